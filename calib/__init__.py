@@ -1,0 +1,1 @@
+"""Activation ranges, and their two INT8 lowerings."""

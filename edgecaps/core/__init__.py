@@ -1,0 +1,1 @@
+"""What every stage shares: the model folder, images, crops and errors."""

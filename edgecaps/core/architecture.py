@@ -1,0 +1,125 @@
+"""A network described as data. PyTorch and the ONNX writer both build from it, and a model folder stores it."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+INPUT = "input"
+LOG_OFFSET = 8.0
+"""Added before the logarithm, so that sensor noise in black areas is not blown up."""
+VARIANCE_FLOOR = 1e-3
+"""Keeps a flat crop flat when it is standardised."""
+SQUASH_EPSILON = 1e-12
+"""Keeps the gradient of a capsule's length finite at zero."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Conv(Record):
+    """A convolution over its sources, concatenated by channel."""
+
+    kind: Literal["conv"] = "conv"
+    name: str
+    sources: tuple[str, ...]
+    channels: PositiveInt
+    kernel: PositiveInt
+    stride: PositiveInt = 1
+    padding: int = 0
+    batch_norm: bool = False
+    relu: bool = True
+
+    @property
+    def node_name(self) -> str:
+        """In an ONNX graph. The layer's own name goes to its last node."""
+        return f"{self.name}/conv" if self.relu else self.name
+
+
+class MaxPool(Record):
+    kind: Literal["max_pool"] = "max_pool"
+    name: str
+    sources: tuple[str]
+    kernel: PositiveInt
+
+
+class CapsuleHead(Record):
+    """Reads the last layer as primary capsules and routes them to one capsule a class."""
+
+    kind: Literal["capsules"] = "capsules"
+    classes: PositiveInt
+    primary_values: PositiveInt
+    class_values: PositiveInt
+    rounds: PositiveInt
+
+
+class LinearHead(Record):
+    kind: Literal["linear"] = "linear"
+    classes: PositiveInt
+
+
+class BoxHead(Record):
+    """Reads each position of the last layer as `split` x `split` cells that may each hold the centre of a sign."""
+
+    kind: Literal["boxes"] = "boxes"
+    split: PositiveInt
+    cell_px: PositiveInt
+
+
+class Architecture(Record):
+    name: str
+    input_hw: tuple[PositiveInt, PositiveInt]
+    normalise: Literal["sqrt", "log_standardise"]
+    layers: tuple[Annotated[Conv | MaxPool, Field(discriminator="kind")], ...] = Field(min_length=1)
+    head: CapsuleHead | LinearHead | BoxHead = Field(discriminator="kind")
+
+    @model_validator(mode="after")
+    def _sources_come_first(self) -> "Architecture":
+        known = {INPUT}
+        for layer in self.layers:
+            if not layer.sources or not known.issuperset(layer.sources):
+                raise ValueError(f"layer {layer.name} reads a layer that does not come before it")
+            known.add(layer.name)
+        return self
+
+    def convolutions(self) -> list[Conv]:
+        """Those that run in low precision. A detector's last one belongs to its head."""
+        trunk = self.layers[:-1] if isinstance(self.head, BoxHead) else self.layers
+        return [layer for layer in trunk if isinstance(layer, Conv)]
+
+    def shapes(self) -> dict[str, tuple[int, int, int]]:
+        """(channels, height, width) of the input and of each layer."""
+        shapes = {INPUT: (3, *self.input_hw)}
+        for layer in self.layers:
+            channels, height, width = shapes[layer.sources[0]]
+            if isinstance(layer, MaxPool):
+                shapes[layer.name] = (channels, height // layer.kernel, width // layer.kernel)
+            else:
+                height, width = ((n + 2 * layer.padding - layer.kernel) // layer.stride + 1 for n in (height, width))
+                shapes[layer.name] = (layer.channels, height, width)
+        return shapes
+
+    def features(self) -> int:
+        """How many values the last layer hands to the head."""
+        channels, height, width = self.shapes()[self.layers[-1].name]
+        return channels * height * width
+
+    def output_shape(self) -> tuple[int, ...]:
+        """For one input: a score for each class, or a detector's (row, column, value)."""
+        channels, height, width = self.shapes()[self.layers[-1].name]
+        return (height, width, channels) if isinstance(self.head, BoxHead) else (self.head.classes,)
+
+    def macs(self) -> int:
+        """Multiply-accumulates for one input, in convolutions, votes and routing."""
+        shapes, total = self.shapes(), 0
+        for layer in self.layers:
+            if isinstance(layer, Conv):
+                channels, height, width = shapes[layer.name]
+                total += sum(shapes[s][0] for s in layer.sources) * layer.kernel**2 * channels * height * width
+        head = self.head
+        if isinstance(head, CapsuleHead):
+            votes = self.features() // head.primary_values * head.classes * head.class_values
+            total += votes * (head.primary_values + 2 * head.rounds - 1)
+        elif isinstance(head, LinearHead):
+            total += self.features() * head.classes
+        return total

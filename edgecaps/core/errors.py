@@ -1,0 +1,39 @@
+"""Failures that a user can put right. Any other exception is a bug in edgecaps."""
+
+import importlib
+from types import ModuleType
+
+
+class EdgecapsError(Exception):
+    """The message names the cause and the remedy, and is shown without a traceback."""
+
+
+class InputError(EdgecapsError):
+    """An image, video, camera, table or option cannot be used."""
+
+
+class ModelError(EdgecapsError):
+    """A model folder is missing, damaged, or lacks what was asked for."""
+
+
+class BackendError(EdgecapsError):
+    """A backend is unavailable here, or failed."""
+
+
+class GateError(EdgecapsError):
+    """A graph or an engine is not faithful to its source."""
+
+
+class TrainingError(EdgecapsError):
+    """Training cannot start or go on."""
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise BackendError(
+            f"{purpose} needs {module.split('.')[0]}, which cannot be imported ({error}). "
+            f"In the edgecaps checkout, run: pip install '.[{extra}]'"
+        ) from error

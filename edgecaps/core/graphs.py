@@ -1,0 +1,47 @@
+"""A small helper for writing ONNX graphs node by node."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+OPSET = 17
+IR_VERSION = 8
+"""Both suit every JetPack. The onnx package would default to versions that TensorRT 10 does not document."""
+
+
+class GraphWriter:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[str, NDArray[Any]] = {}
+
+    @classmethod
+    def rewriting(cls, model: onnx.ModelProto) -> "GraphWriter":
+        """A writer that starts with the model's constants and none of its nodes."""
+        writer = cls()
+        writer.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+        return writer
+
+    def add(self, op: str, name: str, *inputs: str | NDArray[Any] | np.generic, **attributes: Any) -> str:
+        """Append a node whose one output has its name. Arrays among the inputs become constants."""
+        names = []
+        for position, value in enumerate(inputs):
+            if not isinstance(value, str):
+                self.constants[f"{name}.{position}"] = np.asarray(value)
+            names.append(value if isinstance(value, str) else f"{name}.{position}")
+        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
+        return name
+
+    def add_like(self, node: onnx.NodeProto, op: str, name: str, *inputs: str | NDArray[Any] | np.generic) -> str:
+        """Append a node with the attributes of another."""
+        return self.add(op, name, *inputs, **{a.name: helper.get_attribute_value(a) for a in node.attribute})
+
+    def finish(self, graph_input: onnx.ValueInfoProto, graph_output: onnx.ValueInfoProto) -> onnx.ModelProto:
+        used = {name for node in self.nodes for name in node.input}
+        constants = [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in used]
+        graph = helper.make_graph(self.nodes, "edgecaps", [graph_input], [graph_output], constants)
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION, producer_name="edgecaps"
+        )

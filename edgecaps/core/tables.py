@@ -1,0 +1,135 @@
+"""Delimited text as people and spreadsheets save it."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgecaps.core.errors import InputError
+
+MAX_TABLE_BYTES = 512 * 2**20
+BOX_COLUMNS = {
+    "x1": ("x1", "left", "xmin", "leftCol"),
+    "y1": ("y1", "top", "ymin", "topRow"),
+    "x2": ("x2", "right", "xmax", "rightCol"),
+    "y2": ("y2", "bottom", "ymax", "bottomRow"),
+}
+_DELIMITERS = ";\t,| "
+_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """File and line, for messages."""
+    cells: Mapping[str, str]
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise InputError(f"{self.place} has no value for {column}. Fill it in or remove the line.")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        text = self.text(column)
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+            raise InputError(f"{self.place}: {column} is {text!r}, which reads two ways. Write it without a comma.")
+        value = _number(text)
+        if value is None:
+            raise InputError(f"{self.place}: {column} is {text!r}, where a number belongs. Correct that line.")
+        return value
+
+    def whole_number(self, column: str) -> int:
+        value = self.number(column)
+        if value < 0 or not value.is_integer():
+            raise InputError(f"{self.place}: {column} is {self.text(column)!r}; it must be a whole number from 0 up.")
+        return int(value)
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES // 2**20} MB a table. Split it.")
+        return path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def parse_rows(
+    lines: Iterable[str], name: str, columns: Mapping[str, Sequence[str]], headerless: bool = False
+) -> Iterator[Row]:
+    """The rows under the first line that names all of `columns`, each by any of its spellings.
+
+    With `headerless`, a table may instead start straight with the columns in order, all numbers but the first.
+    """
+    positions: dict[str, int] | None = None
+    delimiter, header, titles, misnamed = "", [""], 0, False
+    for number, line in enumerate(lines, 1):
+        if not line.strip(_DELIMITERS + '"\r\n\xa0') or (positions is not None and line.startswith("#")):
+            continue
+        if positions is None:
+            found = _find_layout(line, columns, headerless)
+            if found is None:
+                titles += 1
+                # Other column names may mean other things, such as a width in place of x2.
+                misnamed = any(sum(map(bool, _split(line, mark))) >= len(columns) for mark in _DELIMITERS[:-1])
+                if titles > _TITLE_LINES:
+                    break
+                continue
+            delimiter, positions, is_header = found
+            if not is_header and misnamed:
+                positions = None
+                break
+            if is_header:
+                header = _split(line, delimiter)
+                continue
+        cells = _split(line, delimiter)
+        if cells != header:
+            yield Row(f"{name}, line {number}", {key: cells[at] for key, at in positions.items() if at < len(cells)})
+    if positions is None and titles:
+        wanted = ", ".join(spellings[0] for spellings in columns.values())
+        raise InputError(f"{name} has no header line with the columns {wanted}. Add the missing columns.")
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error:
+        return [line]
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def _find_layout(
+    line: str, columns: Mapping[str, Sequence[str]], headerless: bool
+) -> tuple[str, dict[str, int], bool] | None:
+    """The delimiter, where each column is, and whether this line is a header."""
+    for delimiter in _DELIMITERS:
+        cells = _split(line, delimiter)
+        names = [_plain(cell) for cell in cells]
+        positions = {
+            key: names.index(_plain(spelling))
+            for key, spellings in columns.items()
+            for spelling in reversed(spellings)
+            if _plain(spelling) in names
+        }
+        if len(positions) == len(columns):
+            return delimiter, positions, True
+        numbers = sum(_number(cell) is not None for cell in cells[1 : len(columns)])
+        # A first row with a typo or a gap is still a row, to be reported, and not a title to be skipped.
+        if headerless and numbers >= len(columns) - 2:
+            return delimiter, {key: at for at, key in enumerate(columns)}, False
+    return None

@@ -1,0 +1,1 @@
+"""Data set readers and the pictures that the project draws itself."""

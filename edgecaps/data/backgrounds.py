@@ -1,0 +1,58 @@
+"""Crops of road scenes that show none of the labelled signs."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Box, Floats, Pixels
+from edgecaps.core.boxes import areas, intersections
+from edgecaps.core.crops import cut_box, resize_crop
+from edgecaps.core.images import read_image
+from edgecaps.data.scenes import Scene
+
+_SEARCH_STEP = 4
+
+
+def background_crops(scene: Scene, count: int, size: int, rng: np.random.Generator) -> list[Pixels]:
+    """A third are anywhere. The rest are blobs of strong colour or contrast: lights, boards and unlabelled signs."""
+    frame = read_image(scene.path)
+    height, width = frame.shape[:2]
+    sides = np.exp(rng.uniform(np.log(16), np.log(max(17, min(height, width) / 2)), (count, 1)))
+    corners = rng.random((count, 2)) * (np.array([width, height]) - sides)
+    anywhere = _clear_of_signs(np.hstack([corners, corners + sides]), scene)
+    blobs = _clear_of_signs(_blobs(frame, rng), scene)[: count * 2 // 3]
+    return _crops(frame, np.vstack([blobs, anywhere])[:count], size)
+
+
+def false_alarm_crops(scene: Scene, detect: Callable[[Pixels], Sequence[Box]], size: int) -> list[Pixels]:
+    """What a detector takes for signs, where the labels have none."""
+    frame = read_image(scene.path)
+    return _crops(frame, _clear_of_signs(np.array(detect(frame), float).reshape(-1, 4), scene), size)
+
+
+def _crops(frame_bgr: Pixels, boxes: Floats, size: int) -> list[Pixels]:
+    return [resize_crop(cut_box(frame_bgr, tuple(box), margin=0.1), size) for box in boxes.round().astype(int).tolist()]
+
+
+def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
+    """Roughly square regions that stand out, the colourful ones first."""
+    small = cv2.resize(frame_bgr, None, fx=1 / _SEARCH_STEP, fy=1 / _SEARCH_STEP, interpolation=cv2.INTER_AREA)
+    blue, green, red = np.log(small.astype(np.float32) + 12).transpose(2, 0, 1)
+    grey = cv2.GaussianBlur(green, (0, 0), 1) - cv2.GaussianBlur(green, (0, 0), 6)
+    cues = (red - np.maximum(green, blue), blue - np.maximum(red, green), np.minimum(red, green) - blue)
+    masks = [cue > level for level in (0.45, 0.25, 0.13) for cue in cues] + [grey > 0.25, grey < -0.25]
+    found = []
+    for mask in masks:
+        x, y, wide, tall, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].T
+        square = (np.minimum(wide, tall) >= 4) & (np.maximum(wide, tall) < 1.8 * np.minimum(wide, tall))
+        found.append(rng.permutation(np.stack([x, y, x + wide, y + tall], 1)[square])[:10])
+    return np.vstack(found).astype(float) * _SEARCH_STEP
+
+
+def _clear_of_signs(boxes: Floats, scene: Scene) -> Floats:
+    """A crop may catch a sign's edge, or hold a sign too small to count as its subject."""
+    signs = np.array(list(scene.signs), float).reshape(-1, 4)
+    shared = intersections(boxes, signs)
+    clear: Floats = boxes[(shared < 0.08 * areas(boxes)[:, None]).all(1)]
+    return clear

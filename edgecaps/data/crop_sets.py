@@ -1,0 +1,175 @@
+"""Labelled crops in the layouts that users have: GTSRB's zips, Kaggle's, torchvision's and plain class folders."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from edgecaps.core.errors import InputError
+from edgecaps.core.images import is_hidden, list_images, natural_order
+from edgecaps.core.labels import GTSRB_LABELS
+from edgecaps.core.tables import parse_rows, read_lines
+
+Split = Literal["train", "test"]
+
+MAX_CLASSES = 1000
+MAX_IMAGES = 2_000_000
+
+_SPLIT_FOLDERS: dict[Split, tuple[str, ...]] = {
+    "train": ("final_training", "training", "train"),
+    "test": ("final_test", "testing", "test", "validation", "valid", "val"),
+}
+_LABEL_COLUMNS = {"file": ("Filename", "Path", "File", "Image"), "class": ("ClassId", "Class", "Label")}
+_GTSRB_SETS = {
+    39209: "GTSRB final training set (39,209 images)",
+    26640: "GTSRB's smaller first training set (26,640 images, not the final 39,209)",
+    12630: "GTSRB final test set (12,630 images)",
+}
+# GTSRB and BelgiumTSC name files TRACK_FRAME; Kaggle puts the class in front.
+_TRACKED_NAME = re.compile(r"(?:\d{5}_)?(\d{5})_\d{5}")
+
+
+class NoLabelsError(InputError):
+    """There are images, but nothing says what they show."""
+
+    def __init__(self, folder: Path, images: list[Path]) -> None:
+        super().__init__(
+            f"The images in {folder} have no labels. Sort them into one folder a class or, for GTSRB's test set, "
+            "unpack GTSRB_Final_Test_GT.zip beside them to get GT-final_test.csv."
+        )
+        self.images = images
+
+
+@dataclass(frozen=True)
+class CropSet:
+    folder: Path
+    paths: list[Path]
+    classes: list[int] | list[str]
+    """For each image, its class: a number, or a name if any class folder is not one."""
+    is_gtsrb: bool
+
+    @property
+    def description(self) -> str:
+        count = len(self.paths)
+        known = _GTSRB_SETS.get(count) if self.is_gtsrb else None
+        return known or f"{count:,} images in {len(set(self.classes))} classes"
+
+    def tracks(self) -> list[str]:
+        """For each image, a name shared by all pictures of the same physical sign."""
+        matches = (_TRACKED_NAME.fullmatch(path.stem) for path in self.paths)
+        return [match[1] if match else str(path) for match, path in zip(matches, self.paths, strict=True)]
+
+    def class_table(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
+        """The class ids and labels for a model trained on this set."""
+        numbers = sorted({name for name in self.classes if isinstance(name, int)})
+        if numbers:
+            return tuple(numbers), tuple(GTSRB_LABELS[n] if self.is_gtsrb else str(n) for n in numbers)
+        names = sorted(set(map(str, self.classes)), key=lambda name: natural_order(Path(name)))
+        return tuple(range(len(names))), tuple(names)
+
+    def indices(self, class_ids: Sequence[int], labels: Sequence[str]) -> list[int]:
+        """For each image, the position of its class among a model's. Refuses classes that the model does not have."""
+        positions: dict[int | str, int] = {_plain(label): at for at, label in enumerate(labels)}
+        if not self.is_gtsrb or all(
+            n < len(GTSRB_LABELS) and label in (str(n), GTSRB_LABELS[n])
+            for n, label in zip(class_ids, labels, strict=True)
+        ):
+            # A model with named classes matches numbered folders by name first: "30" may be a name.
+            positions |= {number: at for at, number in enumerate(class_ids)}
+            positions |= {int(label): at for at, label in enumerate(labels) if label.isdecimal()}
+        found = {name: positions.get(name if isinstance(name, int) else _plain(name)) for name in set(self.classes)}
+        foreign = sorted(str(name) for name, at in found.items() if at is None)
+        if foreign:
+            raise InputError(
+                f"{self.folder} ({self.description}) has {len(foreign)} classes that this model does not: "
+                f"{', '.join(foreign[:6])}{', ...' if len(foreign) > 6 else ''}. "
+                "Use a model trained on these classes, or make one with `edgecaps train --from`."
+            )
+        return [found[name] or 0 for name in self.classes]
+
+
+def find_crops(root: Path, split: Split) -> CropSet:
+    """The training or test part of the data under `root`, or `root` itself where it is not split."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Give the folder that holds the data set.")
+    folder = root.absolute()
+    while inner := _child(folder, "gtsrb"):
+        folder = inner
+    if table := _child(folder, f"{split}.csv"):
+        part = _child(folder, split) or folder
+        return _make(part, _from_table(table, part, list_images(part)))
+    if part_folder := _child(folder, *_SPLIT_FOLDERS[split]):
+        folder = part_folder
+    elif other := _child(folder, *_SPLIT_FOLDERS["test" if split == "train" else "train"]):
+        raise InputError(f"{folder} has {other.name} but no {split} set. Add one, or give the very folder to use.")
+    folder = _child(folder, "images") or folder
+    children = (child for child in sorted(folder.iterdir()) if child.is_dir() and not is_hidden(child))
+    by_class = {child.name: images for child in children if (images := list_images(child))}
+    loose = list_images(folder, recursive=False)
+    if loose and (table := _nearby_table(folder)):
+        return _make(folder, _from_table(table, folder, loose))
+    if by_class:
+        return _make(folder, [(path, name) for name, images in by_class.items() for path in images])
+    if loose:
+        raise NoLabelsError(folder, loose)
+    raise InputError(f"{folder} holds no images. Give a GTSRB folder, or one with a subfolder for each class.")
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"[\s_-]+", " ", label).strip().casefold()
+
+
+def _child(folder: Path, *names: str) -> Path | None:
+    children = {child.name.casefold(): child for child in sorted(folder.iterdir(), reverse=True)}
+    return next((children[name] for name in names if name in children), None)
+
+
+def _nearby_table(folder: Path) -> Path | None:
+    """GTSRB's test labels lie in Images, in Final_Test, in GTSRB or beside it; Kaggle's lie beside their folder."""
+    is_official = "final_test" in (folder.name.casefold(), folder.parent.name.casefold())
+    for place in (folder, *folder.parents)[: 4 if is_official else 2]:
+        if table := _child(place, f"{folder.name.casefold()}.csv", "gt-final_test.csv"):
+            return table
+    return None
+
+
+def _from_table(table: Path, folder: Path, images: list[Path]) -> list[tuple[Path, str]]:
+    # Mirrors convert the images and keep the table, so the suffix does not count. Nor does letter case.
+    by_stem: dict[str, list[Path]] = {}
+    for path in images:
+        by_stem.setdefault(path.stem.casefold(), []).append(path)
+    labelled: dict[Path, str] = {}
+    for row in parse_rows(read_lines(table), str(table), _LABEL_COLUMNS):
+        named = Path(row.text("file").replace("\\", "/").casefold())
+        matches = by_stem.get(named.stem, [])
+        if len(matches) > 1:
+            matches = [path for path in matches if path.as_posix().casefold().endswith(f"/{named.as_posix()}")]
+        if len(matches) != 1:
+            raise InputError(f"{row.place} names {row.text('file')}, which is not in {folder}. Unpack the data again.")
+        name = str(row.whole_number("class"))
+        if labelled.setdefault(matches[0], name) != name:
+            raise InputError(f"{row.place} gives {row.text('file')} a second, different class. Remove one of them.")
+    if unlisted := [path for path in images if path not in labelled and folder != table.parent]:
+        raise InputError(
+            f"{table} has no label for {len(unlisted):,} of the images in {folder}, such as {unlisted[0].name}. "
+            "Restore the whole table, or move those images away."
+        )
+    return [(path, labelled[path]) for path in images if path in labelled]
+
+
+def _make(folder: Path, labelled: list[tuple[Path, str]]) -> CropSet:
+    names = {name for _, name in labelled}
+    if not labelled or len(names) > MAX_CLASSES or len(labelled) > MAX_IMAGES:
+        raise InputError(
+            f"{folder} has {len(labelled):,} labelled images in {len(names):,} classes. "
+            f"Use a set with 1 to {MAX_IMAGES:,} images in at most {MAX_CLASSES:,} classes."
+        )
+    if not all(name.isdecimal() for name in names):
+        return CropSet(folder, [path for path, _ in labelled], [name for _, name in labelled], is_gtsrb=False)
+    labelled.sort(key=lambda item: int(item[1]))
+    numbers = [int(name) for _, name in labelled]
+    places = [place.name.casefold() for place in (folder, *folder.parents)[:3]]
+    named_so = any(name.startswith(("gtsrb", "final_t")) for name in places)
+    is_gtsrb = max(numbers) < len(GTSRB_LABELS) and (named_so or len(numbers) in _GTSRB_SETS)
+    return CropSet(folder, [path for path, _ in labelled], numbers, is_gtsrb)

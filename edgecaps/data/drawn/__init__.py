@@ -1,0 +1,1 @@
+"""Signs, other objects and a drive, drawn from code."""

@@ -1,0 +1,59 @@
+"""Turns flat drawings into crops that look taken by a camera."""
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Ints, Pixels
+from edgecaps.core.crops import resize_crop
+from edgecaps.data.drawn.canvas import Canvas, paste
+from edgecaps.data.drawn.signs import draw_sign
+
+CANVAS_PX = 112
+
+
+def backdrop(size: int, rng: np.random.Generator) -> Pixels:
+    """Blotches of muted colour, for when no real scene is at hand."""
+    cells = rng.integers(2, 9)
+    blotches = rng.uniform(30, 200) + rng.normal(0, 35, (cells, cells, 1)) + rng.normal(0, 12, (cells, cells, 3))
+    return cv2.resize(blotches.clip(0, 255).astype(np.uint8), (size, size), interpolation=cv2.INTER_CUBIC)
+
+
+def weather(art_bgra: Pixels, rng: np.random.Generator) -> Pixels:
+    """Fade, tint and light a drawing unevenly."""
+    art = art_bgra.astype(np.float32)
+    colours, alpha = art[..., :3], art[..., 3:] / 255
+    grey = cv2.cvtColor(colours, cv2.COLOR_BGR2GRAY)[..., None]
+    colours = grey + (colours - grey) * rng.uniform(0.5, 1.1)
+    colours += (190 * alpha - colours) * rng.uniform(0, 0.55) ** 2
+    light = cv2.resize(rng.normal(1, 0.07, (3, 3)).astype(np.float32), art.shape[1::-1])[..., None]
+    art[..., :3] = colours * light * (rng.uniform(0.4, 1.15) * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
+    return art
+
+
+def photograph(
+    art_bgra: Pixels, background_bgr: Pixels, rng: np.random.Generator, sides_px: tuple[int, int] = (26, 80)
+) -> Pixels:
+    """The drawing on a pole before the background, with GTSRB's border, at a resolution within `sides_px`."""
+    side = round(np.exp(rng.uniform(*np.log(sides_px))))
+    picture = resize_crop(background_bgr, side)
+    border = max(round(side * 0.085), min(5, side // 6))
+    if rng.random() < 0.7:
+        pole = max(1, side // 28)
+        picture[side // 2 :, side // 2 - pole : side // 2 + pole] = rng.integers(50, 170)
+    inner = side - 2 * border
+    paste(picture, weather(cv2.resize(art_bgra, (inner, inner), interpolation=cv2.INTER_AREA), rng), border, border)
+    blurred = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.35, 0.75)) * rng.uniform(0.3, 1.15)
+    noisy: Pixels = (blurred + rng.normal(0, rng.uniform(0.3, 2), blurred.shape)).clip(0, 255).astype(np.uint8)
+    return noisy
+
+
+def drawn_crops(per_class: int, size: int, seed: int = 0) -> tuple[Pixels, Ints]:
+    """Crops (count, size, size, 3) of every GTSRB sign in turn, and their class ids."""
+    rng = np.random.default_rng(seed)
+    class_ids = np.tile(np.arange(43), per_class)
+    crops = np.empty((len(class_ids), size, size, 3), np.uint8)
+    for crop, class_id in zip(crops, class_ids, strict=True):
+        canvas = Canvas(CANVAS_PX)
+        draw_sign(canvas, int(class_id), rng)
+        resize_crop(photograph(canvas.image, backdrop(32, rng), rng, (36, 72)), size, crop)
+    return crops, class_ids

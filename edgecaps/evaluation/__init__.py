@@ -1,0 +1,1 @@
+"""Accuracy of classifiers on crops and of the whole pipeline on road scenes."""

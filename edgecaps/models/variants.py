@@ -1,0 +1,97 @@
+"""The named architectures.
+
+`baseline` and `multiscale` follow Chen and Deng 2019, and `mscnn` Sermanet and LeCun 2011. Where the papers are
+silent, our readings are listed in docs/models.md.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, LinearHead, MaxPool
+from edgecaps.core.errors import InputError
+
+CLASSIFIERS = ("edge", "multiscale", "baseline", "mscnn", "linear")
+PAPER = ("multiscale", "baseline", "mscnn")
+BOX_VALUES = 5
+"""In a detector's cell: a logit, the centre's offset in x and y, and the logarithms of width and height."""
+
+Layers = list[Conv | MaxPool]
+
+
+def _conv(
+    name: str, sources: str, channels: int, kernel: int, stride: int = 1, *, width: float, relu: bool = True
+) -> Conv:
+    """As in the paper: no padding. Narrowed layers keep a multiple of 8 maps, the size of a primary capsule."""
+    channels = max(8, round(channels * width / 8) * 8)
+    return Conv(name=name, sources=tuple(sources.split()), channels=channels, kernel=kernel, stride=stride, relu=relu)
+
+
+def _normed(conv: Conv, padding: int = 1) -> Conv:
+    return conv.model_copy(update={"padding": padding, "batch_norm": True})
+
+
+def _baseline(conv: Callable[..., Conv]) -> Layers:
+    return [conv("features", INPUT, 256, 9), conv("primary", "features", 256, 9, 2, relu=False)]
+
+
+def _multiscale(conv: Callable[..., Conv]) -> Layers:
+    return [
+        *(conv("a1", INPUT, 128, 3), conv("a2", "a1", 128, 7)),
+        conv("b1", INPUT, 128, 9),
+        *(conv("c1", INPUT, 128, 3), conv("c2", "c1", 128, 3), conv("c3", "c2", 128, 5)),
+        conv("primary", "a2 b1 c3", 256, 9, 2, relu=False),
+    ]
+
+
+def _mscnn(conv: Callable[..., Conv]) -> Layers:
+    return [
+        conv("stage1", INPUT, 112, 5),
+        MaxPool(name="pool1", sources=("stage1",), kernel=2),
+        conv("stage2", "pool1", 112, 5),
+        MaxPool(name="pool2", sources=("stage2",), kernel=2),
+        MaxPool(name="skip", sources=("pool1",), kernel=3),
+        conv("hidden", "skip pool2", 104, 4),  # the kernel covers the whole map: a dense layer
+    ]
+
+
+def _edge(conv: Callable[..., Conv]) -> Layers:
+    """The three scales are a chain, so each reuses the work of the one before."""
+    return [
+        _normed(conv("stem", INPUT, 32, 4, 2)),
+        _normed(conv("detail", "stem", 32, 3)),
+        _normed(conv("fine", "detail", 64, 3, 2)),
+        _normed(conv("middle", "fine", 48, 3)),
+        _normed(conv("coarse", "middle", 48, 3)),
+        _normed(conv("merge", "fine middle coarse", 96, 3, 2), padding=0),
+        _normed(conv("primary", "merge", 64, 3, relu=False), padding=0),
+    ]
+
+
+def classifier(name: str, classes: int, rounds: int = 3, width: float = 1.0) -> Architecture:
+    """`linear` is the trunk of `edge` under a plain linear head. `width` scales the number of maps in each layer."""
+    trunks = {"edge": _edge, "linear": _edge, "multiscale": _multiscale, "baseline": _baseline, "mscnn": _mscnn}
+    if name not in trunks:
+        raise InputError(f"There is no architecture {name!r}. Choose from: {', '.join(CLASSIFIERS)}.")
+    size = 28 if name in PAPER else 40
+    head = (
+        LinearHead(classes=classes)
+        if name in ("linear", "mscnn")
+        else CapsuleHead(classes=classes, primary_values=8, class_values=16 if name in PAPER else 8, rounds=rounds)
+    )
+    layers = tuple(trunks[name](partial(_conv, width=width)))
+    return Architecture(name=name, input_hw=(size, size), normalise="log_standardise", layers=layers, head=head)
+
+
+def detector(width: float = 1.0) -> Architecture:
+    """Fully convolutional. Its input size is that of the tiles into which the runtime cuts a frame."""
+    conv = partial(_conv, width=width)
+    head = BoxHead(split=2, cell_px=4)
+    layers = (
+        _normed(conv("stem", INPUT, 32, 6, 4)),
+        _normed(conv("detail", "stem", 32, 3)),
+        _normed(conv("reduce", "detail", 48, 3, 2)),
+        _normed(conv("shape", "reduce", 48, 3)),
+        _normed(conv("context", "shape", 48, 3)),
+        Conv(name="boxes", sources=("reduce", "context"), channels=head.split**2 * BOX_VALUES, kernel=1, relu=False),
+    )
+    return Architecture(name="detector", input_hw=(224, 256), normalise="sqrt", layers=layers, head=head)

@@ -1,0 +1,32 @@
+"""A patch of a scene as another camera would give it."""
+
+import math
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Pixels
+
+_LEVELS = np.arange(256, dtype=np.float32)[:, None, None] / 255
+
+
+def through_another_camera(patch_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Vary saturation, white balance, exposure, tone curve, haze, blur, noise and compression."""
+    saturation = rng.uniform(0.3, 0.8) if rng.random() < 0.2 else rng.uniform(0.75, 1.9)
+    mixing = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.03, (3, 3))
+    patch = cv2.transform(patch_bgr, mixing)
+    curve = _LEVELS ** math.exp(rng.uniform(-0.6, 0.35)) * np.exp(rng.uniform(-0.5, 0.5) + rng.uniform(-0.13, 0.13, 3))
+    haze = rng.uniform(0, 0.4) if rng.random() < 0.15 else 0
+    patch = cv2.LUT(patch, ((curve * (1 - haze) + 0.6 * haze) * 255).clip(0, 255).astype(np.uint8))
+    softness = rng.random()
+    if softness < 0.25:
+        patch = cv2.GaussianBlur(patch, (5, 5), sigmaX=rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.8))
+    elif softness < 0.35:
+        patch = cv2.addWeighted(patch, 1.7, cv2.blur(patch, (3, 3)), -0.7, 0)
+    if rng.random() < 0.2:
+        strength = int(rng.integers(3, 14))
+        patch = cv2.addWeighted(patch, 1, rng.integers(0, strength, patch.shape, np.uint8), 1, -strength / 2)
+    if rng.random() < 0.25:
+        packed = cv2.imencode(".jpg", patch, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])[1]
+        patch = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+    return patch

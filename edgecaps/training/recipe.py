@@ -1,0 +1,24 @@
+"""Everything that decides what a training run produces."""
+
+import math
+
+from pydantic import Field
+
+from edgecaps.core.architecture import Record
+from edgecaps.models.variants import PAPER
+
+
+class Recipe(Record):
+    arch: str = "edge"
+    routing: int = Field(default=3, ge=1)
+    width: float = Field(default=1.0, gt=0)
+    epochs: int = Field(default=30, ge=1)
+    batch_size: int = Field(default=64, ge=2)
+    learning_rate: float = Field(default=4e-3, gt=0)
+    weight_decay: float = 0.05
+    seed: int = Field(default=0, ge=0)
+
+
+def default_rate(arch: str, width: float) -> float:
+    """The paper's networks have no BatchNorm and bear less, the wider they are."""
+    return round(1e-3 / math.sqrt(width), 5) if arch in PAPER else 4e-3

@@ -1,0 +1,113 @@
+"""One training run, from data on disk to a model folder."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+from rich.progress import Progress
+
+from edgecaps.core.architecture import Architecture
+from edgecaps.core.errors import TrainingError
+from edgecaps.core.folder import CARD, ModelFolder
+from edgecaps.data.crop_sets import find_crops
+from edgecaps.data.scenes import Scene, hold_out
+from edgecaps.models import variants
+from edgecaps.models.network import Network
+from edgecaps.models.weights import network_from_folder
+from edgecaps.training.classifier_task import ClassifierTask
+from edgecaps.training.detector_task import DetectorTask
+from edgecaps.training.finish import finish_classifier, finish_detector
+from edgecaps.training.journal import journal
+from edgecaps.training.loop import CHECKPOINT, fit
+from edgecaps.training.recipe import Recipe
+from edgecaps.training.team import Team, join_team
+
+_EMPTY_CELL_LOGIT = -4.5
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path
+    output: Path
+    recipe: Recipe
+    scenes: tuple[Scene, ...] = ()
+    start_from: ModelFolder | None = None
+    reports_per_epoch: int = 1
+
+
+def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFolder | None:
+    """Run or resume a job. Under `torchrun`, only the first process gets the folder."""
+    recipe, is_detector = job.recipe, job.recipe.arch == "detector"
+    crops = find_crops(job.data, "train")
+    if crops.folder.name.casefold() == "test" or crops.folder.parent.name.casefold() == "final_test":
+        raise TrainingError(f"{crops.folder} is a test set. Give --data the folder above it, or the training set.")
+    if is_detector and not job.scenes:
+        raise TrainingError("The detector trains on road scenes. Add --scenes with a GTSDB-style folder.")
+    scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
+    class_ids, labels = crops.class_table()
+    with join_team() as team, _claim(job.output, team):
+        progress.console.print(f"Training {recipe.arch} on {team.device}, with {crops.description}.", markup=False)
+        torch.manual_seed(recipe.seed)
+        network = _first_network(job, len(class_ids)).to(team.device)
+        architecture = network.architecture
+        task = (
+            DetectorTask(crops, scenes, architecture, team.device, progress)
+            if is_detector
+            else ClassifierTask(crops, scenes[0], architecture, recipe, team.device, progress)
+        )
+        task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
+        with journal(job.output, progress.console, enabled=team.leads) as report:
+            checkpoint = job.output / CHECKPOINT
+            history = fit(network, task, recipe, team, checkpoint, progress, report, deadline, job.reports_per_epoch)
+        if not team.leads:
+            return None
+        record = {"recipe": recipe.model_dump(), **task.record, "fine_tuned": job.start_from is not None, "history": history}
+        if isinstance(task, ClassifierTask):
+            folder = finish_classifier(network, task, class_ids, labels, record, job.output)
+        else:
+            folder = finish_detector(network, scenes, record, job.output)
+        checkpoint.unlink()
+        return folder
+
+
+def _architecture(job: Job, classes: int) -> Architecture:
+    recipe = job.recipe
+    if job.start_from is None:
+        if recipe.arch == "detector":
+            return variants.detector(recipe.width)
+        return variants.classifier(recipe.arch, classes, recipe.routing, recipe.width)
+    source = job.start_from.card.architecture
+    changes = {key: value for key, value in (("classes", classes), ("rounds", recipe.routing)) if hasattr(source.head, key)}
+    return source.model_copy(update={"head": source.head.model_copy(update=changes)})
+
+
+def _first_network(job: Job, classes: int) -> Network:
+    """Fine-tuning keeps the trunk and starts the head afresh, since its classes are others."""
+    network = Network(_architecture(job, classes))
+    if job.start_from is not None:
+        network.layers.load_state_dict(network_from_folder(job.start_from).layers.state_dict())
+    elif job.recipe.arch == "detector":
+        # Nearly every cell is empty. Starting from that keeps the empty ones from swamping the first steps.
+        network.get_parameter("layers.boxes.conv.bias").data[:: variants.BOX_VALUES] = _EMPTY_CELL_LOGIT
+    return network
+
+
+@contextmanager
+def _claim(output: Path, team: Team) -> Iterator[None]:
+    """Keep a finished model from being overwritten, and two runs from sharing a folder."""
+    if not team.leads:
+        yield
+        return
+    if (output / CARD).exists() and not (output / CHECKPOINT).exists():
+        raise TrainingError(f"{output} already holds a model. Choose another -o folder, or delete that one first.")
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(output / ".training.lock").acquire(timeout=0)
+    except Timeout as error:
+        raise TrainingError(f"Another run is training in {output}. Wait for it, or choose another -o folder.") from error
+    with lock:
+        yield

@@ -1,0 +1,58 @@
+"""The last step of an export, where TensorRT is installed: build the engines and, given a GPU, gate them too."""
+
+import logging
+from collections.abc import Sequence
+
+from edgecaps.core.errors import BackendError, InputError
+from edgecaps.core.folder import Precision, graph_name
+from edgecaps.export.exporter import Export
+from edgecaps.runtime.backends.base import batch_buckets
+from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
+from edgecaps.runtime.cuda.gpu import Gpu, find_gpu
+from edgecaps.runtime.trt.builder import ANY_RTX_GPU, check_rtx_target
+from edgecaps.runtime.trt.cache import engine_for
+from edgecaps.runtime.trt.library import load_tensorrt
+
+_FINISH = "To finish, copy the model folder to the target and export it there, or just run it there."
+
+log = logging.getLogger(__name__)
+
+
+def build_engines(export: Export, precisions: Sequence[Precision], capability: str | None) -> str:
+    """Returns a sentence on what was done. `capability`, such as sm86, names a GPU that need not be here."""
+    architecture = export.card.architecture
+    graphs = {precision: export.files[graph_name(precision, "tensorrt")] for precision in precisions}
+    try:
+        trt = load_tensorrt()
+    except BackendError as error:
+        if capability is not None:
+            raise BackendError("--gpu needs TensorRT-RTX. Run: pip install tensorrt-rtx") from error
+        return f"No engine was built. {error}\n{_FINISH}"
+    if capability is not None:
+        if not trt.is_rtx:
+            raise InputError(f"{trt.version} builds only for the GPU that it runs on. Leave out --gpu, and export on the target.")
+        check_rtx_target(trt, capability)
+    else:
+        try:
+            find_gpu()
+        except BackendError as error:
+            if not trt.is_rtx:
+                return f"No engine was built. {error}\n{_FINISH}"
+            capability = ANY_RTX_GPU
+    if capability is not None:
+        for precision, graph in graphs.items():
+            engine = engine_for(trt, graph, batch_buckets(architecture)[-1], Gpu("", capability))
+            log.info("%s %s engine: %s", "Built the" if engine.built_now else "Reused the cached", precision, engine.path)
+        return (
+            f"The {trt.version} engines for {capability} GPUs were built ahead of time, so they were neither gated nor "
+            "inspected. Export on the target to gate them; they are inspected and self-checked whenever they load."
+        )
+    for precision, graph in graphs.items():
+        with TensorRtBackend(architecture, precision, graph) as backend:
+            log.info("Layers of the %s engine: %s", precision, ", ".join(f"{n} {p}" for n, p in backend.layer_precisions.items()))
+            try:
+                export.gate(f"{precision} engine", len(backend.engine.plan), precision, backend.run)
+            except BaseException:
+                backend.engine.path.unlink(missing_ok=True)  # or `run` would pick it up
+                raise
+    return f"The {trt.version} engines are built, inspected and gated."

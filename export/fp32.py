@@ -1,0 +1,75 @@
+"""The FP32 graph, written from an architecture and its weights. PyTorch is not involved."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+from edgecaps.core.architecture import INPUT, LOG_OFFSET, VARIANCE_FLOOR, Architecture, BoxHead, CapsuleHead, Conv
+from edgecaps.core.arrays import Floats
+from edgecaps.core.graphs import GraphWriter
+from edgecaps.export.routing import write_routing
+
+PIXELS = "pixels_bgr"
+_BATCH_NORM_EPSILON = 1e-5
+_TO_CHANNELS_LAST = [0, 2, 3, 1]
+
+
+def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onnx.ModelProto:
+    """uint8 BGR (batch, height, width, 3) in. Out come `scores` (batch, class), or a detector's `cells`."""
+    graph, head, last = GraphWriter(), architecture.head, architecture.layers[-1]
+    _write_normalisation(graph, architecture)
+    for layer in architecture.layers:
+        source = layer.sources[0]
+        if len(layer.sources) > 1:
+            source = graph.add("Concat", f"{layer.name}/sources", *layer.sources, axis=1)
+        if not isinstance(layer, Conv):
+            graph.add("MaxPool", layer.name, source, kernel_shape=[layer.kernel] * 2, strides=[layer.kernel] * 2)
+            continue
+        weight, bias = _folded(layer, weights)
+        if layer is last and isinstance(head, BoxHead):
+            # As a MatMul it stays in floating point in every precision. Box edges need more than 8 bits.
+            source = graph.add("Transpose", "head/features", source, perm=_TO_CHANNELS_LAST)
+            graph.add("Add", "cells", graph.add("MatMul", "head/product", source, weight[:, :, 0, 0].T), bias)
+            continue
+        geometry = {"kernel_shape": [layer.kernel] * 2, "strides": [layer.stride] * 2, "pads": [layer.padding] * 4}
+        result = graph.add("Conv", layer.node_name, source, weight, bias, **geometry)
+        if layer.relu:
+            graph.add("Relu", layer.name, result)
+    if not isinstance(head, BoxHead):
+        features = graph.add("Transpose", "head/features", last.name, perm=_TO_CHANNELS_LAST)
+        if isinstance(head, CapsuleHead):
+            write_routing(graph, features, weights["head.weight"], head.rounds, "scores")
+        else:
+            flat = graph.add("Reshape", "head/flat", features, np.array([-1, architecture.features()], np.int64))
+            logits = graph.add("Gemm", "head/logits", flat, weights["head.weight"], weights["head.bias"], transB=1)
+            graph.add("Softmax", "scores", logits, axis=-1)
+    return graph.finish(
+        helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["batch", *architecture.input_hw, 3]),
+        helper.make_tensor_value_info(graph.nodes[-1].name, TensorProto.FLOAT, ["batch", *architecture.output_shape()]),
+    )
+
+
+def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None:
+    pixels = graph.add("Cast", "normalise/float", PIXELS, to=TensorProto.FLOAT)  # TensorRT wants the Cast first
+    if architecture.normalise == "sqrt":
+        pixels = graph.add("Sqrt", "normalise/root", graph.add("Mul", "normalise/unit", pixels, np.float32(1 / 255)))
+    else:
+        logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
+        mean = graph.add("ReduceMean", "normalise/mean", logs, axes=[1, 2, 3])
+        centred = graph.add("Sub", "normalise/centred", logs, mean)
+        variance = graph.add("ReduceMean", "normalise/variance", graph.add("Mul", "normalise/square", centred, centred), axes=[1, 2, 3])
+        floored = graph.add("Add", "normalise/floored", variance, np.float32(VARIANCE_FLOOR))
+        pixels = graph.add("Div", "normalise/standard", centred, graph.add("Sqrt", "normalise/deviation", floored))
+    graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
+
+
+def _folded(layer: Conv, weights: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """The convolution's weight and bias with its BatchNorm multiplied in."""
+    prefix = f"layers.{layer.name}"
+    weight = weights[f"{prefix}.conv.weight"]
+    if not layer.batch_norm:
+        return weight, weights[f"{prefix}.conv.bias"]
+    gain = weights[f"{prefix}.norm.weight"] / np.sqrt(weights[f"{prefix}.norm.running_var"] + _BATCH_NORM_EPSILON)
+    return weight * gain[:, None, None, None], weights[f"{prefix}.norm.bias"] - weights[f"{prefix}.norm.running_mean"] * gain

@@ -1,0 +1,65 @@
+"""The contract that every backend keeps."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from edgecaps.core.architecture import Architecture, BoxHead
+from edgecaps.core.arrays import Floats, Pixels
+from edgecaps.core.closing import Closing
+from edgecaps.core.errors import BackendError, InputError
+from edgecaps.core.folder import Precision
+
+
+def batch_buckets(architecture: Architecture) -> tuple[int, ...]:
+    """The batch sizes that a GPU keeps ready. A batch is padded up to the next one, and split above the last."""
+    return (1, 2, 4, 8) if isinstance(architecture.head, BoxHead) else (1, 2, 4, 8, 16, 32)
+
+
+class Backend(Closing):
+    """Runs one network. Any thread may call it, and each result belongs to the caller."""
+
+    name: str
+    device: str
+    device_ms: Mapping[str, float] = {}
+    """Where a GPU spent the last call, from CUDA events."""
+
+    def __init__(self, architecture: Architecture, precision: Precision) -> None:
+        self.precision = precision
+        self.input_shape = (*architecture.input_hw, 3)
+        self.output_shape = architecture.output_shape()
+        self.max_batch = batch_buckets(architecture)[-1]
+        self._closed = False
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.precision} on {self.device}"
+
+    def run(self, batch_bgr: Pixels) -> Floats:
+        """uint8 (count, height, width, 3) to float32 (count, *output_shape), for any count."""
+        if self._closed:
+            raise BackendError(f"The {self.name} backend is closed. Use it inside its `with` block, or load it again.")
+        if batch_bgr.shape[1:] != self.input_shape or batch_bgr.dtype != np.uint8:
+            raise InputError(
+                f"The batch is {batch_bgr.dtype} {batch_bgr.shape}, but the network takes uint8 "
+                f"(count, {', '.join(map(str, self.input_shape))}). Resize and convert it first."
+            )
+        count, step = len(batch_bgr), self.max_batch
+        if 0 < count <= step:
+            return self._run(batch_bgr)
+        result = np.empty((count, *self.output_shape), np.float32)
+        for start in range(0, count, step):
+            result[start : start + step] = self._run(batch_bgr[start : start + step])
+        return result
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._release()
+
+    @abstractmethod
+    def _run(self, batch_bgr: Pixels) -> Floats:
+        """For 1 to `max_batch` inputs."""
+
+    @abstractmethod
+    def _release(self) -> None: ...

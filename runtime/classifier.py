@@ -1,0 +1,35 @@
+"""Crops in, predictions out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgecaps.core.arrays import Pixels
+from edgecaps.core.crops import resize_crop
+from edgecaps.core.errors import InputError
+from edgecaps.runtime.loaded import Loaded, as_bgr
+from edgecaps.runtime.predictions import Prediction, predictions_from_scores
+
+
+class Classifier(Loaded):
+    """Safe to share between threads."""
+
+    is_detector = False
+
+    def classify(self, crops_bgr: Sequence[Pixels]) -> list[Prediction]:
+        """One prediction for each crop. Crops may have any size, and do best with a border of about a tenth."""
+        return self.predict(self.resize(crops_bgr))
+
+    def resize(self, crops_bgr: Sequence[Pixels]) -> Pixels:
+        """The first half of `classify`: the crops as one batch of the network's size."""
+        if isinstance(crops_bgr, np.ndarray) and crops_bgr.ndim < 4:
+            raise InputError("classify takes a list of crops, and got one array. Write classify([crop]).")
+        shape = self.backend.input_shape
+        batch = np.empty((len(crops_bgr), *shape), np.uint8)
+        for at, crop in enumerate(crops_bgr):
+            resize_crop(as_bgr(crop), shape[0], batch[at])
+        return batch
+
+    def predict(self, batch_bgr: Pixels) -> list[Prediction]:
+        """The second half of `classify`."""
+        return predictions_from_scores(self.backend.run(batch_bgr), self.card)

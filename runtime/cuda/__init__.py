@@ -1,0 +1,1 @@
+"""The GPU through PyCUDA. Nothing here knows of TensorRT."""

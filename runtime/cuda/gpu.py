@@ -1,0 +1,42 @@
+"""Finding the GPU."""
+
+import importlib
+from dataclasses import dataclass
+from typing import Any
+
+from edgecaps.core.errors import BackendError
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    capability: str
+    """Such as sm87."""
+
+
+def load_pycuda() -> Any:
+    """`pycuda.driver`, initialised. `pycuda.autoinit` would make a context other than the one TensorRT uses."""
+    try:
+        driver = importlib.import_module("pycuda.driver")
+    except ModuleNotFoundError as error:
+        raise BackendError(
+            "PyCUDA is not installed. With the CUDA toolkit's nvcc on PATH, run in the edgecaps checkout: "
+            "pip install '.[gpu]'"
+        ) from error
+    except ImportError as error:
+        raise BackendError(f"PyCUDA cannot load CUDA ({error}). Install the NVIDIA driver, then reboot.") from error
+    try:
+        driver.init()
+        count = driver.Device.count()
+    except driver.Error as error:
+        raise BackendError(f"CUDA finds no usable GPU ({error}). Check the driver with nvidia-smi.") from error
+    if count == 0:
+        raise BackendError("CUDA finds no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.")
+    return driver
+
+
+def find_gpu() -> Gpu:
+    """The first GPU; CUDA_VISIBLE_DEVICES decides which that is."""
+    device = load_pycuda().Device(0)
+    major, minor = device.compute_capability()
+    return Gpu(device.name(), f"sm{major}{minor}")

@@ -1,0 +1,1 @@
+"""TensorRT: finding it, building engines, and keeping them."""

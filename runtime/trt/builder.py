@@ -1,0 +1,80 @@
+"""An engine from an ONNX graph, by one path for TensorRT 10.3 to 11 and TensorRT-RTX."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress, TaskID
+
+from edgecaps.core.errors import InputError
+from edgecaps.runtime.trt.library import TensorRT
+
+WORKSPACE_BYTES = 2**30
+ANY_RTX_GPU = "ampere-and-later"
+"""What TensorRT-RTX builds for when no GPU is named."""
+
+
+def rtx_targets(trt: TensorRT) -> list[str]:
+    return [name.lower() for name in trt.api.ComputeCapability.__members__ if name.startswith("SM")]
+
+
+def check_rtx_target(trt: TensorRT, capability: str) -> None:
+    if capability not in (*rtx_targets(trt), ANY_RTX_GPU):
+        raise InputError(
+            f"{trt.version} cannot build for {capability}. It knows {', '.join(rtx_targets(trt))}. "
+            "For a Jetson or a data-centre GPU, install standard TensorRT there and export on it."
+        )
+
+
+def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, timings: bytes) -> tuple[bytes, bytes]:
+    """The engine and the grown timing cache. Only RTX takes `capability`; TensorRT builds for the GPU it has."""
+    api = trt.api
+    builder = api.Builder(trt.logger)
+    # Strong typing takes every precision from the graph. The flag's value differs between versions.
+    network = trt.check(builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)), "create a network")
+    parser = api.OnnxParser(network, trt.logger)
+    if not parser.parse(graph):
+        raise trt.failure(f"parse the graph ({'; '.join(parser.get_error(i).desc() for i in range(parser.num_errors))})")
+    config = trt.check(builder.create_builder_config(), "create a builder configuration")
+    config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
+    config.profiling_verbosity = api.ProfilingVerbosity.DETAILED  # or the inspector gives names only
+    config.clear_flag(api.BuilderFlag.TF32)  # FP32 is to mean FP32
+    if trt.is_rtx and capability != ANY_RTX_GPU:
+        check_rtx_target(trt, capability)
+        config.num_compute_capabilities = 1
+        trt.check(config.set_compute_capability(getattr(api.ComputeCapability, capability.upper()), 0), f"target {capability}")
+
+    pixels, profile = network.get_input(0), builder.create_optimization_profile()
+    item = tuple(pixels.shape)[1:]
+    profile.set_shape(pixels.name, (1, *item), (min(4, max_batch), *item), (max_batch, *item))
+    trt.check(config.add_optimization_profile(profile) >= 0, "add the batch profile")
+
+    timing_cache = config.create_timing_cache(timings)
+    if timing_cache is None or not config.set_timing_cache(timing_cache, False):  # another device's
+        timing_cache = trt.check(config.create_timing_cache(b""), "create a timing cache")
+        trt.check(config.set_timing_cache(timing_cache, False), "attach a timing cache")
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        monitor = _monitor(api, progress)
+        config.progress_monitor = monitor
+        engine = trt.check(builder.build_serialized_network(network, config), "build the engine")
+    grown = config.get_timing_cache().serialize()
+    return bytes(engine), b"" if grown is None else bytes(grown)
+
+
+def _monitor(api: Any, progress: Progress) -> Any:
+    bars: dict[str, TaskID] = {}
+
+    class Monitor(api.IProgressMonitor):  # type: ignore[misc]
+        def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
+            bars[phase_name] = progress.add_task(phase_name, total=num_steps)
+
+        def step_complete(self, phase_name: str, step: int) -> bool:
+            if phase_name in bars:
+                progress.update(bars[phase_name], completed=step + 1)
+            return True
+
+        def phase_finish(self, phase_name: str) -> None:
+            if phase_name in bars:
+                progress.remove_task(bars.pop(phase_name))
+
+    return Monitor()

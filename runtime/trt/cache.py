@@ -1,0 +1,78 @@
+"""Built engines, kept by graph, TensorRT version, GPU and options. They are code, so they stay out of model folders."""
+
+import json
+import logging
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from edgecaps.core.files import sha256, write_whole
+from edgecaps.runtime.cuda.gpu import Gpu
+from edgecaps.runtime.trt.builder import ANY_RTX_GPU, WORKSPACE_BYTES, build_engine
+from edgecaps.runtime.trt.library import TensorRT
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Engine:
+    path: Path
+    plan: bytes
+    built_now: bool
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("EDGECAPS_CACHE") or user_cache_path("edgecaps")) / "engines"
+
+
+def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: bool = False) -> Engine:
+    """The cached engine if it is whole, or else a new one. A second process waits for the first one's build."""
+    path = _engine_path(trt, graph, max_batch, gpu)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fitting = [path]
+    if trt.is_rtx and gpu.capability != "sm75":
+        fitting.append(_engine_path(trt, graph, max_batch, Gpu("", ANY_RTX_GPU)))
+    with FileLock(path.with_suffix(".lock")):  # the system releases it if its holder is killed
+        for candidate in [] if rebuild else fitting:
+            if plan := _read_checked(candidate):
+                return Engine(candidate, plan, built_now=False)
+        log.info("%s a %s engine for %s.", "Rebuilding" if path.exists() else "Building", trt.version, gpu.name or gpu.capability)
+        for leftover in path.parent.glob(f".{path.stem}.*"):
+            leftover.unlink()
+        timings = path.with_name(f"{_key(trt, gpu)}.timing")
+        plan, grown = build_engine(trt, graph, max_batch, gpu.capability, _read_checked(timings))
+        _write_checked(path, plan)
+        _write_checked(timings, grown)
+    return Engine(path, plan, built_now=True)
+
+
+def _key(trt: TensorRT, gpu: Gpu, *more: object) -> str:
+    # An RTX engine fits every GPU of one compute capability. TensorRT tunes for the very model.
+    device = gpu.capability if trt.is_rtx else f"{gpu.name} {gpu.capability}"
+    return f"{gpu.capability}-" + sha256(json.dumps([trt.version, platform.machine(), device, *more]).encode())[:24]
+
+
+def _engine_path(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu) -> Path:
+    return cache_folder() / f"{_key(trt, gpu, sha256(graph), max_batch, WORKSPACE_BYTES)}.engine"
+
+
+def _digest_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")
+
+
+def _write_checked(path: Path, data: bytes) -> None:
+    write_whole(path, data)
+    write_whole(_digest_path(path), sha256(data).encode())
+
+
+def _read_checked(path: Path) -> bytes:
+    """Empty if missing or damaged. TensorRT may crash on a damaged file, so it is never shown one."""
+    try:
+        data, digest = path.read_bytes(), _digest_path(path).read_bytes()
+    except FileNotFoundError:
+        return b""
+    return data if sha256(data).encode() == digest else b""
