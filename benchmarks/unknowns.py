@@ -43,9 +43,13 @@ def typeset_limit(limit: int, font: Path, background: Pixels, rng: np.random.Gen
     alpha = seen[..., 3:] / 255
     picture = seen[..., :3] * rng.uniform(0.35, 1) * alpha + cv2.resize(background, (288, 288)) * (1 - alpha)
     side = int(rng.integers(32, 100))
-    picture = cv2.resize(cv2.GaussianBlur(picture, (0, 0), rng.uniform(1, 4)), (side, side), interpolation=cv2.INTER_AREA)
+    picture = cv2.resize(
+        cv2.GaussianBlur(picture, (0, 0), rng.uniform(1, 4)), (side, side), interpolation=cv2.INTER_AREA
+    )
     picture = (picture + rng.normal(0, 2, picture.shape)).clip(0, 255).astype(np.uint8)
-    return cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 95))])[1], cv2.IMREAD_COLOR)
+    return cv2.imdecode(
+        cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 95))])[1], cv2.IMREAD_COLOR
+    )
 
 
 def main() -> None:
@@ -53,16 +57,25 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", type=Path)
     parser.add_argument("--precision", default="int8")
-    parser.add_argument("--validation", type=Path, metavar="FONT", help="use validation data and this font, for making choices")
+    parser.add_argument(
+        "--validation", type=Path, metavar="FONT", help="use validation data and this font, for making choices"
+    )
     args = parser.parse_args()
     rng = np.random.default_rng(1)
     signs = find_crops(args.data, "train" if args.validation else "test")
     chosen = np.flatnonzero(validation_mask(signs)) if args.validation else range(len(signs.paths))
-    scenes = hold_out(find_scenes(args.data / "GTSDB", "0-499"))[1] if args.validation else find_scenes(args.data / "GTSDB", "500-599")
+    scenes = (
+        hold_out(find_scenes(args.data / "GTSDB", "0-499"))[1]
+        if args.validation
+        else find_scenes(args.data / "GTSDB", "500-599")
+    )
     foreign = [crop for scene in scenes for crop in background_crops(scene, 48, 80, rng)]
 
     def limits(limit: int) -> list[Pixels]:
-        return [typeset_limit(limit, args.validation or DEJAVU, foreign[rng.integers(len(foreign))], rng) for _ in range(100)]
+        return [
+            typeset_limit(limit, args.validation or DEJAVU, foreign[rng.integers(len(foreign))], rng)
+            for _ in range(100)
+        ]
 
     with Classifier.load(args.model, precision=args.precision, threads=1) as classifier:
 

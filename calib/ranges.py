@@ -54,7 +54,7 @@ def calibrate(fp32: onnx.ModelProto, inputs: Pixels, data: str) -> dict[Method, 
         counts[at] += np.bincount(np.minimum(bins, _BINS - 1), minlength=_BINS)
     calibrations = {}
     for method in METHODS:
-        ranges = {}
+        ranges: dict[str, tuple[float, float]] = {}
         for group, low, high, peak, histogram in zip(groups, lows, highs, peaks, counts, strict=True):
             limit = peak * kept_bins(histogram, method) / _BINS
             ranges |= dict.fromkeys(group, (max(low, -limit), max(min(high, limit), _SMALLEST_RANGE)))
@@ -88,7 +88,9 @@ def _activations(fp32: onnx.ModelProto, groups: list[list[str]], inputs: Pixels)
     group_of = {name: at for at, group in enumerate(groups) for name in group if name not in copies}
     probe = onnx.ModelProto()
     probe.CopyFrom(fp32)
-    probe.graph.output.extend(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in group_of)
+    probe.graph.output.extend(
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in group_of
+    )
     session, step = cpu_session(probe.SerializeToString()), max(1, _BATCH_PIXELS // (inputs.shape[1] * inputs.shape[2]))
     for start in range(0, len(inputs), step):
         outputs = session.run(list(group_of), {fp32.graph.input[0].name: inputs[start : start + step]})

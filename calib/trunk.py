@@ -21,5 +21,7 @@ def range_groups(model: onnx.ModelProto) -> list[list[str]]:
         else:
             tied = [{*node.input, *node.output}] if node.op_type in ("Concat", "MaxPool") else []
         for tensors in tied:
-            groups = [group for group in groups if not group & tensors] + [tensors.union(*(g for g in groups if g & tensors))]
+            groups = [group for group in groups if not group & tensors] + [
+                tensors.union(*(g for g in groups if g & tensors))
+            ]
     return sorted(sorted(group) for group in groups)

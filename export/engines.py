@@ -30,7 +30,9 @@ def build_engines(export: Export, precisions: Sequence[Precision], capability: s
         return f"No engine was built. {error}\n{_FINISH}"
     if capability is not None:
         if not trt.is_rtx:
-            raise InputError(f"{trt.version} builds only for the GPU that it runs on. Leave out --gpu, and export on the target.")
+            raise InputError(
+                f"{trt.version} builds only for the GPU that it runs on. Leave out --gpu, and export on the target."
+            )
         check_rtx_target(trt, capability)
     else:
         try:
@@ -42,14 +44,20 @@ def build_engines(export: Export, precisions: Sequence[Precision], capability: s
     if capability is not None:
         for precision, graph in graphs.items():
             engine = engine_for(trt, graph, batch_buckets(architecture)[-1], Gpu("", capability))
-            log.info("%s %s engine: %s", "Built the" if engine.built_now else "Reused the cached", precision, engine.path)
+            log.info(
+                "%s %s engine: %s", "Built the" if engine.built_now else "Reused the cached", precision, engine.path
+            )
         return (
             f"The {trt.version} engines for {capability} GPUs were built ahead of time, so they were neither gated nor "
             "inspected. Export on the target to gate them; they are inspected and self-checked whenever they load."
         )
     for precision, graph in graphs.items():
         with TensorRtBackend(architecture, precision, graph) as backend:
-            log.info("Layers of the %s engine: %s", precision, ", ".join(f"{n} {p}" for n, p in backend.layer_precisions.items()))
+            log.info(
+                "Layers of the %s engine: %s",
+                precision,
+                ", ".join(f"{n} {p}" for n, p in backend.layer_precisions.items()),
+            )
             try:
                 export.gate(f"{precision} engine", len(backend.engine.plan), precision, backend.run)
             except BaseException:

@@ -13,7 +13,17 @@ from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration, Method, calibrate
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import GateError, ModelError
-from edgecaps.core.folder import CALIBRATION, CARD, SELF_CHECK, WEIGHTS, Card, ModelFolder, Precision, graph_name, write_folder
+from edgecaps.core.folder import (
+    CALIBRATION,
+    CARD,
+    SELF_CHECK,
+    WEIGHTS,
+    Card,
+    ModelFolder,
+    Precision,
+    graph_name,
+    write_folder,
+)
 from edgecaps.export.evidence import Evidence, drawn_evidence, real_evidence
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import fp32_graph
@@ -62,7 +72,9 @@ class Export:
         try:
             model = fp32_graph(self.card.architecture, safetensors.numpy.load(self.files[WEIGHTS]))
         except KeyError as error:
-            raise ModelError(f"The model's weights lack {error}, which its architecture needs. Copy it again.") from error
+            raise ModelError(
+                f"The model's weights lack {error}, which its architecture needs. Copy it again."
+            ) from error
         self._fp32_outputs = [source(evidence.inputs) for evidence in self.evidence]
         self._fp32_outputs = self._add(graph_name("fp32"), model)
 
@@ -130,11 +142,15 @@ class Export:
         if self.card.is_detector:
             return inputs[[np.argmax(best.reshape(len(inputs), -1, 5)[..., 0].sum(1))]]
         order, half = np.argsort(-best.max(1), kind="stable"), _SELF_CHECK_CROPS // 2
-        return inputs[np.concatenate([order[:half], order[-half:]])]
+        return inputs.take([*order[:half], *order[-half:]], axis=0)
 
 
 def prepare_export(
-    source: ModelFolder, output: Path, precisions: Sequence[Precision], data: Path | None = None, method: Method | None = None
+    source: ModelFolder,
+    output: Path,
+    precisions: Sequence[Precision],
+    data: Path | None = None,
+    method: Method | None = None,
 ) -> Export:
     """Gate the FP32 graph and those asked for. Other graphs that `output` already has are kept."""
     card, stored_fp32 = source.card, source.read(graph_name("fp32"))
@@ -142,7 +158,9 @@ def prepare_export(
     if (output / CARD).exists():
         earlier = ModelFolder.open(output)
         if earlier.card.files.get(WEIGHTS) not in (None, card.files[WEIGHTS]):
-            raise ModelError(f"{output} holds another model, which would be lost. Choose another -o folder, or delete it.")
+            raise ModelError(
+                f"{output} holds another model, which would be lost. Choose another -o folder, or delete it."
+            )
         files |= _kept(earlier, precisions)
         card = card.model_copy(update={"accuracy": earlier.card.accuracy})
     if "int8" in precisions and data is None and CALIBRATION not in files:
@@ -166,4 +184,8 @@ def prepare_export(
 
 def _kept(earlier: ModelFolder, replaced: Sequence[Precision]) -> Mapping[str, bytes]:
     precisions = {**GRAPH_PRECISIONS, CALIBRATION: "int8"}
-    return {name: earlier.read(name) for name, precision in precisions.items() if earlier.has(name) and precision not in ("fp32", *replaced)}
+    return {
+        name: earlier.read(name)
+        for name, precision in precisions.items()
+        if earlier.has(name) and precision not in ("fp32", *replaced)
+    }

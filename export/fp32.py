@@ -59,7 +59,9 @@ def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None
         logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
         mean = graph.add("ReduceMean", "normalise/mean", logs, axes=[1, 2, 3])
         centred = graph.add("Sub", "normalise/centred", logs, mean)
-        variance = graph.add("ReduceMean", "normalise/variance", graph.add("Mul", "normalise/square", centred, centred), axes=[1, 2, 3])
+        variance = graph.add(
+            "ReduceMean", "normalise/variance", graph.add("Mul", "normalise/square", centred, centred), axes=[1, 2, 3]
+        )
         floored = graph.add("Add", "normalise/floored", variance, np.float32(VARIANCE_FLOOR))
         pixels = graph.add("Div", "normalise/standard", centred, graph.add("Sqrt", "normalise/deviation", floored))
     graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
@@ -72,4 +74,6 @@ def _folded(layer: Conv, weights: Mapping[str, Floats]) -> tuple[Floats, Floats]
     if not layer.batch_norm:
         return weight, weights[f"{prefix}.conv.bias"]
     gain = weights[f"{prefix}.norm.weight"] / np.sqrt(weights[f"{prefix}.norm.running_var"] + _BATCH_NORM_EPSILON)
-    return weight * gain[:, None, None, None], weights[f"{prefix}.norm.bias"] - weights[f"{prefix}.norm.running_mean"] * gain
+    return weight * gain[:, None, None, None], weights[f"{prefix}.norm.bias"] - weights[
+        f"{prefix}.norm.running_mean"
+    ] * gain

@@ -45,7 +45,9 @@ def judge(source: Floats, candidate: Floats, targets: Ints | None, card: Card, p
     was_right, is_right = expected[counted] == truth, answers[counted] == truth
     lost, gained = int((was_right & ~is_right).sum()), int((~was_right & is_right).sum())
     if lost - gained - _Z * math.sqrt(lost + gained) > MAX_DROP * len(truth):
-        faults.append(f"top-1 falls by {(lost - gained) / len(truth) * 100:.2f} points, where {MAX_DROP * 100} is allowed")
+        faults.append(
+            f"top-1 falls by {(lost - gained) / len(truth) * 100:.2f} points, where {MAX_DROP * 100} is allowed"
+        )
     before, after = (np.bincount(truth[right], minlength=len(card.labels)) for right in (was_right, is_right))
     for at in np.flatnonzero((before >= _COLLAPSE_NEEDS) & (2 * after < before)):
         faults.append(f"the class '{card.labels[at]}' collapses from {before[at]} right to {after[at]}")

@@ -41,8 +41,12 @@ def write_routing(graph: GraphWriter, features: str, weight: Floats, rounds: int
             latest = _squash(graph, f"{name}/parents", totals, axis=2, divisor=classes if number == 1 else 1)
             # The logits are the votes dotted with the sum of all parents so far, and that sum is the smaller tensor.
             parents = graph.add("Add", f"{name}/all_parents", parents, latest) if parents else latest
-            logits = graph.add("ReduceSum", f"{name}/logits", graph.add("Mul", f"{name}/agreement", votes, parents), _shape(2))
+            logits = graph.add(
+                "ReduceSum", f"{name}/logits", graph.add("Mul", f"{name}/agreement", votes, parents), _shape(2)
+            )
             couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=-1)
-            totals = graph.add("ReduceSum", f"{name}/totals", graph.add("Mul", f"{name}/weighted", votes, couplings), _shape(1))
+            totals = graph.add(
+                "ReduceSum", f"{name}/totals", graph.add("Mul", f"{name}/weighted", votes, couplings), _shape(1)
+            )
     squared = graph.add("ReduceSumSquare", "routing/squared", totals, axes=[1, 2], keepdims=0)
     graph.add("Div", output, squared, graph.add("Add", "routing/below", squared, np.float32(1)))

@@ -83,6 +83,8 @@ class _Graph:
         before = [self._makers.get(name) for name in concat.input]
         after = [reader for reader in self._readers(concat) if reader.op_type == "QuantizeLinear"]
         return {
-            np.asarray(self.constants.get(node.input[1])).tobytes() if node and node.op_type.endswith("Linear") else None
+            np.asarray(self.constants.get(node.input[1])).tobytes()
+            if node and node.op_type.endswith("Linear")
+            else None
             for node in (*before, *after)
         }

@@ -50,9 +50,20 @@ def _decode(output: Floats, head: BoxHead, plan: Layout, lowest: float) -> tuple
     halves = np.exp(values[:, 3:5].clip(-3, 3)) * 2 * head.cell_px
     # (tile, owned box, shift from tile to level, level's step) for each piece
     table = np.array(
-        [(p.tile, *p.owns_xyxy, p.source_xywh[0] - p.tile_xy[0], p.source_xywh[1] - p.tile_xy[1], level_step(p.level)) for p in plan.pieces]
+        [
+            (
+                p.tile,
+                *p.owns_xyxy,
+                p.source_xywh[0] - p.tile_xy[0],
+                p.source_xywh[1] - p.tile_xy[1],
+                level_step(p.level),
+            )
+            for p in plan.pieces
+        ]
     )
-    owned = (tile[:, None] == table[:, 0]) & ((centres[:, None] >= table[:, 1:3]) & (centres[:, None] < table[:, 3:5])).all(2)
+    owned = (tile[:, None] == table[:, 0]) & (
+        (centres[:, None] >= table[:, 1:3]) & (centres[:, None] < table[:, 3:5])
+    ).all(2)
     cell, piece = np.nonzero(owned)
     centres, halves = centres[cell] + table[piece, 5:7], halves[cell]
     return np.hstack([centres - halves, centres + halves]) * table[piece, 7:], 1 / (1 + np.exp(-values[cell, 0]))

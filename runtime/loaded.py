@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError, ModelError
 from edgecaps.core.folder import ModelFolder
-from edgecaps.core.closing import Closing
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.choice import BackendChoice, PrecisionChoice, open_backend
 

@@ -49,9 +49,13 @@ class Pipeline(Closing):
         """Without `regions`, a detector finds the signs: the one given, the model's own, or the built-in one."""
         with ExitStack() as stack:
             opened = stack.enter_context(source if isinstance(source, Source) else open_source(source))
-            classifier = stack.enter_context(Classifier.load(model, backend=backend, precision=precision, threads=threads))
+            classifier = stack.enter_context(
+                Classifier.load(model, backend=backend, precision=precision, threads=threads)
+            )
             if regions is None:
-                regions = DetectedRegions(Detector.load(detector or model, backend=backend, precision=precision, threads=threads))
+                regions = DetectedRegions(
+                    Detector.load(detector or model, backend=backend, precision=precision, threads=threads)
+                )
             stack.pop_all()
         return cls(opened, regions, classifier)
 
@@ -122,8 +126,13 @@ class Pipeline(Closing):
         kept = [sign for sign in signs if not self.regions.are_guesses or sign.prediction.class_id is not None]
         return [*events, FrameResult(frame, kept, rejected, (done_ns - frame.captured_ns) / 1e6), *confirmed]
 
-    def _track(self, frame: Frame, boxes: Sequence[Box], predictions: Sequence[Prediction]) -> tuple[Sequence[int | None], list[SignEvent]]:
+    def _track(
+        self, frame: Frame, boxes: Sequence[Box], predictions: Sequence[Prediction]
+    ) -> tuple[Sequence[int | None], list[SignEvent]]:
         if self._tracker is None:
             return [None] * len(boxes), []
         track_ids, confirmed = self._tracker.update(frame.time_s, boxes, predictions)
-        return track_ids, [SignEvent(frame.number, frame.captured_ns, track_ids[at], boxes[at], fused) for at, fused in confirmed.items()]
+        return track_ids, [
+            SignEvent(frame.number, frame.captured_ns, track_ids[at], boxes[at], fused)
+            for at, fused in confirmed.items()
+        ]

@@ -43,7 +43,12 @@ def _spans(length: int, tile: int) -> Iterator[tuple[int, int, float, float]]:
     for start in range(0, max(length - _OVERLAP_PX, 1), tile - _OVERLAP_PX):
         size = min(tile, length - start)
         # A cell's width of slack, or a sign on the line could be left to its neighbour by both pieces.
-        yield start, size, _OVERLAP_PX / 2 - 2 if start else 0, size - (_OVERLAP_PX / 2 - 2 if start + size < length else 0)
+        yield (
+            start,
+            size,
+            _OVERLAP_PX / 2 - 2 if start else 0,
+            size - (_OVERLAP_PX / 2 - 2 if start + size < length else 0),
+        )
 
 
 @functools.lru_cache(maxsize=16)
@@ -63,7 +68,10 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
                     free.remove(room)
                 tile, at_x, at_y, room_width, room_height = room
                 dx, dy = width + _GAP_PX, height + _GAP_PX
-                rest = ((tile, at_x + dx, at_y, room_width - dx, height), (tile, at_x, at_y + dy, room_width, room_height - dy))
+                rest = (
+                    (tile, at_x + dx, at_y, room_width - dx, height),
+                    (tile, at_x, at_y + dy, room_width, room_height - dy),
+                )
                 free += [room for room in rest if min(room[3:]) > 0]
                 owns = (at_x + left, at_y + top, at_x + right, at_y + bottom)
                 pieces.append(Piece(level, (x, y, width, height), tile, (at_x, at_y), owns))
@@ -81,7 +89,9 @@ def cut_tiles(frame_bgr: Pixels, tile_hw: tuple[int, int]) -> tuple[Pixels, Layo
     tiles = np.zeros((plan.tiles, *tile_hw, 3), np.uint8)
     for piece in plan.pieces:
         (x, y, width, height), (at_x, at_y) = piece.source_xywh, piece.tile_xy
-        tiles[piece.tile, at_y : at_y + height, at_x : at_x + width] = levels[piece.level][y : y + height, x : x + width]
+        tiles[piece.tile, at_y : at_y + height, at_x : at_x + width] = levels[piece.level][
+            y : y + height, x : x + width
+        ]
     return tiles, plan
 
 

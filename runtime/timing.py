@@ -26,14 +26,21 @@ class Histogram:
             at = next(at for at, total in enumerate(totals) if total >= share * totals[-1])
             return min(_SMALLEST_MS * _BIN_RATIO ** (at + 0.5), self._max_ms)
 
-        return {"p50_ms": percentile(0.5), "p90_ms": percentile(0.9), "p99_ms": percentile(0.99), "max_ms": self._max_ms}
+        return {
+            "p50_ms": percentile(0.5),
+            "p90_ms": percentile(0.9),
+            "p99_ms": percentile(0.99),
+            "max_ms": self._max_ms,
+        }
 
 
 class StageTimes:
     """`latency` is from a frame's capture to its result. Another thread may read while the loop adds."""
 
     def __init__(self) -> None:
-        self._stages = {name: Histogram() for name in ("capture", "detect", "crop", "inference", "track", "output", "latency")}
+        self._stages = {
+            name: Histogram() for name in ("capture", "detect", "crop", "inference", "track", "output", "latency")
+        }
         self._used: set[str] = set()
         self.frames = self.dropped = 0
 

@@ -104,10 +104,13 @@ class Tracker:
         self._tracks = [
             track
             for track in self._tracks
-            if time_s - track.seen_s <= max(_KEEP_CONFIRMED_S if track.confirmed else _KEEP_S, _KEEP_FRAMES * self._frame_s)
+            if time_s - track.seen_s
+            <= max(_KEEP_CONFIRMED_S if track.confirmed else _KEEP_S, _KEEP_FRAMES * self._frame_s)
         ]
 
-    def _observe(self, track: _Track, centre: Floats, size: float, prediction: Prediction, time_s: float) -> Prediction | None:
+    def _observe(
+        self, track: _Track, centre: Floats, size: float, prediction: Prediction, time_s: float
+    ) -> Prediction | None:
         if time_s > track.seen_s:
             velocity = (centre - track.centre) / (time_s - track.seen_s)
             track.velocity = velocity if track.velocity is None else 0.3 * track.velocity + 0.7 * velocity
@@ -125,5 +128,9 @@ class Tracker:
             return None
         fused = predictions_from_scores(track.weighted_scores[None] / track.weight, self._card)[0]
         best, second = fused.top[:2]
-        track.confirmed = fused.class_id == track.class_id and best.score >= CONFIRM_SCORE and best.score - second.score >= _CONFIRM_LEAD
+        track.confirmed = (
+            fused.class_id == track.class_id
+            and best.score >= CONFIRM_SCORE
+            and best.score - second.score >= _CONFIRM_LEAD
+        )
         return fused if track.confirmed else None

@@ -1,1 +1,1 @@
-"""Latency measurements and reports on the machine."""
+"""Latency measurements."""

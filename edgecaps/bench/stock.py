@@ -1,5 +1,6 @@
 """What a user would do without edgecaps: capsules written the usual way, through plain `torch.onnx.export`."""
 
+import logging
 import tempfile
 import warnings
 from pathlib import Path
@@ -39,10 +40,13 @@ class StockNetwork(nn.Module):
 def stock_graph(network: Network) -> bytes:
     """For a batch of one, taking float pixels."""
     example = torch.zeros(1, *network.architecture.input_hw, 3)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         path = Path(scratch) / "stock.onnx"
-        torch.onnx.export(StockNetwork(network).eval(), (example,), path, input_names=["pixels"], external_data=False, verbose=False)
+        torch.onnx.export(
+            StockNetwork(network).eval(), (example,), path, input_names=["pixels"], external_data=False, verbose=False
+        )
         return path.read_bytes()
 
 

@@ -50,7 +50,7 @@ def read_image(path: Path) -> Pixels:
     image = _decode(data, cv2.IMREAD_COLOR if is_jpeg else cv2.IMREAD_UNCHANGED, path)
     if image.ndim == 3 and image.shape[2] == 4 and image[..., 3].min() < image[..., 3].max():
         opacity = image[..., 3:].astype(np.float32) / image[..., 3].max()
-        return (_to_8_bits(image[..., :3]) * opacity + _MID_GREY * (1 - opacity)).round().astype(np.uint8)
+        return np.asarray((_to_8_bits(image[..., :3]) * opacity + _MID_GREY * (1 - opacity)).round(), np.uint8)
     if not is_jpeg and (image.shape[2:] != (3,) or data[:1].tobytes() != b"P"):  # PPM has no EXIF to apply
         image = _decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH, path)
     return _to_8_bits(image)

@@ -4,7 +4,9 @@ import re
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]*://)(\S*[^\s.,;:)'\"])", re.IGNORECASE)
 _BARE_LOGIN = re.compile(r"[^\s:/@]+:[^\s/]\S*@")
-_SETTING = re.compile(r"((?:user-pw|proxy-pw|passw(?:or)?d|passphrase|pwd|token)\s*=\s*)(\"[^\"]*\"|\S+)", re.IGNORECASE)
+_SETTING = re.compile(
+    r"((?:user-pw|proxy-pw|passw(?:or)?d|passphrase|pwd|token)\s*=\s*)(\"[^\"]*\"|\S+)", re.IGNORECASE
+)
 
 
 def public_url(url: str) -> str:

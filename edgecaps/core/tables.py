@@ -96,7 +96,9 @@ def parse_rows(
 
 def _split(line: str, delimiter: str) -> list[str]:
     try:
-        return [cell.strip() for cell in next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))]
+        return [
+            cell.strip() for cell in next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))
+        ]
     except csv.Error:
         return [line]
 

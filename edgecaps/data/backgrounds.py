@@ -47,7 +47,7 @@ def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
         x, y, wide, tall, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].T
         square = (np.minimum(wide, tall) >= 4) & (np.maximum(wide, tall) < 1.8 * np.minimum(wide, tall))
         found.append(rng.permutation(np.stack([x, y, x + wide, y + tall], 1)[square])[:10])
-    return np.vstack(found).astype(float) * _SEARCH_STEP
+    return np.asarray(np.vstack(found) * _SEARCH_STEP, float)
 
 
 def _clear_of_signs(boxes: Floats, scene: Scene) -> Floats:

@@ -45,7 +45,7 @@ class NoLabelsError(InputError):
 class CropSet:
     folder: Path
     paths: list[Path]
-    classes: list[int] | list[str]
+    classes: Sequence[int | str]
     """For each image, its class: a number, or a name if any class folder is not one."""
     is_gtsrb: bool
 

@@ -20,7 +20,9 @@ class Scene:
 
 
 def ground_truth_file(folder: Path) -> Path | None:
-    return next((path for path in folder.iterdir() if path.name.casefold() == "gt.txt"), None) if folder.is_dir() else None
+    return (
+        next((path for path in folder.iterdir() if path.name.casefold() == "gt.txt"), None) if folder.is_dir() else None
+    )
 
 
 def find_scenes(folder: Path, span: str | None = None) -> list[Scene]:
@@ -46,7 +48,9 @@ def find_scenes(folder: Path, span: str | None = None) -> list[Scene]:
         if bounds is None:
             raise InputError(f"{span!r} is not a range of scenes. Write it as FIRST-LAST, such as 500-599.")
         scenes = {
-            stem: scene for stem, scene in scenes.items() if stem.isdecimal() and int(bounds[1]) <= int(stem) <= int(bounds[2])
+            stem: scene
+            for stem, scene in scenes.items()
+            if stem.isdecimal() and int(bounds[1]) <= int(stem) <= int(bounds[2])
         }
     if not scenes:
         raise InputError(f"{folder} has no scene images{f' numbered {span}' if span else ''}. Check the folder.")

@@ -59,7 +59,9 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
         detections = detector.detect(frame, min(_LOWEST_SCORE, detector.card.threshold))
         predictions = classifier.classify([cut_box(frame, d.box_xyxy, classifier.card.crop_margin) for d in detections])
         pairs = list(zip(detections, predictions, strict=True))
-        reported = [(d.box_xyxy, p.class_id) for d, p in pairs if d.score >= detector.card.threshold and p.class_id is not None]
+        reported = [
+            (d.box_xyxy, p.class_id) for d, p in pairs if d.score >= detector.card.threshold and p.class_id is not None
+        ]
         reported_hits += hits(reported, scene)
         pairs.sort(key=lambda pair: -pair[0].score * pair[1].score)
         ranked_hits += hits([(d.box_xyxy, p.top[0].class_id) for d, p in pairs], scene)
@@ -67,7 +69,14 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
         count, signs = count + 1, signs + len(scene.signs)
     right = sum(reported_hits)
     ap50 = average_precision(np.array(scores), np.array(ranked_hits, bool), signs)
-    return SceneResult(count, signs, right / max(len(reported_hits), 1), right / max(signs, 1), ap50, (len(reported_hits) - right) / count)
+    return SceneResult(
+        count,
+        signs,
+        right / max(len(reported_hits), 1),
+        right / max(signs, 1),
+        ap50,
+        (len(reported_hits) - right) / count,
+    )
 
 
 def best_threshold(detector: Detector, scenes: Sequence[Scene]) -> float:

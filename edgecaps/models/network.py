@@ -29,8 +29,8 @@ class ConvBlock(nn.Module):
             nn.init.kaiming_normal_(self.conv.weight, nonlinearity="relu" if layer.relu else "linear")
 
     def forward(self, maps: Tensor) -> Tensor:
-        maps = self.norm(self.conv(maps))
-        return maps.relu_() if self.relu else maps
+        result: Tensor = self.norm(self.conv(maps))
+        return result.relu_() if self.relu else result
 
 
 class Network(nn.Module):

@@ -27,16 +27,18 @@ _STORED_SCALE = 1.2
 """Crops are stored larger than the input, so that a tight box still has real detail."""
 _TRAINING_SAMPLE = 1000
 _BACKGROUNDS_PER_SCENE = 64
-_FALSE_ALARM_SCORE = 0.08
+_FALSE_ALARM_SCORE = 0.25
 
 
 @torch.no_grad()
 def scores_of(network: nn.Module, crops: Pixels) -> Floats:
     device = next(network.parameters()).device
-    return torch.cat([network(batch.to(device)) for batch in torch.from_numpy(crops).split(128)]).cpu().numpy()
+    return torch.cat([network(batch.to(device)) for batch in torch.split(torch.from_numpy(crops), 128)]).cpu().numpy()
 
 
-def _scene_crops(scenes: Sequence[Scene], size: int, rng: np.random.Generator, progress: Progress) -> tuple[list[Pixels], list[Pixels]]:
+def _scene_crops(
+    scenes: Sequence[Scene], size: int, rng: np.random.Generator, progress: Progress
+) -> tuple[list[Pixels], list[Pixels]]:
     """Backgrounds, and what the built-in detector would wrongly hand to the classifier."""
     backgrounds: list[Pixels] = []
     false_alarms: list[Pixels] = []

@@ -40,7 +40,9 @@ class _Patches:
             for _ in _SCENE_SCALES:
                 levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
             self._pyramids.append(levels[1:])
-        self.fingerprint = sha256(b"".join(levels[-1].tobytes() for levels in self._pyramids) + np.vstack(self._boxes).tobytes())
+        self.fingerprint = sha256(
+            b"".join(levels[-1].tobytes() for levels in self._pyramids) + np.vstack(self._boxes).tobytes()
+        )
         centres = (np.arange(PATCH_PX // head.cell_px) + 0.5) * head.cell_px
         self._x, self._y = np.meshgrid(centres, centres)
 
@@ -102,7 +104,13 @@ class _Patches:
             heat /= heat.max()
             mine = heat > targets[..., 0]
             cell = self._cell_px
-            values = (heat[mine], dx[mine] / cell, dy[mine] / cell, math.log(width / cell / 4), math.log(height / cell / 4))
+            values = (
+                heat[mine],
+                dx[mine] / cell,
+                dy[mine] / cell,
+                math.log(width / cell / 4),
+                math.log(height / cell / 4),
+            )
             for channel, value in enumerate(values):
                 targets[mine, channel] = value
         return targets

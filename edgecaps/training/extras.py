@@ -70,14 +70,18 @@ def repaint(crop_bgr: Pixels, limit: int, rng: np.random.Generator) -> Pixels:
     return result
 
 
-def extras(gtsrb: tuple[Sequence[Path], Sequence[int]] | None, backgrounds: Sequence[Pixels], false_alarms: Sequence[Pixels]) -> list[Extra]:
+def extras(
+    gtsrb: tuple[Sequence[Path], Sequence[int]] | None, backgrounds: Sequence[Pixels], false_alarms: Sequence[Pixels]
+) -> list[Extra]:
     """What to add to a data set; `gtsrb` is its training images and their classes, if it is GTSRB.
 
     Another set gets only things that are no sign at all, since any drawn sign might be one of its classes.
     """
 
     def background(rng: np.random.Generator) -> Pixels:
-        return backgrounds[rng.integers(len(backgrounds))] if backgrounds and rng.random() < 0.9 else backdrop(32, rng)
+        if backgrounds and rng.random() < 0.9:
+            return backgrounds[int(rng.integers(len(backgrounds)))]
+        return backdrop(32, rng)
 
     def drawn(draw: foreign.Drawing, rng: np.random.Generator, smallest_px: int = 26) -> Pixels:
         canvas = Canvas(CANVAS_PX)
@@ -96,11 +100,18 @@ def extras(gtsrb: tuple[Sequence[Path], Sequence[int]] | None, backgrounds: Sequ
 
     anywhere = [
         Extra("non-signs", 0.015, 3000, unknown(foreign.draw_non_sign)),
-        Extra("backgrounds", 0.075 if backgrounds else 0.02, max(2000, len(backgrounds)), lambda rng: (background(rng), NO_CLASS)),
+        Extra(
+            "backgrounds",
+            0.075 if backgrounds else 0.02,
+            max(2000, len(backgrounds)),
+            lambda rng: (background(rng), NO_CLASS),
+        ),
     ]
     if false_alarms:
         turns = itertools.cycle(false_alarms)
-        anywhere.append(Extra("the detector's false alarms", 0.04, len(false_alarms), lambda rng: (next(turns), NO_CLASS)))
+        anywhere.append(
+            Extra("the detector's false alarms", 0.04, len(false_alarms), lambda rng: (next(turns), NO_CLASS))
+        )
     if gtsrb is None:
         return anywhere
     paths, classes = gtsrb
@@ -131,7 +142,9 @@ def extras(gtsrb: tuple[Sequence[Path], Sequence[int]] | None, backgrounds: Sequ
         Extra("drawn limits", 0.03, 6000, known([*LIMITS, 7, 8, 6])),
         Extra("repainted limits", 0.025, 6000, repainted_known),
         Extra("drawn missing limits", 0.04, 8000, unknown(missing_limit, 30)),
-        Extra("repainted missing limits", 0.03, 7000, lambda rng: (repainted(rng, foreign.missing_limit(rng)), NO_CLASS)),
+        Extra(
+            "repainted missing limits", 0.03, 7000, lambda rng: (repainted(rng, foreign.missing_limit(rng)), NO_CLASS)
+        ),
         Extra("other signs", 0.025, 5000, unknown(foreign.draw_other_sign, 34)),
         Extra("other shapes", 0.012, 2000, unknown(foreign.draw_other_shape)),
     ]

@@ -25,24 +25,41 @@ _PROOF_CROPS = 1024
 
 
 def finish_classifier(
-    network: Network, task: ClassifierTask, class_ids: tuple[int, ...], labels: tuple[str, ...], record: dict[str, Any], output: Path
+    network: Network,
+    task: ClassifierTask,
+    class_ids: tuple[int, ...],
+    labels: tuple[str, ...],
+    record: dict[str, Any],
+    output: Path,
 ) -> ModelFolder:
     best = scores_of(network, task.validation).max(1)
     threshold = min(float(np.quantile(best, 1 - KEPT_SHARE, method="lower")), _HIGHEST_THRESHOLD)
-    card = Card(architecture=network.architecture, class_ids=class_ids, labels=labels, threshold=int(threshold * 1e4) / 1e4, training=record)
+    card = Card(
+        architecture=network.architecture,
+        class_ids=class_ids,
+        labels=labels,
+        threshold=int(threshold * 1e4) / 1e4,
+        training=record,
+    )
     step = -(-len(best) // _PROOF_CROPS)
     inputs = task.validation[::step]
-    export = _first_export(network, card, Evidence(f"{len(inputs):,} real held-out crops", inputs, task.validation_targets[::step]))
+    export = _first_export(
+        network, card, Evidence(f"{len(inputs):,} real held-out crops", inputs, task.validation_targets[::step])
+    )
     export.calibrate(Evidence(f"{len(task.sample):,} real training crops", task.sample))
     return export.write(output)
 
 
-def finish_detector(network: Network, scenes: tuple[Sequence[Scene], Sequence[Scene]], record: dict[str, Any], output: Path) -> ModelFolder:
+def finish_detector(
+    network: Network, scenes: tuple[Sequence[Scene], Sequence[Scene]], record: dict[str, Any], output: Path
+) -> ModelFolder:
     training, validation = ([scene.path for scene in part] for part in scenes)
     card = Card(architecture=network.architecture, threshold=0.5, training=record)
     export = _first_export(network, card, scene_evidence(validation, card, "held-out"))
     backend = OnnxRuntimeBackend(card.architecture, "fp32", export.files[graph_name("fp32")])
-    export.card = card.model_copy(update={"threshold": best_threshold(Detector(ModelFolder(output, card), backend), scenes[1])})
+    export.card = card.model_copy(
+        update={"threshold": best_threshold(Detector(ModelFolder(output, card), backend), scenes[1])}
+    )
     export.calibrate(scene_evidence(training, card, "training"))
     return export.write(output)
 

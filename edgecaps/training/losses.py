@@ -14,7 +14,11 @@ def _one_hot(targets: Tensor, classes: int) -> Tensor:
 def margin_loss(lengths: Tensor, targets: Tensor) -> Tensor:
     """The paper's loss. With no class, every capsule is to be short, which is what lets a threshold refuse it."""
     present = _one_hot(targets, lengths.shape[1])
-    return (present * (0.9 - lengths).relu().square() + 0.5 * (1 - present) * (lengths - 0.1).relu().square()).sum(1).mean()
+    return (
+        (present * (0.9 - lengths).relu().square() + 0.5 * (1 - present) * (lengths - 0.1).relu().square())
+        .sum(1)
+        .mean()
+    )
 
 
 def cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:

@@ -65,7 +65,12 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
             history = fit(network, task, recipe, team, checkpoint, progress, report, deadline, job.reports_per_epoch)
         if not team.leads:
             return None
-        record = {"recipe": recipe.model_dump(), **task.record, "fine_tuned": job.start_from is not None, "history": history}
+        record = {
+            "recipe": recipe.model_dump(),
+            **task.record,
+            "fine_tuned": job.start_from is not None,
+            "history": history,
+        }
         if isinstance(task, ClassifierTask):
             folder = finish_classifier(network, task, class_ids, labels, record, job.output)
         else:
@@ -81,7 +86,9 @@ def _architecture(job: Job, classes: int) -> Architecture:
             return variants.detector(recipe.width)
         return variants.classifier(recipe.arch, classes, recipe.routing, recipe.width)
     source = job.start_from.card.architecture
-    changes = {key: value for key, value in (("classes", classes), ("rounds", recipe.routing)) if hasattr(source.head, key)}
+    changes = {
+        key: value for key, value in (("classes", classes), ("rounds", recipe.routing)) if hasattr(source.head, key)
+    }
     return source.model_copy(update={"head": source.head.model_copy(update=changes)})
 
 
@@ -108,6 +115,8 @@ def _claim(output: Path, team: Team) -> Iterator[None]:
     try:
         lock = FileLock(output / ".training.lock").acquire(timeout=0)
     except Timeout as error:
-        raise TrainingError(f"Another run is training in {output}. Wait for it, or choose another -o folder.") from error
+        raise TrainingError(
+            f"Another run is training in {output}. Wait for it, or choose another -o folder."
+        ) from error
     with lock:
         yield

@@ -43,7 +43,10 @@ class Team:
             distributed.broadcast(buffer, 0)
         mine = sha256(b"".join(value.cpu().numpy().tobytes() for value in network.state_dict().values()))
         if self.from_leader(lambda: mine) != mine:
-            raise TrainingError(f"Process {self.rank} ended with other weights than process 0. Check that all machines run the same versions.")
+            raise TrainingError(
+                f"Process {self.rank} ended with other weights than process 0. "
+                "Check that all machines run the same versions."
+            )
 
 
 @contextmanager

@@ -28,7 +28,10 @@ def tensorrt_obstacle() -> str | None:
 
 
 def open_backend(
-    folder: ModelFolder, backend: BackendChoice = "auto", precision: PrecisionChoice = "auto", threads: int | None = None
+    folder: ModelFolder,
+    backend: BackendChoice = "auto",
+    precision: PrecisionChoice = "auto",
+    threads: int | None = None,
 ) -> Backend:
     """A backend that has passed the model's self-check."""
     for value, choices in ((backend, get_args(BackendChoice)), (precision, get_args(PrecisionChoice))):
@@ -38,11 +41,19 @@ def open_backend(
         raise InputError(f"threads is {threads}. Give 1 to {MAX_THREADS}.")
     note = ""
     if backend == "auto":
-        backend, note = ("onnxruntime", " (TensorRT is not usable here; `edgecaps doctor` says why)") if tensorrt_obstacle() else ("tensorrt", "")
+        backend, note = (
+            ("onnxruntime", " (TensorRT is not usable here; `edgecaps doctor` says why)")
+            if tensorrt_obstacle()
+            else ("tensorrt", "")
+        )
     target: Target = "tensorrt" if backend == "tensorrt" else "cpu"
     if precision == "auto":
         # On a GPU, INT8 may lose to FP16 for so small a network. On a CPU, FP16 is only emulated.
-        preferred: dict[str, tuple[Precision, ...]] = {"tensorrt": ("fp16", "int8"), "onnxruntime": ("int8",), "torch": ()}
+        preferred: dict[str, tuple[Precision, ...]] = {
+            "tensorrt": ("fp16", "int8"),
+            "onnxruntime": ("int8",),
+            "torch": (),
+        }
         precision = next((p for p in preferred[backend] if folder.has(graph_name(p, target))), PRECISIONS[0])
     try:
         opened = _checked(folder, backend, precision, threads)
@@ -55,7 +66,9 @@ def open_backend(
     return opened
 
 
-def _checked(folder: ModelFolder, name: str, precision: Precision, threads: int | None, rebuild: bool = False) -> Backend:
+def _checked(
+    folder: ModelFolder, name: str, precision: Precision, threads: int | None, rebuild: bool = False
+) -> Backend:
     architecture, graph = folder.card.architecture, graph_name(precision, "tensorrt" if name == "tensorrt" else "cpu")
     backend: Backend
     if name == "tensorrt":

@@ -11,7 +11,9 @@ class OnnxRuntimeBackend(Backend):
     name = "onnxruntime"
     device = "the CPU"
 
-    def __init__(self, architecture: Architecture, precision: Precision, graph: bytes, threads: int | None = None) -> None:
+    def __init__(
+        self, architecture: Architecture, precision: Precision, graph: bytes, threads: int | None = None
+    ) -> None:
         super().__init__(architecture, precision)
         self._session = cpu_session(graph, threads)
         self._input, self._outputs = self._session.get_inputs()[0].name, [self._session.get_outputs()[0].name]

@@ -40,7 +40,9 @@ class _Session:
         if self._engine is None:
             raise _UnloadableError(trt.failure("load the engine"))
         self._input, self._output = self._tensor_names(architecture)
-        self.information: str = self._engine.create_engine_inspector().get_engine_information(api.LayerInformationFormat.JSON)
+        self.information: str = self._engine.create_engine_inspector().get_engine_information(
+            api.LayerInformationFormat.JSON
+        )
         # The contexts run one at a time, so they share their scratch memory.
         scratch = self.lane.allocate(self._engine.device_memory_size_v2)
         # Registered again, so that the contexts go before that memory does.
@@ -63,7 +65,9 @@ class _Session:
         api = self._trt.api
         names = [self._engine.get_tensor_name(index) for index in range(self._engine.num_io_tensors)]
         names.sort(key=lambda name: self._engine.get_tensor_mode(name) != api.TensorIOMode.INPUT)
-        found = [(self._engine.get_tensor_dtype(name), tuple(self._engine.get_tensor_shape(name))[1:]) for name in names]
+        found = [
+            (self._engine.get_tensor_dtype(name), tuple(self._engine.get_tensor_shape(name))[1:]) for name in names
+        ]
         if found != [(api.DataType.UINT8, self._item), (api.DataType.FLOAT, architecture.output_shape())]:
             raise _UnloadableError(f"The engine's tensors are {found}, which do not fit the model. Export it again.")
         return names
@@ -76,7 +80,12 @@ class _Session:
             objects.append(trt.check(self._engine.create_runtime_config(), "create a runtime configuration"))
             objects[-1].set_execution_context_allocation_strategy(user_managed)
             objects[-1].cuda_graph_strategy = trt.api.CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
-        objects.append(trt.check(self._engine.create_execution_context(objects[-1] if trt.is_rtx else user_managed), "create an execution context"))
+        objects.append(
+            trt.check(
+                self._engine.create_execution_context(objects[-1] if trt.is_rtx else user_managed),
+                "create an execution context",
+            )
+        )
         at = len(objects) - 1
         objects[at].device_memory = scratch
         trt.check(objects[at].set_input_shape(self._input, (size, *self._item)), f"set a batch of {size}")
@@ -123,7 +132,9 @@ class TensorRtBackend(Backend):
         try:
             yield
         except self._cuda_error as error:
-            raise BackendError(f"CUDA failed on {self.device}: {error}. Free GPU memory, or restart the process.") from error
+            raise BackendError(
+                f"CUDA failed on {self.device}: {error}. Free GPU memory, or restart the process."
+            ) from error
 
     def _run(self, batch_bgr: Pixels) -> Floats:
         with self._cuda_errors():

@@ -27,7 +27,10 @@ class Lane:
         self._held["stream"] = self._driver.Stream()
         self._held["events"] = [self._driver.Event() for _ in range(4)]
         self.stream_handle: int = self._held["stream"].handle
-        self._host_input, self._host_output = self._pinned(input_shape, np.uint8), self._pinned(output_shape, np.float32)
+        self._host_input, self._host_output = (
+            self._pinned(input_shape, np.uint8),
+            self._pinned(output_shape, np.float32),
+        )
         self.input_address = self.allocate(self._host_input.nbytes)
         self.output_address = self.allocate(self._host_output.nbytes)
         self.last_ms: dict[str, float] = {}

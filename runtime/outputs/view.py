@@ -39,7 +39,9 @@ class LiveView(Output):
         try:
             self._server = _Server((host or "127.0.0.1", int(port)), self)
         except (OSError, ValueError, OverflowError) as error:
-            raise InputError(f"Cannot serve the live view on {address}: {error}. Give a free HOST:PORT as --view-address.") from error
+            raise InputError(
+                f"Cannot serve the live view on {address}: {error}. Give a free HOST:PORT as --view-address."
+            ) from error
         self.url = f"http://{host or '127.0.0.1'}:{self._server.server_port}/"
         threading.Thread(target=self._server.serve_forever, args=(0.1,), name="view", daemon=True).start()
 

@@ -38,7 +38,9 @@ class _Line(BaseModel):
     frame: NonNegativeInt | None = None
     path: str | None = None
     box: _Corners | None = Field(default=None, validation_alias=AliasChoices("box_xyxy", "box"))
-    boxes: list[_Corners | _Boxed] | None = Field(default=None, validation_alias=AliasChoices("boxes", "boxes_xyxy", "signs"))
+    boxes: list[_Corners | _Boxed] | None = Field(
+        default=None, validation_alias=AliasChoices("boxes", "boxes_xyxy", "signs")
+    )
 
 
 def parse_box_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
@@ -55,7 +57,9 @@ def parse_box_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
     for row in parse_rows(lines, name, _COLUMNS, headerless=True):
         is_number = not row.text("frame").strip("0123456789.,+-")
         corners = [row.number(column) for column in BOX_COLUMNS]
-        yield BoxRecord(row.place, row.whole_number("frame") if is_number else row.text("frame"), [_box(corners, row.place)], False)
+        yield BoxRecord(
+            row.place, row.whole_number("frame") if is_number else row.text("frame"), [_box(corners, row.place)], False
+        )
 
 
 def _json_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
@@ -86,5 +90,7 @@ def _box(corners: Sequence[float], place: str) -> Box:
         raise InputError(f"{place}: the box {list(corners[:4])} is in shares of the frame. Give it in pixels.")
     x1, y1, x2, y2 = (round(corner) for corner in corners[:4])
     if x2 < x1 or y2 < y1:
-        raise InputError(f"{place}: the box {[x1, y1, x2, y2]} ends before it starts. Give x1,y1,x2,y2, not a width and height.")
+        raise InputError(
+            f"{place}: the box {[x1, y1, x2, y2]} ends before it starts. Give x1,y1,x2,y2, not a width and height."
+        )
     return x1, y1, x2, y2

@@ -23,13 +23,13 @@ _TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers
 
 
 def has_gstreamer() -> bool:
-    return bool(cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER))  # type: ignore[arg-type]
+    return bool(cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER))
 
 
 def csi_pipeline(sensor: int, size: tuple[int, int]) -> str:
     return (
-        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={size[0]},height={size[1]},framerate=30/1"
-        f" ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
+        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={size[0]},height={size[1]},"
+        f"framerate=30/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
     )
 
 
@@ -52,12 +52,17 @@ def _camera(source: int | str | Path, size: tuple[int, int]) -> Camera | None:
     text = str(source)
     if isinstance(source, int) or text.startswith(("/dev/video", "/dev/v4l/")):
         api = cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY
-        remedy = "Check that it is plugged in, is not in use, and that you are in the video group; `edgecaps doctor` lists cameras."
+        remedy = (
+            "Check that it is plugged in, is not in use, and that you are in the video group; `edgecaps doctor` "
+            "lists cameras."
+        )
         return Camera(source if isinstance(source, int) else text, api, size, f"camera {source}", remedy)
     if os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a pipeline longer than a file name)
         return None
     if csi := re.fullmatch(r"csi:(?://)?(\d+)", text):
-        remedy = "Check the ribbon cable and that the sensor has this size, then: sudo systemctl restart nvargus-daemon."
+        remedy = (
+            "Check the ribbon cable and that the sensor has this size, then: sudo systemctl restart nvargus-daemon."
+        )
         return _gstreamer(csi_pipeline(int(csi[1]), size), size, f"CSI camera {csi[1]}", remedy)
     if re.match(r"[a-z][a-z0-9+.-]*://", text, re.IGNORECASE):
         remedy = "Check the address, the login and the network, for example with ffplay."

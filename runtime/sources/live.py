@@ -92,7 +92,11 @@ class LiveSource(Source):
             with theirs:
                 # In a session of its own, so that Ctrl-C reaches only us and does not look like a lost camera.
                 process = subprocess.Popen(
-                    [sys.executable, capture.__file__], stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+                    [sys.executable, capture.__file__],
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
                 )
             try:
                 request = {"address": self._camera.address, "api": self._camera.api, "size": self._camera.size}
@@ -106,7 +110,9 @@ class LiveSource(Source):
                 with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a driver, it dies when that returns
                     process.wait(1)
         if process.returncode == capture.IS_A_RECORDING:
-            raise InputError(f"{self._camera.name} serves a recording, not a live stream. Download it and run on the file.")
+            raise InputError(
+                f"{self._camera.name} serves a recording, not a live stream. Download it and run on the file."
+            )
         if self._monitor.state is None and not self._wait:
             raise InputError(f"No picture from {self._camera.name}. {self._camera.remedy} To keep trying, add --wait.")
         self._monitor.lost()

@@ -42,7 +42,9 @@ def _keys(frame: Frame) -> list[int | str]:
 def _extend(boxes: list[Box], record: BoxRecord) -> None:
     boxes += record.boxes
     if len(boxes) > MAX_BOXES:
-        raise InputError(f"{record.place}: a frame has over {MAX_BOXES} boxes, the limit. Raise the detector's threshold.")
+        raise InputError(
+            f"{record.place}: a frame has over {MAX_BOXES} boxes, the limit. Raise the detector's threshold."
+        )
 
 
 class BoxFile(Regions):
@@ -62,7 +64,9 @@ class BoxFile(Regions):
         if key is None:
             return []
         if self._used.setdefault(key, frame.path) != frame.path:
-            raise InputError(f"In {self._path}, {key} could mean {self._used[key]} or {frame.path}. Write the folder too.")
+            raise InputError(
+                f"In {self._path}, {key} could mean {self._used[key]} or {frame.path}. Write the folder too."
+            )
         return self._boxes[key]
 
     def leftovers(self) -> Iterator[str]:
@@ -136,7 +140,10 @@ class BoxStream(Regions):
             return record.boxes
         if isinstance(key, int) and key < frame.number:
             self._next = None
-            raise InputError(f"{record.place} is for frame {key}, which has passed. Send each frame once and in order, or use a file.")
+            raise InputError(
+                f"{record.place} is for frame {key}, which has passed. "
+                "Send each frame once and in order, or use a file."
+            )
         return []
 
     def _newest(self) -> Sequence[Box]:
@@ -149,4 +156,7 @@ class BoxStream(Regions):
 
     def leftovers(self) -> Iterator[str]:
         if self._look_ahead() and self._next is not None:
-            yield f"{self._next.place} is for {self._next.frame}, which the source did not give in that order. Frames count from 0."
+            yield (
+                f"{self._next.place} is for {self._next.frame}, which the source did not give in that order. "
+                "Frames count from 0."
+            )

@@ -30,10 +30,14 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
     api = trt.api
     builder = api.Builder(trt.logger)
     # Strong typing takes every precision from the graph. The flag's value differs between versions.
-    network = trt.check(builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)), "create a network")
+    network = trt.check(
+        builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)), "create a network"
+    )
     parser = api.OnnxParser(network, trt.logger)
     if not parser.parse(graph):
-        raise trt.failure(f"parse the graph ({'; '.join(parser.get_error(i).desc() for i in range(parser.num_errors))})")
+        raise trt.failure(
+            f"parse the graph ({'; '.join(parser.get_error(i).desc() for i in range(parser.num_errors))})"
+        )
     config = trt.check(builder.create_builder_config(), "create a builder configuration")
     config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
     config.profiling_verbosity = api.ProfilingVerbosity.DETAILED  # or the inspector gives names only
@@ -41,7 +45,9 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
     if trt.is_rtx and capability != ANY_RTX_GPU:
         check_rtx_target(trt, capability)
         config.num_compute_capabilities = 1
-        trt.check(config.set_compute_capability(getattr(api.ComputeCapability, capability.upper()), 0), f"target {capability}")
+        trt.check(
+            config.set_compute_capability(getattr(api.ComputeCapability, capability.upper()), 0), f"target {capability}"
+        )
 
     pixels, profile = network.get_input(0), builder.create_optimization_profile()
     item = tuple(pixels.shape)[1:]
@@ -53,7 +59,8 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
         timing_cache = trt.check(config.create_timing_cache(b""), "create a timing cache")
         trt.check(config.set_timing_cache(timing_cache, False), "attach a timing cache")
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as progress:
         monitor = _monitor(api, progress)
         config.progress_monitor = monitor
         engine = trt.check(builder.build_serialized_network(network, config), "build the engine")

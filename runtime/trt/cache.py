@@ -40,7 +40,12 @@ def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: b
         for candidate in [] if rebuild else fitting:
             if plan := _read_checked(candidate):
                 return Engine(candidate, plan, built_now=False)
-        log.info("%s a %s engine for %s.", "Rebuilding" if path.exists() else "Building", trt.version, gpu.name or gpu.capability)
+        log.info(
+            "%s a %s engine for %s.",
+            "Rebuilding" if path.exists() else "Building",
+            trt.version,
+            gpu.name or gpu.capability,
+        )
         for leftover in path.parent.glob(f".{path.stem}.*"):
             leftover.unlink()
         timings = path.with_name(f"{_key(trt, gpu)}.timing")

@@ -29,7 +29,9 @@ class TensorRT:
     def failure(self, what: str) -> BackendError:
         reasons = " ".join(self._errors) or "It logged no reason."
         self._errors.clear()
-        return BackendError(f"{self.version} could not {what}. {reasons} Run `edgecaps doctor`, or use --backend onnxruntime.")
+        return BackendError(
+            f"{self.version} could not {what}. {reasons} Run `edgecaps doctor`, or use --backend onnxruntime."
+        )
 
     def check(self, result: Any, what: str) -> Any:
         if result is None or result is False:

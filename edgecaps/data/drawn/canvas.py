@@ -47,7 +47,7 @@ class Canvas:
 
     def _pixels(self, points: Points) -> Pixels:
         placed = np.asarray(points) * self._zoom + self._shift
-        return np.round(((placed + 1) * self.size / 2 - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        return np.asarray(np.round(((placed + 1) * self.size / 2 - 0.5) * 2**_SUBPIXEL_BITS), np.int32)
 
     def fill(self, points: Points, colour: Colour) -> None:
         cv2.fillPoly(self.image, [self._pixels(points)], (*colour, 255), cv2.LINE_AA, _SUBPIXEL_BITS)

@@ -18,7 +18,15 @@ _FARTHEST_M, _NEAREST_M = 60.0, 4.0
 _SPACING_M = 15.0
 _LIMIT_130 = None
 
-ROUTE: tuple[tuple[int | None, float], ...] = ((2, 3.0), (12, 3.3), (25, -4.6), (_LIMIT_130, 3.0), (38, -4.4), (13, 3.2), (14, 3.0))
+ROUTE: tuple[tuple[int | None, float], ...] = (
+    (2, 3.0),
+    (12, 3.3),
+    (25, -4.6),
+    (_LIMIT_130, 3.0),
+    (38, -4.4),
+    (13, 3.2),
+    (14, 3.0),
+)
 """Each sign's class and its metres to the right. One is a limit that GTSRB lacks, and is to stay unknown."""
 
 
@@ -36,7 +44,14 @@ class Drive:
                 draw_sign(canvas, class_id, rng)
             self._art.append(canvas.image)
         count = 44
-        self._trees = np.stack([rng.choice([-1, 1], count) * rng.uniform(8, 22, count), np.linspace(5, 220, count), rng.uniform(1.6, 3, count)], 1)
+        self._trees = np.stack(
+            [
+                rng.choice([-1, 1], count) * rng.uniform(8, 22, count),
+                np.linspace(5, 220, count),
+                rng.uniform(1.6, 3, count),
+            ],
+            1,
+        )
         self._still = _landscape(rng)
 
     def boxes(self, number: int) -> dict[int, Box]:
@@ -45,7 +60,10 @@ class Drive:
         for at in reversed(range(len(ROUTE))):
             distance = _SPACING_M * (at + 1) + 12 - number * _STEP_M
             if _NEAREST_M < distance < _FARTHEST_M:
-                (x, y), side = _project(ROUTE[at][1], 2.2 + 0.5 * (at % 2), distance), round(_FOCAL_PX * _SIGN_M / distance)
+                (x, y), side = (
+                    _project(ROUTE[at][1], 2.2 + 0.5 * (at % 2), distance),
+                    round(_FOCAL_PX * _SIGN_M / distance),
+                )
                 boxes[at] = (x - side // 2, y - side // 2, x - side // 2 + side, y - side // 2 + side)
         return boxes
 
@@ -79,8 +97,14 @@ def _landscape(rng: np.random.Generator) -> Pixels:
     picture = np.repeat(column.astype(np.uint8)[:, None], WIDTH, 1)
     x = np.linspace(0, WIDTH, 60)
     hills = np.stack([x, _HORIZON - 26 - 16 * np.sin(x / 130) - 8 * np.sin(x / 47)], 1)
-    cv2.fillPoly(picture, [np.vstack([hills, [(WIDTH, _HORIZON), (0, _HORIZON)]]).astype(np.int32)], (150, 150, 125), cv2.LINE_AA)
-    for left, right, colour in ((-4.0, 2.2, (84, 82, 82)), (-3.9, -3.78, (225, 225, 225)), (1.95, 2.07, (225, 225, 225))):
+    cv2.fillPoly(
+        picture, [np.vstack([hills, [(WIDTH, _HORIZON), (0, _HORIZON)]]).astype(np.int32)], (150, 150, 125), cv2.LINE_AA
+    )
+    for left, right, colour in (
+        (-4.0, 2.2, (84, 82, 82)),
+        (-3.9, -3.78, (225, 225, 225)),
+        (1.95, 2.07, (225, 225, 225)),
+    ):
         strip = [_project(side, 0, ahead) for side, ahead in ((left, 3), (right, 3), (right, 900), (left, 900))]
         cv2.fillConvexPoly(picture, np.array(strip), colour, cv2.LINE_AA)
     grain = rng.integers(0, 7, (HEIGHT, WIDTH, 1), np.uint8).repeat(3, 2)

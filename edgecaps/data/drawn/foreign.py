@@ -42,7 +42,7 @@ def draw_non_sign(canvas: Canvas, rng: np.random.Generator) -> None:
 
 
 def _draw_one(kinds: Sequence[Drawing], canvas: Canvas, rng: np.random.Generator) -> None:
-    kinds[rng.integers(len(kinds))](canvas, rng)
+    kinds[int(rng.integers(len(kinds)))](canvas, rng)
 
 
 def _any_colour(rng: np.random.Generator) -> Colour:
@@ -129,9 +129,14 @@ def _ending(canvas: Canvas, rng: np.random.Generator) -> None:
 
 
 def _board(canvas: Canvas, rng: np.random.Generator) -> None:
-    face, ink = ((BLUE, WHITE), (BLUE, WHITE), (YELLOW, BLACK), (WHITE, BLACK), (WHITE, RED), (_any_colour(rng), WHITE))[
-        rng.integers(6)
-    ]
+    face, ink = (
+        (BLUE, WHITE),
+        (BLUE, WHITE),
+        (YELLOW, BLACK),
+        (WHITE, BLACK),
+        (WHITE, RED),
+        (_any_colour(rng), WHITE),
+    )[rng.integers(6)]
     half = rng.choice([0.98, rng.uniform(0.35, 0.98)])
     canvas.box(-0.98, -half, 0.98, half, ink)
     canvas.box(-0.92, 0.06 - half, 0.92, half - 0.06, face)

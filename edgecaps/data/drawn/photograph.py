@@ -20,7 +20,7 @@ def backdrop(size: int, rng: np.random.Generator) -> Pixels:
 
 def weather(art_bgra: Pixels, rng: np.random.Generator) -> Pixels:
     """Fade, tint and light a drawing unevenly."""
-    art = art_bgra.astype(np.float32)
+    art: Pixels = art_bgra.astype(np.float32)
     colours, alpha = art[..., :3], art[..., 3:] / 255
     grey = cv2.cvtColor(colours, cv2.COLOR_BGR2GRAY)[..., None]
     colours = grey + (colours - grey) * rng.uniform(0.5, 1.1)

@@ -28,7 +28,9 @@ def overtaking(canvas: Canvas, left: Colour, right: Colour, lorry: bool) -> None
 
 def lorry(canvas: Canvas) -> None:
     canvas.box(-0.35, -0.5, 0.92, 0.16, BLACK)
-    canvas.fill([(-0.92, 0.35), (-0.92, 0), (-0.75, -0.3), (-0.44, -0.3), (-0.44, 0.22), (0.9, 0.22), (0.9, 0.35)], BLACK)
+    canvas.fill(
+        [(-0.92, 0.35), (-0.92, 0), (-0.75, -0.3), (-0.44, -0.3), (-0.44, 0.22), (0.9, 0.22), (0.9, 0.35)], BLACK
+    )
     for x in (-0.6, 0.5):
         canvas.disc(x, 0.4, 0.17, BLACK)
 

@@ -1,0 +1,3 @@
+from edgecaps.cli.main import main
+
+main()

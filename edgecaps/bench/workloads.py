@@ -1,0 +1,76 @@
+"""The calls that are timed, and their inputs."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Pixels
+from edgecaps.core.errors import require
+from edgecaps.core.sessions import cpu_session
+from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.photograph import drawn_crops
+from edgecaps.runtime import Classifier, Pipeline
+from edgecaps.runtime.events import Frame
+
+FRAME_SIZE = (1360, 800)
+_CROP_SIDES_PX = (30, 35, 39, 43, 48, 56, 68, 96)
+"""Spread as GTSRB's are."""
+
+
+def sample_crops() -> list[Pixels]:
+    crops = drawn_crops(per_class=1, size=max(_CROP_SIDES_PX))[0]
+    return [cv2.resize(crop, (side, side)) for crop, side in zip(crops, itertools.cycle(_CROP_SIDES_PX))]
+
+
+def classify_call(classifier: Classifier, batch: int) -> Callable[[], object]:
+    """`Classifier.classify`, with the resize, on other crops each time."""
+    crops = sample_crops()
+    batches = itertools.cycle(
+        [[crops[(start + at) % len(crops)] for at in range(batch)] for start in range(len(crops))]
+    )
+    return lambda: classifier.classify(next(batches))
+
+
+def drawn_frames() -> list[Pixels]:
+    drive = Drive()
+    return [cv2.resize(drive.frame(number), FRAME_SIZE) for number in range(30, 62, 2)]
+
+
+def frame_call(pipeline: Pipeline, images: Sequence[Pixels]) -> Callable[[], object]:
+    """Detect, classify and track one frame."""
+    numbers = itertools.count()
+
+    def call() -> object:
+        number = next(numbers)
+        return pipeline.process(Frame(number, images[number % len(images)], time.monotonic_ns(), number / 30))
+
+    return call
+
+
+def baseline_call() -> Callable[[], object]:
+    """The stock baseline: FP32 on ONNX Runtime, one crop, one thread, without the resize."""
+    require("torch", "train", "--baseline")
+    require("onnxscript", "train", "--baseline")
+    from edgecaps.bench.stock import baseline_network, stock_graph
+
+    network = baseline_network()
+    session = cpu_session(stock_graph(network), threads=1)
+    feed = {"pixels": drawn_crops(1, network.architecture.input_hw[0])[0][:1].astype(np.float32)}
+    return lambda: session.run(None, feed)
+
+
+def paced(call: Callable[[], object], fps: float, seconds: float) -> dict[str, Any]:
+    """Frames fall due as a camera's do. One is missed if it is skipped, or not done when the next is due."""
+    frames, period, started = max(1, round(fps * seconds)), 1 / fps, time.monotonic()
+    number = on_time = 0
+    while number < frames:
+        time.sleep(max(0, started + number * period - time.monotonic()))
+        call()
+        newest = int((time.monotonic() - started) / period)
+        on_time += newest <= number
+        number = max(number + 1, newest)
+    return {"fps": fps, "frames": frames, "missed": frames - on_time}

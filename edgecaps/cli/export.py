@@ -1,0 +1,74 @@
+"""edgecaps export"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from edgecaps.cli import options
+from edgecaps.cli.terminal import note, say, show_table
+from edgecaps.core.errors import InputError
+
+_DEFAULT_OUTPUT = Path("edgecaps-export")
+
+
+def export(
+    fp16: Annotated[bool, typer.Option("--fp16", help="Write the FP16 graph.")] = False,
+    int8: Annotated[bool, typer.Option("--int8", help="Write the INT8 graphs, for the CPU and for TensorRT.")] = False,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Your crops, to calibrate and gate on.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", file_okay=False, show_default=f"the --model folder, or ./{_DEFAULT_OUTPUT}"
+        ),
+    ] = None,
+    method: Annotated[
+        Literal["minmax", "percentile", "entropy"] | None,
+        typer.Option(help="How --data sets the ranges.", show_default="what validates best"),
+    ] = None,
+    gpu: Annotated[
+        str | None, typer.Option(metavar="smNN", help="With TensorRT-RTX: build ahead of time for this GPU.")
+    ] = None,
+    engines: Annotated[bool, typer.Option(help="Build engines where TensorRT is installed.")] = True,
+    model: options.Model = None,
+) -> None:
+    """Write ONNX graphs, and TensorRT engines where it is installed, each checked against its source."""
+    from edgecaps.core.folder import BUILT_IN, DETECTOR, ModelFolder, Precision
+    from edgecaps.export.engines import build_engines
+    from edgecaps.export.exporter import prepare_export
+
+    if method is not None and not (int8 and data):
+        raise InputError("--method is for calibrating anew. Add --int8 and --data, or leave it out.")
+    source = ModelFolder.open(model)
+    output = output or (_DEFAULT_OUTPUT if source.path.resolve().is_relative_to(BUILT_IN) else source.path)
+    asked: dict[Precision, bool] = {"fp16": fp16, "int8": int8}
+    precisions = [precision for precision, wanted in asked.items() if wanted] or ["fp32"]
+    exports = {output: prepare_export(source, output, precisions, data, method)}
+    if (source.path / DETECTOR).exists():
+        exports[output / DETECTOR] = prepare_export(source.detector(), output / DETECTOR, precisions)
+    capability = gpu and gpu.lower().replace("_", "")
+    outcomes = {build_engines(made, precisions, capability) for made in exports.values() if engines}
+    for path, made in exports.items():
+        made.write(path)
+    show_table(
+        ("Model", "Graph", "Gated on", "size", "agreement", "top-1", "source top-1"),
+        (
+            (
+                made.card.architecture.name,
+                check.name,
+                check.evidence,
+                f"{check.size_bytes / 1e6:.2f} MB",
+                *(
+                    "-" if share is None else f"{share:.2%}"
+                    for share in (check.verdict.agreement, check.verdict.top1, check.verdict.source_top1)
+                ),
+            )
+            for made in exports.values()
+            for check in made.checks
+        ),
+        words=3,
+    )
+    for outcome in outcomes:
+        note(outcome)
+    option = "--detector" if source.card.is_detector else "--model"
+    say(f"The gate passed. Wrote {output}; use it with: {option} {output}")

@@ -1,0 +1,65 @@
+"""The `edgecaps` command. Heavy imports happen inside the command that needs them."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import edgecaps
+from edgecaps.cli import bench, classify, doctor, download, evaluate, export, paper, run, train
+from edgecaps.cli.terminal import NoteHandler, complain
+from edgecaps.core.errors import EdgecapsError
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+app.command()(run.run)
+app.command()(classify.classify)
+app.command()(export.export)
+app.command()(bench.bench)
+app.command("eval")(evaluate.evaluate)
+app.command()(train.train)
+app.command()(paper.paper)
+app.command()(download.download)
+app.command()(doctor.doctor)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Traffic signs with capsule networks: train, export, run and measure. Try: edgecaps run --demo"""
+    if context.invoked_subcommand is None:
+        print(f"edgecaps {edgecaps.__version__}" if version else context.get_help())
+
+
+def main() -> None:
+    # We report a bad file ourselves, and these logs would quote URLs with their passwords.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logger = logging.getLogger("edgecaps")
+    logger.addHandler(NoteHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that `with` blocks close
+    try:
+        sys.exit(app(prog_name="edgecaps", standalone_mode=False))
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(128 + signal.SIGINT)
+    except EdgecapsError as error:
+        complain(str(error))
+    except OSError as error:
+        complain(
+            f"{error.filename or 'A file'}: {error.strerror or error}. "
+            "Check the path, its permissions and the free space."
+        )
+    except Exception as error:
+        # A usage error, whose class depends on Typer's version. Typer would print it without hiding passwords.
+        if (describe := getattr(error, "format_message", None)) is None:
+            raise
+        complain(f"{describe()} See --help.")
+        sys.exit(2)
+    sys.exit(1)

@@ -1,0 +1,69 @@
+"""edgecaps paper"""
+
+import math
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgecaps.cli import options
+from edgecaps.cli.terminal import note, progress_bars, say
+from edgecaps.core.errors import require
+
+UNFINISHED = 75
+"""The conventional status for 'try again'."""
+
+
+def paper(
+    data: Annotated[Path, typer.Option(metavar="DIR", help="GTSRB, with its training and test sets.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="For the models and the table.")
+    ],
+    width: Annotated[float, typer.Option(min=0.01, max=8, help="Scales the paper's networks.")] = 1.0,
+    epochs: Annotated[int, typer.Option(min=1)] = 50,
+    batch_size: Annotated[int, typer.Option(min=2, max=4096)] = 128,
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="Stop after about this long, with the status 75.")
+    ] = None,
+    scenes: options.Scenes = None,
+    scene_range: options.SceneRange = None,
+    threads: options.Threads = None,
+) -> None:
+    """Train and evaluate the paper's Table 1. The same command goes on where it stopped."""
+    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+    torch = require("torch", "train", "Training")
+    from edgecaps.data.crop_sets import find_crops
+    from edgecaps.data.scenes import find_scenes
+    from edgecaps.machine.info import describe_machine
+    from edgecaps.paper.measure import latencies_ms, measure_row
+    from edgecaps.paper.report import markdown, write_report
+    from edgecaps.paper.rows import ROWS, Study, trained_rows
+    from edgecaps.training.loop import OutOfTimeError
+
+    options.limit_opencv(threads)
+    if threads is not None:
+        torch.set_num_threads(threads)
+    test_set = find_crops(data, "test")
+    study = Study(data, output, width, epochs, batch_size, tuple(find_scenes(scenes, scene_range)) if scenes else ())
+    rows, folders = [], {}
+    try:
+        with progress_bars() as bars:
+            for row, folder in trained_rows(study, bars, deadline):
+                rows.append(measure_row(study, row, folder, test_set))
+                folders[row.key] = folder
+    except OutOfTimeError:
+        note(f"Time is up, with {len(rows)} of {len(ROWS)} rows done. Run the same command to go on.")
+        raise typer.Exit(UNFINISHED) from None
+    latencies, machine = latencies_ms(folders), describe_machine()
+    results = {
+        "format_version": 1,
+        "width": width,
+        "epochs": epochs,
+        "test_set": test_set.description,
+        "machine": machine | ({"gpu": torch.cuda.get_device_name()} if torch.cuda.is_available() else {}),
+        "rows": [row | {"latency_ms": latencies[row["key"]]} for row in rows],
+    }
+    write_report(output, results)
+    say(markdown(results))
+    note(f"Wrote table.md, curves.png and results.json in {output}")

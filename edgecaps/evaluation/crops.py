@@ -1,0 +1,94 @@
+"""Accuracy on labelled crops."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgecaps.core.arrays import Floats, Ints
+from edgecaps.core.errors import InputError
+from edgecaps.core.folder import Card
+from edgecaps.core.images import read_image
+from edgecaps.data.crop_sets import CropSet
+from edgecaps.runtime.classifier import Classifier
+from edgecaps.runtime.predictions import Prediction
+
+_Z_95 = 1.96
+
+
+def classify_files(classifier: Classifier, paths: Sequence[Path]) -> Iterator[Prediction | InputError]:
+    """For each file its prediction, or why it could not be read. One full-size image is held at a time."""
+    step = classifier.backend.max_batch
+    for start in range(0, len(paths), step):
+        crops, errors = [], {}
+        for at, path in enumerate(paths[start : start + step]):
+            try:
+                crops.append(classifier.resize([read_image(path)])[0])
+            except InputError as error:
+                errors[at] = error
+        predictions = iter(classifier.predict(np.stack(crops)) if crops else ())
+        yield from (errors.get(at) or next(predictions) for at in range(len(crops) + len(errors)))
+
+
+def wilson_interval(right: int, count: int) -> tuple[float, float]:
+    """95%. It treats images as independent, which pictures of one physical sign are not, so it errs narrow."""
+    centre = (right + _Z_95**2 / 2) / (count + _Z_95**2)
+    half = _Z_95 * math.sqrt(right * (count - right) / count + _Z_95**2 / 4) / (count + _Z_95**2)
+    return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+@dataclass(frozen=True)
+class CropResults:
+    """For each image that could be read. Classes are positions in the card's labels."""
+
+    card: Card
+    data: str
+    paths: list[Path]
+    truths: Ints
+    answers: Ints
+    scores: Floats
+    unreadable: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        right, accepted = self.truths == self.answers, self.scores >= self.card.threshold
+        classes = len(self.card.labels)
+        counts, hits = np.bincount(self.truths, minlength=classes), np.bincount(self.truths[right], minlength=classes)
+        return {
+            "data": self.data,
+            "images": len(right),
+            "top1": float(right.mean()),
+            "top1_ci95": wilson_interval(int(right.sum()), len(right)),
+            "errors": int((~right).sum()),
+            "threshold": self.card.threshold,
+            "accepted": float(accepted.mean()),
+            "wrong_and_accepted": int((accepted & ~right).sum()),
+            "unreadable": len(self.unreadable),
+            "classes": [
+                {"class_id": class_id, "label": label, "images": int(count), "top1": float(hit / count)}
+                for class_id, label, count, hit in zip(self.card.class_ids, self.card.labels, counts, hits, strict=True)
+                if count
+            ],
+        }
+
+
+def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[], None] = lambda: None) -> CropResults:
+    card = classifier.card
+    targets = crops.indices(card.class_ids, card.labels)
+    read, answers, scores, unreadable = [], [], [], []
+    for at, result in enumerate(classify_files(classifier, crops.paths)):
+        if isinstance(result, InputError):
+            unreadable.append(str(result))
+        else:
+            read.append(at)
+            answers.append(result.scores.argmax())
+            scores.append(result.score)
+        advance()
+    if not read:
+        raise InputError(f"No image in {crops.folder} can be read. {unreadable[0]}")
+    paths = [crops.paths[at] for at in read]
+    return CropResults(
+        card, crops.description, paths, np.array(targets)[read], np.array(answers), np.array(scores), unreadable
+    )

@@ -1,0 +1,1 @@
+"""What this machine is, and what it can measure about itself."""

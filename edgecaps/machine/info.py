@@ -1,0 +1,101 @@
+"""The hardware and versions that a figure depends on."""
+
+import contextlib
+import os
+import platform
+import re
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+
+import edgecaps
+from edgecaps.core.errors import BackendError
+from edgecaps.runtime.cuda.gpu import find_gpu
+from edgecaps.runtime.trt.library import load_tensorrt
+
+ROOT = Path("/")
+_INT8_FEATURES = ("avx2", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm")
+_JETPACKS = {"35": "5", "36.2": "6.0", "36.3": "6.0", "36": "6.1 or 6.2", "38": "7.0 or 7.1", "39": "7.2"}
+
+
+def read_system_file(path: Path) -> str:
+    """Empty if it is missing or, as an offline sensor does, refuses to be read."""
+    try:
+        return path.read_bytes().decode(errors="replace").strip("\0 \n") if path.exists() else ""
+    except (OSError, AttributeError):  # a sensor that is not ready makes read_bytes return None
+        return ""
+
+
+def jetson_board(root: Path = ROOT) -> str | None:
+    model = read_system_file(root / "proc/device-tree/model")
+    return model if re.search("jetson|orin|thor|xavier|tegra", model, re.IGNORECASE) else None
+
+
+def jetpack(root: Path = ROOT) -> str | None:
+    release = re.search(r"R(\d+).*?REVISION: ((\d+)[\d.]*)", read_system_file(root / "etc/nv_tegra_release"))
+    if release is None:
+        return None
+    name = _JETPACKS.get(f"{release[1]}.{release[3]}") or _JETPACKS.get(release[1], "unknown")
+    return f"{name} (L4T {release[1]}.{release[2]})"
+
+
+def power_mode() -> str | None:
+    try:
+        answer = subprocess.run(["nvpmodel", "-q"], capture_output=True, text=True, timeout=5, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    mode = re.search(r"Power Mode:\s*(\S+)", answer)
+    return mode[1] if mode else None
+
+
+def gpu_clock_pinned(root: Path = ROOT) -> bool | None:
+    """Whether `jetson_clocks` is on: it raises the GPU's lowest frequency to its highest."""
+    for device in sorted((root / "sys/class/devfreq").glob("*")):
+        if re.search("gpu|ga10b|gv11b", device.name):
+            return read_system_file(device / "min_freq") == read_system_file(device / "max_freq")
+    return None
+
+
+def describe_machine() -> dict[str, Any]:
+    cpu_info = read_system_file(ROOT / "proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", cpu_info)
+    versions = {
+        "edgecaps": edgecaps.__version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "opencv": cv2.__version__,
+        "onnxruntime": onnxruntime.__version__,
+    }
+    for package in ("torch", "pycuda"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    machine: dict[str, Any] = {
+        "cpu": name[1] if name else platform.processor() or platform.machine(),
+        "cores": os.cpu_count(),
+        "cpu_features": [feature for feature in _INT8_FEATURES if re.search(rf"\b{feature}\b", cpu_info)],
+        "gpu": None,
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+    with contextlib.suppress(BackendError):
+        machine["gpu"] = find_gpu().name
+        versions["tensorrt"] = load_tensorrt().version
+    if board := jetson_board():
+        machine |= {
+            "board": board,
+            "jetpack": jetpack(),
+            "power_mode": power_mode(),
+            "jetson_clocks": gpu_clock_pinned(),
+        }
+    return machine | {"versions": versions}
+
+
+def in_words(machine: dict[str, Any]) -> str:
+    details = ", ".join([f"{machine['cores']} cores", *machine["cpu_features"]])
+    parts = [f"{machine['cpu']} ({details})"]
+    parts += [str(machine[key]) for key in ("gpu", "board", "power_mode") if machine.get(key)]
+    return f"{', '.join(parts)}; " + ", ".join(f"{name} {version}" for name, version in machine["versions"].items())

@@ -1,0 +1,70 @@
+"""What is measured for each trained row."""
+
+import json
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+
+from edgecaps.bench.timer import interleave
+from edgecaps.bench.workloads import classify_call
+from edgecaps.core.files import write_whole
+from edgecaps.core.folder import WEIGHTS, ModelFolder
+from edgecaps.core.images import read_image
+from edgecaps.data.crop_sets import CropSet
+from edgecaps.data.scenes import hold_out
+from edgecaps.evaluation.crops import evaluate_crops
+from edgecaps.models.variants import PAPER
+from edgecaps.paper.rows import Row, Study
+from edgecaps.paper.stress import stress
+from edgecaps.runtime import Classifier
+
+CONVERGED_TOP1 = 0.99
+_STRESS_CROPS = 3200
+
+
+def measure_row(study: Study, row: Row, folder: ModelFolder, test_set: CropSet) -> dict[str, Any]:
+    """Kept beside the model, so that a resumed study does not measure it again."""
+    stored, weights = folder.path / "measured.json", folder.card.files[WEIGHTS]
+    if stored.exists() and (earlier := json.loads(stored.read_bytes()))["weights_sha256"] == weights:
+        return dict(earlier)
+    record, on_gpu = folder.card.training, torch.cuda.is_available()
+    with Classifier.load(folder.path, backend="torch" if on_gpu else "onnxruntime", precision="fp32") as classifier:
+        results = evaluate_crops(classifier, test_set)
+        summary = results.summary()
+        result = {
+            "key": row.key,
+            "title": row.title,
+            "rounds": row.rounds,
+            "published_top1": row.published_top1,
+            **{name: summary[name] for name in ("images", "top1", "top1_ci95")},
+            "macs": folder.card.architecture.macs(),
+            "steps_to_converge": next(
+                (int(e["step"]) for e in record["history"] if e["training_top1"] >= CONVERGED_TOP1), None
+            ),
+            "training": record,
+            "weights_sha256": weights,
+        }
+        if row.arch not in PAPER:
+            step = -(-len(results.paths) // _STRESS_CROPS)
+            result["stress"] = stress(
+                lambda crops: np.stack([prediction.scores for prediction in classifier.classify(crops)]),
+                [read_image(path) for path in results.paths[::step]],
+                results.truths[::step],
+                hold_out(list(study.scenes))[1] if study.scenes else (),
+            )
+    write_whole(stored, json.dumps(result).encode())
+    return result
+
+
+def latencies_ms(folders: dict[str, ModelFolder]) -> dict[str, float]:
+    """One crop on one CPU thread in FP32, all rows in one run."""
+    with ExitStack() as stack:
+        calls = {
+            key: classify_call(
+                stack.enter_context(Classifier.load(folder.path, backend="onnxruntime", precision="fp32", threads=1)), 1
+            )
+            for key, folder in folders.items()
+        }
+        return {key: timing.summary()["p50_ms"] for key, timing in interleave(calls, 0.4).items()}

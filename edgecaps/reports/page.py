@@ -1,0 +1,42 @@
+"""Rendering a page, and the figures in it."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from edgecaps.core.files import write_whole
+
+_STYLE: Any = {
+    "text.parse_math": False,  # labels are users' text, dollar signs and all
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "font.size": 9,
+    "figure.constrained_layout.use": True,
+}
+
+
+def chart_style() -> Any:
+    """A context in which to draw and save figures."""
+    return matplotlib.rc_context(_STYLE)
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    return buffer.getvalue()
+
+
+def data_url(png_bytes: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png_bytes).decode()}"
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    write_whole(path, environment.get_template(template).render(**values).encode(errors="backslashreplace"))
