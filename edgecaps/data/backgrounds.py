@@ -20,15 +20,15 @@ def background_crops(scene: Scene, count: int, size: int, rng: np.random.Generat
     height, width = frame.shape[:2]
     sides = np.exp(rng.uniform(np.log(16), np.log(max(17, min(height, width) / 2)), (count, 1)))
     corners = rng.random((count, 2)) * (np.array([width, height]) - sides)
-    anywhere = _clear_of_signs(np.hstack([corners, corners + sides]), scene)
-    blobs = _clear_of_signs(_blobs(frame, rng), scene)[: count * 2 // 3]
+    anywhere = clear_of_signs(np.hstack([corners, corners + sides]), scene)
+    blobs = clear_of_signs(_blobs(frame, rng), scene)[: count * 2 // 3]
     return _crops(frame, np.vstack([blobs, anywhere])[:count], size)
 
 
 def false_alarm_crops(scene: Scene, detect: Callable[[Pixels], Sequence[Box]], size: int) -> list[Pixels]:
     """What a detector takes for signs, where the labels have none."""
     frame = read_image(scene.path)
-    return _crops(frame, _clear_of_signs(np.array(detect(frame), float).reshape(-1, 4), scene), size)
+    return _crops(frame, clear_of_signs(np.array(detect(frame), float).reshape(-1, 4), scene), size)
 
 
 def _crops(frame_bgr: Pixels, boxes: Floats, size: int) -> list[Pixels]:
@@ -50,7 +50,7 @@ def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
     return np.asarray(np.vstack(found) * _SEARCH_STEP, float)
 
 
-def _clear_of_signs(boxes: Floats, scene: Scene) -> Floats:
+def clear_of_signs(boxes: Floats, scene: Scene) -> Floats:
     """A crop may catch a sign's edge, or hold a sign too small to count as its subject."""
     signs = np.array(list(scene.signs), float).reshape(-1, 4)
     shared = intersections(boxes, signs)

@@ -11,7 +11,7 @@ from edgecaps.core.crops import cut_box
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import Detector
+from edgecaps.runtime.detector import Detector, one_per_sign
 
 _IOU = 0.5
 _LOWEST_SCORE = 0.05
@@ -58,7 +58,9 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
         frame = read_image(scene.path)
         detections = detector.detect(frame, min(_LOWEST_SCORE, detector.card.threshold))
         predictions = classifier.classify([cut_box(frame, d.box_xyxy, classifier.card.crop_margin) for d in detections])
-        pairs = list(zip(detections, predictions, strict=True))
+        pairs = [
+            (detections[at], predictions[at]) for at in one_per_sign([d.box_xyxy for d in detections], predictions)
+        ]
         reported = [
             (d.box_xyxy, p.class_id) for d, p in pairs if d.score >= detector.card.threshold and p.class_id is not None
         ]
@@ -92,4 +94,4 @@ def best_threshold(detector: Detector, scenes: Sequence[Scene]) -> float:
         kept = [hit for hit, score in zip(right, scores, strict=True) if score >= threshold]
         return (1 + weight) * sum(kept) / max(weight * signs + len(kept), 1)
 
-    return max((step / 20 for step in range(2, 13)), key=f_score)
+    return max((step / 20 for step in range(2, 17)), key=f_score)

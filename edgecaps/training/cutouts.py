@@ -15,13 +15,14 @@ from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import Canvas
 from edgecaps.data.drawn.photograph import weather
-from edgecaps.data.drawn.signs import draw_sign
+from edgecaps.data.drawn.signs import LIMITS, draw_sign
 from edgecaps.data.sampling import balanced
 from edgecaps.training.extras import gtsrb_border
 
 _STORED_PX = 48
+_FAINTEST = 7
 _PHOTOS_PER_SCENE = 30
-_DRAWINGS_PER_SCENE = 3
+_DRAWINGS_PER_SCENE = 5
 _ONE_OF_A_KIND = (12, 13, 14, 17)
 """Classes whose look no other class shares, so a balance by class would leave that look rare."""
 
@@ -53,10 +54,14 @@ class Cutouts:
         for at in progress.track(chosen, description="Cutting out signs"):
             image, outline = read_image(crops.paths[at]), outlines[classes[at]]
             dy, dx = (gtsrb_border(side) for side in image.shape[:2])
-            colours = resize_crop(image[dy : -dy or None, dx : -dx or None], _STORED_PX) * (outline / 255)
-            self._photos.append(np.dstack([colours.astype(np.uint8), outline]))
+            sign_bgr = resize_crop(image[dy : -dy or None, dx : -dx or None], _STORED_PX)
+            # Without its own surroundings, a sign with hardly any contrast is just a patch to imagine signs in.
+            if sign_bgr[outline[..., 0] == 255].std() > _FAINTEST:
+                self._photos.append(np.dstack([(sign_bgr * (outline / 255)).astype(np.uint8), outline]))
         count = scenes * _DRAWINGS_PER_SCENE
-        self._drawn_signs = [sign(int(class_id)) for class_id in rng.choice([*range(43), *_ONE_OF_A_KIND * 2], count)]
+        self._drawn_signs = [
+            sign(int(class_id)) for class_id in rng.choice([*range(43), *_ONE_OF_A_KIND * 2, *LIMITS], count)
+        ]
         kinds = (foreign.draw_non_sign, foreign.draw_other_shape)
         self._non_signs = [_drawing(lambda canvas: kinds[rng.integers(2)](canvas, rng)) for _ in range(count)]
 

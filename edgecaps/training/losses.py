@@ -5,6 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 NO_CLASS = -1
+_EMPTY_WEIGHT = 6
+"""Training patches are far richer in signs than a road is."""
 
 
 def _one_hot(targets: Tensor, classes: int) -> Tensor:
@@ -36,7 +38,7 @@ def box_loss(cells: Tensor, targets: Tensor) -> Tensor:
     logits, heat, counted = cells[..., 0], targets[..., 0], targets[..., 5]
     chance, centres = logits.sigmoid(), (heat == 1).float()
     missed = -functional.logsigmoid(logits) * (1 - chance) * centres
-    imagined = -functional.logsigmoid(-logits) * chance.square() * (1 - heat) ** 4 * counted
+    imagined = -functional.logsigmoid(-logits) * chance.square() * (1 - heat) ** 4 * counted * _EMPTY_WEIGHT
     near = heat * (heat > 0.3)
     misplaced = (cells[..., 1:] - targets[..., 1:5]).abs() * cells.new_tensor([0.5, 0.5, 2, 2])
     return (missed + imagined).sum() / centres.sum().clamp_min(1) + (misplaced.sum(-1) * near).sum() / (near.sum() + 1)

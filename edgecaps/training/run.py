@@ -55,7 +55,7 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
         network = _first_network(job, len(class_ids)).to(team.device)
         architecture = network.architecture
         task = (
-            DetectorTask(crops, scenes, architecture, team.device, progress)
+            DetectorTask(crops, scenes, architecture, job.start_from, team.device, progress)
             if is_detector
             else ClassifierTask(crops, scenes[0], architecture, recipe, team.device, progress)
         )

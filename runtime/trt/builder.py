@@ -54,18 +54,25 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
     profile.set_shape(pixels.name, (1, *item), (min(4, max_batch), *item), (max_batch, *item))
     trt.check(config.add_optimization_profile(profile) >= 0, "add the batch profile")
 
-    timing_cache = config.create_timing_cache(timings)
-    if timing_cache is None or not config.set_timing_cache(timing_cache, False):  # another device's
-        timing_cache = trt.check(config.create_timing_cache(b""), "create a timing cache")
-        trt.check(config.set_timing_cache(timing_cache, False), "attach a timing cache")
+    # RTX times no kernels while it builds, and has deprecated these calls.
+    timing_cache = None if trt.is_rtx else _attach_timings(trt, config, timings)
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as progress:
         monitor = _monitor(api, progress)
         config.progress_monitor = monitor
         engine = trt.check(builder.build_serialized_network(network, config), "build the engine")
-    grown = config.get_timing_cache().serialize()
+    grown = None if timing_cache is None else timing_cache.serialize()
     return bytes(engine), b"" if grown is None else bytes(grown)
+
+
+def _attach_timings(trt: TensorRT, config: Any, timings: bytes) -> Any:
+    """The cache, which must outlive the build. One from another device is replaced by an empty one."""
+    cache = config.create_timing_cache(timings)
+    if cache is None or not config.set_timing_cache(cache, False):
+        cache = trt.check(config.create_timing_cache(b""), "create a timing cache")
+        trt.check(config.set_timing_cache(cache, False), "attach a timing cache")
+    return cache
 
 
 def _monitor(api: Any, progress: Progress) -> Any:

@@ -51,7 +51,8 @@ def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: b
         timings = path.with_name(f"{_key(trt, gpu)}.timing")
         plan, grown = build_engine(trt, graph, max_batch, gpu.capability, _read_checked(timings))
         _write_checked(path, plan)
-        _write_checked(timings, grown)
+        if grown:
+            _write_checked(timings, grown)
     return Engine(path, plan, built_now=True)
 
 

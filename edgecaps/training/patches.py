@@ -1,0 +1,162 @@
+"""Patches of road scenes with more signs pasted into them, and the cells that the detector should give for each."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from rich.progress import Progress
+from torch import Tensor
+
+from edgecaps.core.architecture import BoxHead
+from edgecaps.core.arrays import Floats, Pixels
+from edgecaps.core.boxes import intersections
+from edgecaps.core.files import sha256
+from edgecaps.core.images import read_image
+from edgecaps.data.backgrounds import clear_of_signs
+from edgecaps.data.drawn.canvas import Canvas, paste
+from edgecaps.data.scenes import Scene
+from edgecaps.runtime.detector import Detector
+from edgecaps.training.camera import through_another_camera
+from edgecaps.training.cutouts import Cutouts
+
+PATCH_PX = 96
+_FOUND_PX = (6.5, 31.0)
+"""Signs of this size are to be found. The runtime's pyramid brings every sign into it at one level or two."""
+_IGNORED_PX = (4.5, 48.0)
+"""Around that, a sign may be found or not."""
+_SCENE_SCALES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
+_FALSE_ALARM_SCORE = 0.3
+_CENTRE_HEAT = 0.7
+"""All cells this near a sign's centre are to fire, so that its score does not dip between two cells."""
+
+
+class Patches:
+    def __init__(self, scenes: Sequence[Scene], cutouts: Cutouts, head: BoxHead, progress: Progress) -> None:
+        self._cutouts, self._cell_px = cutouts, head.cell_px
+        self._boxes = [np.array(list(scene.signs), float).reshape(-1, 4) for scene in scenes]
+        self._pyramids = []
+        self._false_alarms: list[tuple[int, Floats]] = []
+        for scene in progress.track(scenes, description="Loading scenes"):
+            levels = [read_image(scene.path)]
+            for _ in _SCENE_SCALES:
+                levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+            self._pyramids.append(levels[1:])
+        self.fingerprint = sha256(
+            b"".join(levels[-1].tobytes() for levels in self._pyramids) + np.vstack(self._boxes).tobytes()
+        )
+        centres = (np.arange(PATCH_PX // head.cell_px) + 0.5) * head.cell_px
+        self._x, self._y = np.meshgrid(centres, centres)
+
+    def revisit_false_alarms(self, detector: Detector, scenes: Sequence[Scene], progress: Progress) -> None:
+        """From now on, centre some patches on what this detector wrongly takes for signs."""
+        for at, scene in enumerate(progress.track(scenes, description="Finding false alarms")):
+            found = detector.detect(read_image(scene.path), _FALSE_ALARM_SCORE)
+            boxes = np.array([detection.box_xyxy for detection in found], float).reshape(-1, 4)
+            self._false_alarms += [(at, box) for box in clear_of_signs(boxes, scene)]
+
+    def batch(self, count: int, seed: int) -> tuple[Tensor, Tensor]:
+        rng = np.random.default_rng(seed)
+        patches, targets = zip(*(self._patch(rng) for _ in range(count)), strict=True)
+        return torch.from_numpy(np.stack(patches)), torch.from_numpy(np.stack(targets))
+
+    def _patch(self, rng: np.random.Generator) -> tuple[Pixels, Floats]:
+        patch, boxes = self._cut(rng)
+        if rng.random() < 0.08:
+            patch, boxes = _clutter(patch, rng), boxes[:0]
+        for _ in range(rng.choice([0, 1, 2, 3], p=[0.25, 0.33, 0.3, 0.12])):
+            art, is_sign = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
+            height, width = art.shape[:2]
+            x, y = (int(rng.integers(-side // 6, max(PATCH_PX - side + side // 6, 1))) for side in (width, height))
+            if len(boxes) and rng.random() < 0.25:  # signs often share a pole
+                x, y = round((boxes[-1, 0] + boxes[-1, 2] - width) / 2), math.ceil(boxes[-1, 3])
+            box = np.array([[x, y, x + width, y + height]], float)
+            if not intersections(box, boxes).any():
+                paste(patch, art, x, y)
+                boxes = np.vstack([boxes, box]) if is_sign else boxes
+        patch = through_another_camera(patch, rng)
+        if rng.random() < 0.08:
+            boxes = _frame_in_black(patch, boxes, rng)
+        return patch, self._targets(boxes)
+
+    def _cut(self, rng: np.random.Generator) -> tuple[Pixels, Floats]:
+        """A patch at one of the runtime's scales, often around a real sign, and the boxes in its pixels."""
+        scene = int(rng.integers(len(self._pyramids)))
+        subject = None
+        if self._false_alarms and rng.random() < 0.35:
+            scene, subject = self._false_alarms[rng.integers(len(self._false_alarms))]
+        boxes, levels = self._boxes[scene], self._pyramids[scene]
+        if subject is None and len(boxes) and rng.random() < 0.5:
+            subject = boxes[rng.integers(len(boxes))]
+        scale = math.exp(rng.uniform(*np.log((0.33, 0.75) if rng.random() < 0.7 else (0.02, 0.33))))
+        centre = rng.random(2) * np.array(levels[0].shape[1::-1]) / _SCENE_SCALES[0]
+        if subject is not None:
+            scale = min(0.65, math.exp(rng.uniform(*np.log(_FOUND_PX))) / (subject[2:] - subject[:2]).max())
+            centre = (subject[:2] + subject[2:]) / 2 + rng.uniform(-0.42, 0.42, 2) * PATCH_PX / scale
+        level = max((at for at, stored in enumerate(_SCENE_SCALES) if stored >= scale), default=0)
+        zoom = scale * rng.uniform(0.9, 1.1, 2) * np.array([rng.choice([-1, 1]), 1])  # a mirrored sign is still one
+        shift = PATCH_PX / 2 - centre * zoom
+        step = zoom / _SCENE_SCALES[level]
+        matrix = np.hstack([np.diag(step), (shift + step / 2 - 0.5)[:, None]])  # OpenCV counts from pixel centres
+        patch = cv2.warpAffine(levels[level], matrix, (PATCH_PX, PATCH_PX))  # black outside, as in a tile
+        corners = boxes.reshape(-1, 2, 2) * zoom + shift
+        return patch, np.hstack([corners.min(1), corners.max(1)])
+
+    def _targets(self, boxes: Floats) -> Floats:
+        targets = np.zeros((*self._x.shape, 6), np.float32)
+        targets[..., 5] = 1
+        for x1, y1, x2, y2 in boxes.tolist():
+            x, y, width, height = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+            size = max(width, height)
+            if not _IGNORED_PX[0] < size < _IGNORED_PX[1] or x2 < 0 or y2 < 0 or x1 > PATCH_PX or y1 > PATCH_PX:
+                continue
+            dx, dy = x - self._x, y - self._y
+            in_view = min(x, y, PATCH_PX - x, PATCH_PX - y) > 0.25 * size
+            if not (in_view and _FOUND_PX[0] <= size <= _FOUND_PX[1]):
+                targets[(np.abs(dx) < width / 2 + 2) & (np.abs(dy) < height / 2 + 2), 5] = 0
+                continue
+            heat = np.exp(-(dx**2 + dy**2) / (2 * max(2.6, 0.18 * size) ** 2))
+            heat /= heat.max()
+            mine = heat > targets[..., 0]
+            cell = self._cell_px
+            values = (
+                np.where(heat[mine] > _CENTRE_HEAT, 1, heat[mine]),
+                dx[mine] / cell,
+                dy[mine] / cell,
+                math.log(width / cell / 4),
+                math.log(height / cell / 4),
+            )
+            for channel, value in enumerate(values):
+                targets[mine, channel] = value
+        return targets
+
+
+def _clutter(patch: Pixels, rng: np.random.Generator) -> Pixels:
+    """Flat shapes on a soft ground, as rooms, screens and drawings have and roads do not."""
+    canvas = Canvas(PATCH_PX)
+    for _ in range(rng.integers(2, 14)):
+        blue, green, red = rng.uniform(0, 255) + rng.normal(0, rng.choice([10, 60]), 3)
+        x, y, size = *rng.uniform(-1, 1, 2), rng.uniform(0.08, 0.6)
+        kind = rng.integers(3)
+        if kind == 0:
+            canvas.disc(x, y, size, (blue, green, red))
+        elif kind == 1:
+            canvas.box(x, y, x + size, y + rng.uniform(0.1, 1), (blue, green, red))
+        else:
+            canvas.stroke(np.array([x, y]) + rng.normal(0, size, (3, 2)), rng.uniform(0.02, 0.1), (blue, green, red))
+    ground = cv2.resize(cv2.resize(patch, (3, 3), interpolation=cv2.INTER_AREA), (PATCH_PX, PATCH_PX))
+    paste(ground, canvas.image, 0, 0)
+    return ground
+
+
+def _frame_in_black(patch: Pixels, boxes: Floats, rng: np.random.Generator) -> Floats:
+    """Black out all but a window, as around the smallest pyramid levels, where a sign may fill the picture."""
+    inside = boxes[((boxes > 0) & (boxes < PATCH_PX)).all(1)]
+    window = np.array([0, 0, *rng.integers(PATCH_PX // 2, PATCH_PX, 2)], float)
+    if len(inside) and rng.random() < 0.6:
+        window = inside[-1] + np.array([-1, -1, 1, 1]) * rng.uniform(0, 3.5, 4) ** 2
+    x1, y1, x2, y2 = window.clip(0).round().astype(int)
+    patch[:y1] = patch[y2:] = patch[:, :x1] = patch[:, x2:] = 0
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return boxes[((centres > window[:2]) & (centres < window[2:])).all(1)]

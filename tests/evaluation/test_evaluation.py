@@ -1,0 +1,53 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edgecaps.data.scenes import Scene
+from edgecaps.evaluation.crops import wilson_interval
+from edgecaps.evaluation.scenes import average_precision, hits
+from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, class_folders, edgecaps, save, scene
+
+
+def test_a_sign_is_found_once_and_only_with_its_class():
+    truth = Scene(Path(), {(0, 0, 10, 10): 1, (50, 0, 60, 10): 2})
+    found = [((0, 0, 10, 9), 1), ((0, 0, 10, 10), 1), ((50, 0, 60, 10), 3), ((54, 0, 64, 10), 2), ((53, 0, 63, 10), 2)]
+    assert hits(found, truth) == [True, False, False, False, True]
+
+
+def test_average_precision_and_the_interval_by_hand():
+    assert average_precision(np.array([0.7, 0.9, 0.8]), np.array([True, True, False]), 4) == pytest.approx(
+        (1 + 2 / 3) / 4
+    )
+    assert wilson_interval(90, 100) == pytest.approx((0.8256, 0.9448), abs=1e-4)
+
+
+def test_eval_on_scenes_counts_misses_and_false_alarms(tmp_path):
+    save(tmp_path / "00000.png", scene([(STOP, 40, 50, 60), (KEEP_RIGHT, 200, 100, 80)]))
+    save(tmp_path / "00001.png", scene([(NO_ENTRY, 40, 50, 60)]))
+    save(tmp_path / "00002.png", scene([]))
+    (tmp_path / "gt.txt").write_text(
+        "00000.ppm;40;50;99;109;14\n" * 2 + "00001.ppm;40;50;99;109;17\n00002.ppm;9;9;40;40;1\n00001.ppm;200;9;240;40;1"
+    )
+    result = json.loads(edgecaps("eval", "--data", tmp_path, "--json").stdout)
+    assert [result[key] for key in ("signs", "precision_at_iou50", "recall", "false_alarms_per_frame")] == [
+        4,
+        2 / 3,
+        0.5,
+        1 / 3,
+    ]
+    assert json.loads(edgecaps("eval", "--data", tmp_path, "--json", "--scene-range", "1-2").stdout)["scenes"] == 2
+
+
+def test_the_page_shows_the_mistakes_and_keeps_file_names_as_text(tmp_path, browser):
+    data = class_folders(tmp_path / "data", {STOP: STOP, KEEP_RIGHT: NO_ENTRY}, 1, 2)
+    (data / "38/00000_00000.png").rename(data / "38/<i>odd.png")
+    edgecaps("eval", "--data", data, "--html", tmp_path / "errors.html")
+    browser.get((tmp_path / "errors.html").as_uri())
+    shown = browser.find_element("tag name", "body").text
+    assert (shown.count("read as no entry"), "50.00%" in shown, "<i>odd.png" in shown) == (2, True, True)
+    assert (
+        browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:'))")
+        == [True] * 4
+    )

@@ -1,0 +1,39 @@
+import json
+from pathlib import Path
+
+from edgecaps.paper.report import markdown
+from edgecaps.paper.rows import ROWS
+from tests.support import class_folders, edgecaps
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_table_is_made_in_slices(tmp_path):
+    for part in ("train", "test"):
+        class_folders(tmp_path / "data" / part, {1: 1, 14: 14, 38: 38}, tracks=3, frames=2)
+    command = (
+        "paper",
+        "--data",
+        tmp_path / "data",
+        "-o",
+        tmp_path / "out",
+        "--width",
+        0.03,
+        "--epochs",
+        2,
+        "--batch-size",
+        6,
+        "--threads",
+        1,
+    )
+    assert "0 of 8 rows" in edgecaps(*command, "--minutes", 0, status=75).stderr
+    result = edgecaps(*command)
+    assert "Resuming" in result.stderr and result.stdout.startswith("**Reduced:**") and "99.40%" in result.stdout
+    rows = json.loads((tmp_path / "out/results.json").read_text())["rows"]
+    assert [(row["key"], row["images"]) for row in rows] == [(row.key, 18) for row in ROWS]
+    assert (tmp_path / "out/curves.png").read_bytes().startswith(b"\x89PNG")
+    assert "other settings" in edgecaps(*command, "--epochs", 3, status=1).stderr
+
+
+def test_the_docs_show_the_stored_results():
+    assert markdown(json.loads((DOCS / "results/paper-reduced.json").read_text())) in (DOCS / "paper.md").read_text()

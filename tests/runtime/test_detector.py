@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgecaps.core.boxes import iou
+from edgecaps.runtime import Pipeline
+from edgecaps.runtime.events import Frame
+from edgecaps.runtime.regions import DetectedRegions
+from edgecaps.runtime.sources.recorded import Frames
+from edgecaps.runtime.tiling import cut_tiles, layout
+from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, scene
+
+
+@pytest.fixture
+def signs_in(detector, classifier):
+    pipeline = Pipeline(Frames(()), DetectedRegions(detector), classifier)
+    return lambda image: pipeline.process(Frame(0, image, 0, 0))[0].signs
+
+
+@given(height=st.integers(1, 2200), width=st.integers(1, 4000))
+def test_pieces_never_collide_and_every_pixel_has_an_owner(height, width):
+    plan = layout((height, width), (224, 256))
+    used = np.zeros((plan.tiles, 224, 256), np.uint8)
+    owned = [np.zeros(size[::-1], bool) for size in plan.level_sizes]
+    for piece in plan.pieces:
+        (x, y, wide, tall), (at_x, at_y) = piece.source_xywh, piece.tile_xy
+        assert at_x + wide <= 256 and at_y + tall <= 224
+        used[piece.tile, at_y : at_y + tall, at_x : at_x + wide] += 1
+        x1, y1, x2, y2 = map(int, piece.owns_xyxy)
+        owned[piece.level][y1 - at_y + y : y2 - at_y + y, x1 - at_x + x : x2 - at_x + x] = True
+    assert used.max() == 1
+    assert all(level.all() for level in owned)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 500), (500, 3), (33, 31)])
+def test_odd_frames_are_cut_and_hold_no_sign(signs_in, size):
+    assert cut_tiles(scene([], size), (224, 256))[0].shape[1:] == (224, 256, 3)
+    assert signs_in(scene([], size)) == []
+
+
+@pytest.mark.parametrize(
+    ("size", "sign"),
+    [
+        ((640, 480), (NO_ENTRY, 300, 200, 16)),
+        ((640, 480), (STOP, 90, 10, 450)),
+        ((640, 480), (LIMIT_50, 160, 60, 340)),
+        ((1920, 1080), (PRIORITY, 1700, 900, 24)),
+        ((1920, 1080), (KEEP_RIGHT, 450, 50, 980)),
+        ((720, 1280), (GIVE_WAY, 500, 1000, 150)),
+        ((3840, 2160), (LIMIT_50, 3500, 1900, 64)),
+        ((1242, 374), (STOP, 1190, 0, 50)),
+        ((96, 96), (KEEP_RIGHT, 6, 6, 84)),
+    ],
+)
+def test_a_sign_of_any_size_is_found_once_in_a_frame_of_any_shape(signs_in, size, sign):
+    class_id, x, y, side = sign
+    [found] = signs_in(scene([sign], size))
+    assert found.prediction.class_id == class_id
+    assert iou(np.array([found.box_xyxy], float), np.array([[x, y, x + side, y + side]], float)) > 0.6
+
+
+def test_a_sign_on_the_seam_of_four_tiles_is_found_once(signs_in):
+    for shift in range(-24, 25, 6):
+        assert [
+            s.prediction.class_id for s in signs_in(scene([(STOP, 460 + shift, 396 + shift, 40)], (1360, 800)))
+        ] == [STOP]

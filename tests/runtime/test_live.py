@@ -1,0 +1,230 @@
+"""Live sources against real servers on loopback."""
+
+import itertools
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import cv2
+import numpy as np
+import pytest
+
+from edgecaps.core.errors import InputError
+from edgecaps.runtime import FrameResult, HealthEvent, Pipeline
+from edgecaps.runtime.regions import WholeFrame
+from edgecaps.runtime.sources import choice
+from tests.support import (
+    KEEP_RIGHT,
+    NO_ENTRY,
+    STOP,
+    count_frames,
+    crop,
+    edgecaps,
+    records,
+    save,
+    save_video,
+    start,
+    wait_until,
+)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Watcher:
+    """Runs a pipeline on a thread, and keeps its health states and frames."""
+
+    def __init__(self, url, wait=False):
+        self.pipeline = Pipeline.open(
+            choice.open_source(url, wait=wait), WholeFrame(), backend="onnxruntime", threads=1
+        )
+        self.states, self.frames = [], []
+        self._thread = threading.Thread(target=self._watch)
+
+    def _watch(self):
+        for event in self.pipeline:
+            if isinstance(event, HealthEvent):
+                self.states.append(event.state)
+            elif isinstance(event, FrameResult):
+                self.frames.append((self.states[-1], event.signs[0].prediction.class_id))
+
+    def reaches(self, state):
+        wait_until(lambda: self.states[-1:] == [state], f"{state}, after {self.states}")
+
+    def sees(self, class_id):
+        self.frames.clear()
+        wait_until(lambda: ("ok", class_id) in self.frames, f"class {class_id}")
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.pipeline.stopping.set()
+        self._thread.join()
+        self.pipeline.close()
+
+
+@pytest.fixture
+def camera():
+    """An MJPEG camera that shows `picture(n)` as its nth frame."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            if server.recording:
+                self.send_header("Content-Length", str(len(server.recording)))
+                self.end_headers()
+                self.wfile.write(server.recording)
+                return
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            while not done.wait(0.02):
+                server.sent = next(numbers)
+                jpeg = cv2.imencode(".jpg", server.picture(server.sent))[1].tobytes()
+                self.wfile.write(
+                    b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg)
+                )
+
+        def log_message(self, *_): ...
+
+    done, numbers = threading.Event(), itertools.count()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.picture, server.recording, server.handle_error = standing_before(STOP), None, lambda *_: None
+        server.url = f"http://127.0.0.1:{server.server_port}/video"
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        done.set()
+        server.shutdown()
+
+
+def standing_before(class_id):
+    picture = crop(class_id, 96)
+    return lambda n: cv2.add(picture, np.random.default_rng(n).integers(0, 3, picture.shape, np.uint8))
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")
+def test_a_real_server_is_stalled_killed_and_restarted(tmp_path):
+    url, servers = f"http://127.0.0.1:{free_port()}/live", []
+
+    def serve(class_id):
+        picture = save(tmp_path / f"{class_id}.png", crop(class_id, 128))
+        command = (
+            f"ffmpeg -v quiet -nostdin -re -loop 1 -framerate 15 -i {picture} -vf noise=alls=6:allf=t -q:v 4 -f "
+            "mpjpeg -listen 1"
+        )
+        servers.append(subprocess.Popen([*command.split(), url]))
+
+    try:
+        serve(NO_ENTRY)
+        with Watcher(url, wait=True) as watcher:
+            watcher.sees(NO_ENTRY)
+            servers[-1].send_signal(signal.SIGSTOP)
+            watcher.reaches("stalled")
+            servers[-1].send_signal(signal.SIGCONT)
+            watcher.sees(NO_ENTRY)
+            servers[-1].kill()
+            watcher.reaches("disconnected")
+            serve(KEEP_RIGHT)
+            watcher.sees(KEEP_RIGHT)
+            assert set(watcher.frames) == {("ok", KEEP_RIGHT)}
+            servers[-1].send_signal(signal.SIGSTOP)  # and it closes while a read is blocked
+            watcher.reaches("stalled")
+    finally:
+        for server in servers:
+            server.kill()
+            server.wait()
+
+
+def test_frozen_and_covered_cameras_give_no_frames_and_a_standing_car_does(camera):
+    with Watcher(camera.url) as watcher:
+        wait_until(lambda: len(watcher.frames) > 100, "two seconds at a red light")
+        assert "frozen" not in watcher.states
+        for state, picture in (("frozen", crop(STOP, 96)), ("blocked", np.zeros((96, 96, 3), np.uint8))):
+            camera.picture = lambda _, picture=picture: picture
+            watcher.reaches(state)
+            count, sent = len(watcher.frames), camera.sent
+            wait_until(lambda sent=sent: camera.sent > sent + 10, "more frames")
+            assert len(watcher.frames) == count
+            assert set(watcher.frames) == {("ok", STOP)}
+            camera.picture = standing_before(STOP)
+            watcher.sees(STOP)
+
+
+def test_a_slow_loop_gets_the_newest_frame_and_counts_the_rest(camera):
+    def numbered(number):
+        picture = crop(STOP, 160)
+        picture[:16] = np.repeat([255 * (number >> bit & 1) for bit in range(10)], 16)[:, None]
+        return picture
+
+    camera.picture, frames = numbered, []
+    with Pipeline.open(camera.url, WholeFrame(), backend="onnxruntime") as pipeline:
+        for frame in (event.frame for event in pipeline if isinstance(event, FrameResult)):
+            shown = sum((frame.image_bgr[8, 8 + 16 * bit, 0] > 127) << bit for bit in np.arange(10))
+            frames.append((frame, camera.sent - shown))
+            if len(frames) == 5:
+                break
+            wait_until(lambda sent=camera.sent: camera.sent >= sent + 40, "the source to run ahead")
+    assert frames[-1][1] < 40  # a queue would be 160 frames behind by now
+    assert sum(frame.dropped for frame, _ in frames) == frames[-1][0].number - frames[0][0].number - 4 > 100
+
+
+def test_a_live_run_is_logged_saved_and_stopped_without_showing_its_password(camera, tmp_path):
+    url, log = camera.url.replace("//", "//admin:hunter2@") + "?pwd=hunter2", tmp_path / "log.jsonl"
+    with start("run", url, "--crops", "--jsonl", log, "--save", tmp_path / "live.mp4") as process:
+        wait_until(lambda: log.exists() and '"sign"' in log.read_text(), "a sign")
+        process.send_signal(signal.SIGINT)
+        shown = "".join(process.communicate()) + log.read_text()
+    assert (process.returncode, "hunter2" in shown) == (0, False)
+    assert records(log.read_text())[0]["state"] == "ok"
+    assert count_frames(tmp_path / "live.mp4") > 0
+
+
+@pytest.mark.parametrize("scheme", ["rtsp", "http"])
+def test_a_stream_that_is_not_there_is_named_without_its_password(scheme):
+    port = free_port()
+    url = f"{scheme}://admin:hunter2@127.0.0.1:{port}/live"
+    result = edgecaps("run", url, "--crops", status=1)
+    assert f"No picture from {scheme}://127.0.0.1:{port}." in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr + edgecaps("run", "video.mp4", url, status=2).stderr
+
+
+def test_a_recording_on_a_web_server_is_not_taken_for_a_camera(camera, tmp_path):
+    camera.recording = save_video(tmp_path / "clip.avi", [crop(STOP)] * 30).read_bytes()
+    assert "serves a recording" in edgecaps("run", camera.url, "--crops", status=1).stderr
+
+
+def test_a_missing_camera_is_named():
+    assert "No picture from camera 987" in edgecaps("run", "--camera", 987, status=1).stderr
+
+
+@pytest.mark.parametrize("source", ["csi:1", "rtspsrc location=rtsp://cam user-pw=hunter2 ! decodebin"])
+def test_missing_gstreamer_support_is_named(monkeypatch, source):
+    monkeypatch.setattr(choice, "has_gstreamer", lambda: False)
+    with pytest.raises(InputError, match="no GStreamer support") as caught:
+        choice.open_source(source)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_the_watchdog_is_fed_while_the_loop_turns_and_not_while_it_hangs(camera, tmp_path, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0edgecaps-test-{camera.server_port}")
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@edgecaps-test-{camera.server_port}")
+        monkeypatch.setenv("WATCHDOG_USEC", "200000")
+        systemd.settimeout(90)
+        with start("run", camera.url, *["--roi", "0,0,96,96"] * 8, "--jsonl", "-") as process:  # and nobody reads
+            assert systemd.recv(99) == b"READY=1\nWATCHDOG=1"
+            systemd.settimeout(2)
+            with pytest.raises(TimeoutError):
+                give_up = time.monotonic() + 90
+                while time.monotonic() < give_up:
+                    assert systemd.recv(99) == b"WATCHDOG=1"
+            process.terminate()
+            assert process.wait(90) == 0
+            assert len(records(process.stdout.read())) > 5

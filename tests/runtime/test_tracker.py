@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgecaps.core.folder import ModelFolder
+from edgecaps.runtime.predictions import predictions_from_scores
+from edgecaps.runtime.tracker import Tracker
+
+CARD = ModelFolder.open().card
+
+
+def follow(frames, fps=10):
+    """Each frame lists (x, y, side, class, score). Returns the confirmed classes and each frame's track ids."""
+    tracker, events, ids = Tracker(CARD), [], []
+    for number, signs in enumerate(frames):
+        scores = np.full((len(signs), 43), 0.05, np.float32)
+        for row, (*_, class_id, score) in zip(scores, signs, strict=True):
+            row[class_id] = score
+        boxes = [(x, y, x + side, y + side) for x, y, side, _, _ in signs]
+        track_ids, confirmed = tracker.update(number / fps, boxes, predictions_from_scores(scores, CARD))
+        events += [prediction.class_id for prediction in confirmed.values()]
+        ids.append(track_ids)
+    return events, ids
+
+
+@given(
+    fps=st.sampled_from([10, 15, 30]),
+    metres_a_second=st.integers(5, 36),
+    right_m=st.floats(2, 6),
+    missed=st.integers(2, 9),
+)
+def test_two_signs_that_are_driven_past_give_one_event_each(fps, metres_a_second, right_m, missed):
+    frames = []
+    for number, distance in enumerate(np.arange(45, 6, -metres_a_second / fps)):
+        seen = [
+            (640 + side * 1000 * right_m / distance, 300 - 1200 / distance, 800 / distance, 2, 0.95) for side in (1, -1)
+        ]
+        frames.append([] if number % 11 == missed else seen)
+    events, ids = follow(frames, fps)
+    assert events == [2, 2]
+    assert {tuple(pair) for pair in ids if pair} == {(1, 2)}
+
+
+def test_a_sign_that_moves_three_widths_a_frame_keeps_its_track():
+    assert follow([[(90 * n, 50, 30, 14, 0.95)] for n in range(6)]) == ([14], [[1]] * 6)
+
+
+def test_signs_on_one_pole_are_not_swapped():
+    events, ids = follow([[(40 * n, 50 - 30 * n, 30, 18, 0.95), (40 * n, 80 - 30 * n, 30, 1, 0.95)] for n in range(6)])
+    assert (events, ids) == ([18, 1], [[1, 2]] * 6)
+
+
+@pytest.mark.parametrize(
+    ("readings", "expected"),
+    [
+        ([(5, 0.9)] * 2, []),
+        ([(8, 0.3), (8, 0.3), (8, 0.85)] * 8, []),
+        ([(5, 0.8), (5, 0.8)] + [(1, 0.95)] * 6, [1]),
+        ([(1, 0.95)] * 4 + [(5, 0.9)] + [(1, 0.95)] * 4, [1]),
+        ([(1, 0.95)] * 5 + [(5, 0.95)] * 5, [1, 5]),
+    ],
+    ids=["a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes"],
+)
+def test_what_is_confirmed(readings, expected):
+    assert follow([[(100, 50, 40, *reading)] for reading in readings])[0] == expected
+
+
+@pytest.mark.parametrize(("hidden_frames", "events"), [(15, 1), (60, 2)])
+def test_a_sign_hidden_briefly_is_the_same_sign(hidden_frames, events):
+    seen = [[(100, 50, 40, 13, 0.95)]] * 4
+    assert follow(seen + [[]] * hidden_frames + seen)[0] == [13] * events
+
+
+def test_a_slow_camera_still_confirms():
+    assert follow([[(100, 50, 40, 13, 0.95)]] * 4, fps=1)[0] == [13]

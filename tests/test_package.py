@@ -1,0 +1,53 @@
+"""What the package declares, and what its docs tell users to type."""
+
+import re
+import shlex
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+import typer.main
+from packaging.requirements import Requirement
+
+from edgecaps.cli.main import app
+from tests.support import STOP, crop, save, save_video, scene
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_on_a_jetson_pip_leaves_opencv_tensorrt_and_numpy_1_alone():
+    jetson = {"platform_release": "5.15.148-tegra", "extra": "gpu"}
+    wanted = {
+        r.name: r for r in map(Requirement, metadata.requires("edgecaps")) if not r.marker or r.marker.evaluate(jetson)
+    }
+    assert not [name for name in wanted if re.match("opencv|tensorrt|torch", name)]
+    assert ("1.26.4" in wanted["numpy"].specifier, "2.0" in wanted["numpy"].specifier) == (True, False)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_documented_options_and_links_exist(page):
+    commands, text = typer.main.get_command(app).commands, page.read_text().replace("\\\n", "")
+    for name, rest in re.findall(r"(?:^|[`/=])edgecaps (\w+)([^`|>#\n]*)", text, re.MULTILINE):
+        known = {
+            option for parameter in commands[name].params for option in (*parameter.opts, *parameter.secondary_opts)
+        }
+        assert {word for word in shlex.split(rest) if re.match(r"--?[a-z]", word)} <= known | {"--help"}, (name, rest)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_python_examples_run(tmp_path):
+    save(tmp_path / "sign.png", crop(STOP))
+    save_video(tmp_path / "drive.mp4", [scene([(STOP, 100, 60, 70)])] * 5)
+    examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
+    assert examples
+    for code in examples:
+        assert (
+            "stop"
+            in subprocess.run(
+                [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+            ).stdout
+        )

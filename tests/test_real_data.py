@@ -1,0 +1,61 @@
+"""The shipped models' figures, on the real data."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edgecaps.data.crop_sets import find_crops
+from edgecaps.evaluation.crops import evaluate_crops
+from tests.support import NO_ENTRY, PRIORITY, edgecaps, records
+
+
+@pytest.fixture(scope="module")
+def int8(data, classifier):
+    return evaluate_crops(classifier, find_crops(data / "GTSRB", "test"))
+
+
+def test_int8_is_accurate_and_close_to_fp32(data, int8):
+    fp32 = json.loads(edgecaps("eval", "--data", data / "GTSRB", "--precision", "fp32", "--json").stdout)
+    summary = int8.summary()
+    assert (summary["images"], fp32["images"]) == (12630, 12630)
+    assert summary["top1"] >= 0.995
+    assert abs(summary["top1"] - fp32["top1"]) <= 0.001
+
+
+def test_run_gives_the_answers_of_eval(data, int8):
+    options = ("--crops", "--backend", "onnxruntime", "--precision", "int8", "--jsonl", "-")
+    frames = records(edgecaps("run", data / "GTSRB/Final_Test/Images", *options).stdout)
+    best = {Path(frame["path"]).name: frame["signs"][0]["top"][0] for frame in frames}
+    assert [best[path.name]["class_id"] for path in int8.paths] == int8.answers.tolist()
+    np.testing.assert_allclose([best[path.name]["score"] for path in int8.paths], int8.scores, atol=2e-5)
+
+
+def test_unknowns_are_refused_while_signs_are_kept(data):
+    script = Path(__file__).parents[1] / "benchmarks/unknowns.py"
+    result = json.loads(
+        subprocess.run([sys.executable, script, "--data", data], capture_output=True, check=True).stdout
+    )
+    assert result["signs_accepted"] >= 0.99
+    assert result["foreign_unknown"] >= 0.97
+    assert result["missing_limits_unknown"] >= 0.95
+    assert result["known_limits_right"] >= 0.95
+
+
+def test_road_scenes_kept_out_of_training(data):
+    result = json.loads(edgecaps("eval", "--data", data / "GTSDB", "--scene-range", "500-599", "--json").stdout)
+    assert result["scenes"] == 100
+    assert min(result["precision_at_iou50"], result["recall"]) >= 0.92
+
+
+def test_a_real_drive_gives_its_two_signs(data):
+    events = records(edgecaps("run", data / "karlsruhe.mp4", "--jsonl", "-").stdout, "sign")
+    assert [event["class_id"] for event in events] == [NO_ENTRY, PRIORITY]
+
+
+def test_recalibrating_on_real_crops_passes_the_gate(data, tmp_path):
+    result = edgecaps("export", "--int8", "--data", data / "GTSRB", "-o", tmp_path / "out", "--no-engines")
+    assert "real held-out crops" in result.stdout and "Mean score error by method" in result.stderr
