@@ -9,15 +9,15 @@ Every row resizes one crop, runs the network and picks the best class.
 import argparse
 import itertools
 import json
+import os
 import tempfile
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import cv2
-import nncf
 import numpy as np
-import openvino
 import torch
 from matplotlib.figure import Figure
 from onnxruntime import quantization
@@ -29,7 +29,7 @@ from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.folder import ModelFolder
 from edgecaps.core.images import read_image
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.sessions import stock_session
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.export.evidence import real_evidence
 from edgecaps.machine.info import describe_machine, in_words
@@ -42,6 +42,10 @@ BASELINE = "Stock baseline (the paper's network)"
 
 
 def contenders(folder: ModelFolder, calibration: Pixels, threads: int) -> dict[str, Answer]:
+    os.environ |= {"CI": "true", "NNCF_CI": "1"}  # these turn off the telemetry that both packages send on import
+    import nncf
+    import openvino
+
     network, size = network_from_folder(folder), folder.card.architecture.input_hw[0]
     stock, eager, core = stock_graph(network), StockNetwork(network).eval(), openvino.Core()
     samples = [crop[None].astype(np.float32) for crop in calibration]
@@ -54,7 +58,7 @@ def contenders(folder: ModelFolder, calibration: Pixels, threads: int) -> dict[s
         return lambda crop: int(classifier.classify([crop])[0].scores.argmax())
 
     def on_onnx_runtime(graph: bytes) -> Answer:
-        session = cpu_session(graph, threads)
+        session = stock_session(graph, threads)
         return answering(lambda pixels: session.run(None, {"pixels": pixels})[0])
 
     def on_openvino(model: Any, dtype: type = np.float32) -> Answer:
@@ -88,7 +92,7 @@ def contenders(folder: ModelFolder, calibration: Pixels, threads: int) -> dict[s
             nncf.quantize(core.read_model(stock), nncf.Dataset(samples), subset_size=len(samples))
         ),
         "Our FP32 graph on OpenVINO": our_graph("fp32.onnx"),
-        "Our CPU INT8 graph on OpenVINO": our_graph("int8_cpu.onnx"),
+        # OpenVINO does not read the per-channel QLinearConv of our CPU graph.
         "Our TensorRT INT8 graph on OpenVINO": our_graph("int8_tensorrt.onnx"),
     }
 
@@ -105,7 +109,7 @@ def plot(report: dict[str, Any], path: Path) -> None:
         axes.bar_label(bars, [f" {row['p50_ms']:.2f} ms, {row['top1']:.2%}" for row in rows])
         axes.set(
             xmargin=0.3,
-            xlabel=f"ms for one crop, and top-1; same weights, {report['threads']} thread of {report['machine']['cpu']}",
+            xlabel=f"ms a crop, and top-1; same weights, {report['threads']} thread of {report['machine']['cpu']}",
         )
         path.write_bytes(png(figure))
 
@@ -132,7 +136,7 @@ def main() -> None:
     images = [read_image(path) for path in test_set.paths[:: args.every]]
     truths = test_set.indices(folder.card.class_ids, folder.card.labels)[:: args.every]
     machine = describe_machine()
-    machine["versions"] |= {"openvino": openvino.__version__.split("-")[0], "nncf": nncf.__version__}
+    machine["versions"] |= {name: metadata.version(name) for name in ("openvino", "nncf")}
     report = {"machine": machine, "threads": args.threads, "images": len(images), "rows": []}
     print(f"{in_words(machine)}\n\n| Run by | p50 ms | p99 ms | Times ours | Top-1 |\n| --- | --- | --- | --- | --- |")
     for name, timing in timings.items():

@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 
 from edgecaps.calib.ranges import Calibration
-from edgecaps.calib.trunk import activated
+from edgecaps.calib.trunk import VOTES, activated
+from edgecaps.core.architecture import INPUT, LOG_OFFSET
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter
 
@@ -52,7 +53,7 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
 def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
     """The trunk as an unbroken chain of QLinearConv. A range that starts at zero does the ReLU's work."""
     graph, leaving = GraphWriter.rewriting(fp32), activated(fp32)
-    transposes = {node.name: node for node in fp32.graph.node if node.op_type == "Transpose"}
+    transpose = next(node for node in fp32.graph.node if node.name == INPUT)
     integers: dict[str, str] = {}
 
     def grid(name: str) -> tuple[np.float32, np.uint8]:
@@ -64,7 +65,6 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         if name not in integers:
             # The trunk starts after a transpose. With that on the integer side, ONNX Runtime cancels it against the
             # one that its channels-last kernels need.
-            transpose = transposes[name]
             quantised = graph.add("QuantizeLinear", f"{name}/q", transpose.input[0], *grid(name))
             integers[name] = graph.add_like(transpose, "Transpose", name, quantised)
         return integers[name]
@@ -84,6 +84,18 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         elif node.op_type == "Transpose" and source in integers:  # where the trunk ends
             moved = graph.add_like(node, "Transpose", f"{node.name}/q", integers[source])
             graph.add("DequantizeLinear", node.name, moved, *grid(source))
-        elif node.name not in calibration.ranges:
+        elif node.name == VOTES:
+            weight, (scale, zero) = graph.constants[node.input[1]], grid(source)
+            step = max(float(np.abs(weight).max()), _SMALLEST_WEIGHT) / CPU_WEIGHT_LIMIT
+            quantised = graph.add("QuantizeLinear", f"{source}/q", source, scale, zero)
+            product = graph.add("MatMulInteger", f"{VOTES}/q", quantised, np.round(weight / step).astype(np.int8), zero)
+            # Not DequantizeLinear: ONNX Runtime would carry that past the next Reshape, as uint8.
+            floats = graph.add("Cast", f"{VOTES}/float", product, to=onnx.TensorProto.FLOAT)
+            graph.add("Mul", VOTES, floats, np.float32(scale * step))
+        elif node.op_type == "Log":  # of pixels, which have only 256 values to look up
+            pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, np.array([-1], np.int64))
+            places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
+            graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + LOG_OFFSET), places)
+        elif node.op_type != "Relu" and node.name != INPUT:
             graph.add_like(node, node.op_type, node.name, *node.input)
     return graph.finish(fp32.graph.input[0], fp32.graph.output[0])

@@ -3,6 +3,8 @@
 import onnx
 
 TRUNK_OPS = ("Conv", "Relu", "Concat", "MaxPool")
+VOTES = "capsules/votes"
+"""The product that reads the capsule layer's weights. On a CPU its time goes into fetching them, so INT8 pays."""
 
 
 def activated(model: onnx.ModelProto) -> dict[str, str]:
@@ -18,6 +20,8 @@ def range_groups(model: onnx.ModelProto) -> list[list[str]]:
     for node in model.graph.node:
         if node.op_type == "Conv":
             tied = [{node.input[0]}, {leaving[node.name]}]
+        elif node.name == VOTES:
+            tied = [{node.input[0]}]
         else:
             tied = [{*node.input, *node.output}] if node.op_type in ("Concat", "MaxPool") else []
         for tensors in tied:

@@ -109,7 +109,7 @@ class Export:
             if verdict.faults:
                 remedy = "Recalibrate with --data on more varied crops, try another --method, or use --fp16."
                 raise GateError(
-                    f"{name} failed the accuracy gate on {evidence.description}: {'; '.join(verdict.faults)}. "
+                    f"{name} failed the accuracy gate on {evidence.description}: {'; '.join(verdict.faults[:4])}. "
                     f"Nothing was written. {remedy if precision == 'int8' else 'Use a higher precision.'}"
                 )
         return outputs

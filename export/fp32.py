@@ -57,13 +57,13 @@ def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None
         pixels = graph.add("Sqrt", "normalise/root", graph.add("Mul", "normalise/unit", pixels, np.float32(1 / 255)))
     else:
         logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
-        mean = graph.add("ReduceMean", "normalise/mean", logs, axes=[1, 2, 3])
-        centred = graph.add("Sub", "normalise/centred", logs, mean)
-        variance = graph.add(
-            "ReduceMean", "normalise/variance", graph.add("Mul", "normalise/square", centred, centred), axes=[1, 2, 3]
+        shape = np.array([-1, *architecture.input_hw, 3], np.int64)
+        gain = np.ones(shape[1:].prod(), np.float32)
+        flat = graph.add("Reshape", "normalise/flat", logs, np.array([-1, len(gain)], np.int64))
+        flat = graph.add(
+            "LayerNormalization", "normalise/standard", flat, gain, 0 * gain, axis=-1, epsilon=VARIANCE_FLOOR
         )
-        floored = graph.add("Add", "normalise/floored", variance, np.float32(VARIANCE_FLOOR))
-        pixels = graph.add("Div", "normalise/standard", centred, graph.add("Sqrt", "normalise/deviation", floored))
+        pixels = graph.add("Reshape", "normalise/image", flat, shape)
     graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
 
 

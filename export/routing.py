@@ -6,6 +6,7 @@ the last, so nothing is transposed, and the classes fill the vector lanes.
 
 import numpy as np
 
+from edgecaps.calib.trunk import VOTES
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter
 
@@ -22,6 +23,11 @@ def _squash(graph: GraphWriter, name: str, vectors: str, axis: int, divisor: flo
     return graph.add("Mul", name, vectors, gain)
 
 
+def _sum_rows(graph: GraphWriter, name: str, matrices: str, rows: int) -> str:
+    """As a product with ones, which ONNX Runtime runs several times as fast as a ReduceSum over that axis."""
+    return graph.add("MatMul", name, np.ones((1, rows), np.float32), matrices)
+
+
 def write_routing(graph: GraphWriter, features: str, weight: Floats, rounds: int, output: str) -> None:
     """From channels-last features to class scores. `weight` is (capsule, primary value, class, class value)."""
     capsules, primary_values, classes, values = weight.shape
@@ -33,20 +39,23 @@ def write_routing(graph: GraphWriter, features: str, weight: Floats, rounds: int
         totals = graph.add("MatMul", "capsules/dense", flat, weight.reshape(-1, values * classes) / np.float32(classes))
         totals = graph.add("Reshape", "routing/totals", totals, _shape(-1, 1, values, classes))
     else:
-        votes = graph.add("MatMul", "capsules/votes", primary, weight)
+        votes = graph.add("MatMul", VOTES, primary, weight)
         votes = graph.add("Reshape", "capsules/votes_by_class", votes, _shape(-1, capsules, values, classes))
-        totals, parents = graph.add("ReduceSum", "routing/0/totals", votes, _shape(1)), ""
+
+        def over_capsules(name: str, terms: str) -> str:
+            rows = graph.add("Reshape", f"{name}/rows", terms, _shape(-1, capsules, values * classes))
+            return graph.add(
+                "Reshape", name, _sum_rows(graph, f"{name}/sum", rows, capsules), _shape(-1, 1, values, classes)
+            )
+
+        totals, parents = over_capsules("routing/0/totals", votes), ""
         for number in range(1, rounds):
             name = f"routing/{number}"
             latest = _squash(graph, f"{name}/parents", totals, axis=2, divisor=classes if number == 1 else 1)
             # The logits are the votes dotted with the sum of all parents so far, and that sum is the smaller tensor.
             parents = graph.add("Add", f"{name}/all_parents", parents, latest) if parents else latest
-            logits = graph.add(
-                "ReduceSum", f"{name}/logits", graph.add("Mul", f"{name}/agreement", votes, parents), _shape(2)
-            )
+            logits = _sum_rows(graph, f"{name}/logits", graph.add("Mul", f"{name}/agreement", votes, parents), values)
             couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=-1)
-            totals = graph.add(
-                "ReduceSum", f"{name}/totals", graph.add("Mul", f"{name}/weighted", votes, couplings), _shape(1)
-            )
+            totals = over_capsules(f"{name}/totals", graph.add("Mul", f"{name}/weighted", votes, couplings))
     squared = graph.add("ReduceSumSquare", "routing/squared", totals, axes=[1, 2], keepdims=0)
     graph.add("Div", output, squared, graph.add("Add", "routing/below", squared, np.float32(1)))

@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 import cv2
 import numpy as np
 
-from edgecaps.core.arrays import Pixels
+from edgecaps.core.arrays import UINT8, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError, ModelError
 from edgecaps.core.folder import ModelFolder
@@ -46,7 +46,7 @@ class Loaded(Closing):
 
 def as_bgr(image: Pixels) -> Pixels:
     """A caller's array as 8-bit BGR. Grey and BGRA are converted; anything that would need a guess is refused."""
-    if isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size:
+    if isinstance(image, np.ndarray) and image.dtype == UINT8 and image.size:
         channels = image.shape[2:]
         if channels == (3,):
             return image

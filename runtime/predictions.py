@@ -42,7 +42,8 @@ class Prediction:
 
 def predictions_from_scores(scores: Floats, card: Card) -> list[Prediction]:
     predictions, threshold = [], card.threshold
-    for row, at in zip(scores, scores.argmax(1).tolist(), strict=True):
+    for number, at in enumerate(scores.argmax(1).tolist()):
+        row = scores[number]
         score = row.item(at)
         if score >= threshold:
             predictions.append(Prediction(card.class_ids[at], card.labels[at], score, row, card))

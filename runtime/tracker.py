@@ -5,7 +5,7 @@ place, by size and by class, and not by overlap.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ _KEEP_FRAMES = 2.5
 _WIDTHS_PER_S = 30.0
 """How fast a sign may move in the picture, in its own widths, before anything is known of its motion."""
 _FARTHEST_WIDTHS = 6.0
+_FARTHEST_UNSURE_WIDTHS = 2.5
 
 
 @dataclass
@@ -41,23 +42,27 @@ class _Track:
     readings: int = 0
     confirmed: bool = False
 
-    def cost(self, centre: Floats, size: float, class_id: int | None, now_s: float) -> float:
-        """Infinite if the box cannot be this sign."""
-        if self.confirmed and class_id not in (None, self.class_id):
-            return math.inf
-        elapsed_s = max(now_s - self.seen_s, 0)
-        growth = math.log(size / self.size)
-        if not -0.45 < growth < min(0.5 + 2 * elapsed_s, 1.2):
-            return math.inf
-        moved = np.zeros(2) if self.velocity is None else self.velocity * min(elapsed_s, 0.5)
-        widths = float(np.linalg.norm(centre - self.centre - moved)) / max(size, self.size)
-        agrees = class_id is not None and class_id == self.class_id
-        reach = 1 + _WIDTHS_PER_S * elapsed_s * (1 if self.velocity is None else 0.5)
-        # Far from where it should be, only the same class says that it is the same sign.
-        if widths > min(reach, _FARTHEST_WIDTHS if agrees else 2.5):
-            return math.inf
-        differs = None not in (class_id, self.class_id) and not agrees
-        return widths + abs(growth) + (0 if agrees else 4 if differs else 2)
+    def expected_centre(self, now_s: float) -> Floats:
+        return self.centre if self.velocity is None else self.centre + self.velocity * min(now_s - self.seen_s, 0.5)
+
+
+def _costs(tracks: Sequence[_Track], centres: Floats, sizes: Floats, class_ids: Floats, now_s: float) -> Floats:
+    """(track, box): how unlikely it is that the box is that sign, or infinity. An unknown's class id is NaN."""
+
+    def column(values: Iterable[object]) -> Floats:
+        return np.array(list(values), float).reshape(len(tracks), 1)
+
+    elapsed_s, size = column(max(now_s - track.seen_s, 0) for track in tracks), column(track.size for track in tracks)
+    expected = np.array([track.expected_centre(now_s) for track in tracks]).reshape(-1, 2)
+    widths = np.hypot(centres[:, 0] - expected[:, :1], centres[:, 1] - expected[:, 1:]) / np.maximum(sizes, size)
+    growth, class_gap = np.log(sizes / size), np.abs(column(track.class_id for track in tracks) - class_ids)
+    agrees, differs = class_gap == 0, class_gap > 0
+    reach = 1 + _WIDTHS_PER_S * elapsed_s * column(1 if track.velocity is None else 0.5 for track in tracks)
+    # Far from where it should be, only the same class says that it is the same sign.
+    possible = widths <= np.minimum(reach, np.where(agrees, _FARTHEST_WIDTHS, _FARTHEST_UNSURE_WIDTHS))
+    possible &= (growth > -0.45) & (growth < np.minimum(0.5 + 2 * elapsed_s, 1.2))
+    possible &= ~differs | (column(track.confirmed for track in tracks) == 0)
+    return np.where(possible, widths + np.abs(growth) + 2 * ~agrees + 2 * differs, np.inf)
 
 
 class Tracker:
@@ -74,19 +79,15 @@ class Tracker:
         """The track of each box, and the fused prediction for the position of each box that is confirmed now."""
         self._forget(time_s)
         corners = np.array(boxes, float).reshape(-1, 2, 2)
-        centres, sizes = corners.mean(1), np.sqrt((corners[:, 1] - corners[:, 0]).prod(1)).tolist()
-        pairs = [
-            (cost, at, track.track_id, track)
-            for track in self._tracks
-            for at in np.flatnonzero(np.abs(centres - track.centre).max(1) < 40 * track.size).tolist()
-            if (cost := track.cost(centres[at], sizes[at], predictions[at].class_id, time_s)) < math.inf
-        ]
+        centres, sizes = corners.mean(1), np.sqrt((corners[:, 1] - corners[:, 0]).prod(1))
+        costs = _costs(self._tracks, centres, sizes, np.array([p.class_id for p in predictions], float), time_s)
+        pairs = np.argwhere(costs < np.inf)
         matched: dict[int, _Track] = {}
         taken: set[int] = set()
-        for _, at, track_id, track in sorted(pairs, key=lambda pair: pair[:3]):
-            if at not in matched and track_id not in taken:
-                matched[at] = track
-                taken.add(track_id)
+        for row, at in pairs[np.argsort(costs[costs < np.inf], kind="stable")].tolist():
+            if at not in matched and row not in taken:
+                matched[at] = self._tracks[row]
+                taken.add(row)
         confirmed = {}
         for at, prediction in enumerate(predictions):
             if at not in matched:

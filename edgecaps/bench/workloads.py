@@ -10,7 +10,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import require
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.sessions import stock_session
 from edgecaps.data.drawn.drive import Drive
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Pipeline
@@ -58,7 +58,7 @@ def baseline_call() -> Callable[[], object]:
     from edgecaps.bench.stock import baseline_network, stock_graph
 
     network = baseline_network()
-    session = cpu_session(stock_graph(network), threads=1)
+    session = stock_session(stock_graph(network), threads=1)
     feed = {"pixels": drawn_crops(1, network.architecture.input_hw[0])[0][:1].astype(np.float32)}
     return lambda: session.run(None, feed)
 

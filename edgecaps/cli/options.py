@@ -17,7 +17,7 @@ Backend = Annotated[
 ]
 Precision = Annotated[Literal["auto", "fp32", "fp16", "int8"], typer.Option(help="A named precision never falls back.")]
 Threads = Annotated[
-    int | None, typer.Option(min=1, max=256, metavar="N", help="CPU threads.", show_default="chosen for the task")
+    int | None, typer.Option(min=1, max=256, metavar="N", help="CPU threads.", show_default="up to 4 for ONNX Runtime")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a self-contained page.")]

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 # OpenCV's stubs return a union of dtypes, so pixel arrays cannot be typed as uint8 without a cast at every call.
 Pixels = NDArray[Any]
+UINT8 = np.dtype(np.uint8)
+"""Comparing with this skips the conversion that comparing with `np.uint8` makes on each call."""
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Box = tuple[int, int, int, int]

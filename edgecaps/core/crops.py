@@ -7,10 +7,17 @@ from edgecaps.core.errors import InputError
 
 
 def resize_crop(crop_bgr: Pixels, size: int, out: Pixels | None = None) -> Pixels:
-    """Stretch a crop to a square. Bilinear sampling skips no pixel up to a halving; past that, areas are averaged."""
+    """Stretch a crop to a square.
+
+    Bilinear sampling skips no pixel up to a halving, so it serves once or twice. Past that, areas are averaged,
+    which is several times slower.
+    """
     height, width = crop_bgr.shape[:2]
-    method = cv2.INTER_LINEAR if height <= 2 * size and width <= 2 * size else cv2.INTER_AREA
-    return cv2.resize(crop_bgr, (size, size), out, interpolation=method)
+    if height > 2 * size or width > 2 * size:
+        if height > 4 * size or width > 4 * size:
+            return cv2.resize(crop_bgr, (size, size), out, interpolation=cv2.INTER_AREA)
+        crop_bgr = cv2.resize(crop_bgr, (2 * size, 2 * size))
+    return cv2.resize(crop_bgr, (size, size), out)
 
 
 def cut_box(frame_bgr: Pixels, box_xyxy: Box, margin: float = 0.0) -> Pixels:

@@ -39,9 +39,13 @@ class GraphWriter:
         return self.add(op, name, *inputs, **{a.name: helper.get_attribute_value(a) for a in node.attribute})
 
     def finish(self, graph_input: onnx.ValueInfoProto, graph_output: onnx.ValueInfoProto) -> onnx.ModelProto:
-        used = {name for node in self.nodes for name in node.input}
+        """Nodes and constants that the output does not depend on are left out."""
+        used = {graph_output.name}
+        for node in reversed(self.nodes):
+            used.update(node.input if node.name in used else ())
+        nodes = [node for node in self.nodes if node.name in used]
         constants = [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in used]
-        graph = helper.make_graph(self.nodes, "edgecaps", [graph_input], [graph_output], constants)
+        graph = helper.make_graph(nodes, "edgecaps", [graph_input], [graph_output], constants)
         return helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION, producer_name="edgecaps"
         )

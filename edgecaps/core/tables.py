@@ -18,6 +18,8 @@ BOX_COLUMNS = {
 }
 _DELIMITERS = ";\t,| "
 _TITLE_LINES = 20
+_GROUPED = re.compile(r"-?[1-9][.,]\d{3}")
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,13 @@ class Row:
 
     def number(self, column: str) -> float:
         text = self.text(column)
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            raise InputError(f"{self.place}: {column} is {text!r}, which reads two ways. Write it without a comma.")
+        # 1.024 may be a thousand or so, unless the row has other numbers that can only be fractions.
+        if _GROUPED.fullmatch(text) and not any(
+            _FRACTION.fullmatch(cell) and not _GROUPED.fullmatch(cell) for cell in self.cells.values()
+        ):
+            raise InputError(
+                f"{self.place}: {column} is {text!r}, which reads two ways. Save without thousands separators."
+            )
         value = _number(text)
         if value is None:
             raise InputError(f"{self.place}: {column} is {text!r}, where a number belongs. Correct that line.")
@@ -105,7 +112,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _number(text: str) -> float | None:
     try:
-        value = float(text.replace(",", "."))
+        value = float(re.sub("[\xa0\u202f]", "", text).replace(",", "."))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

@@ -25,6 +25,8 @@ from edgecaps.training.recipe import Recipe
 
 _STORED_SCALE = 1.2
 """Crops are stored larger than the input, so that a tight box still has real detail."""
+_POOL_BYTES = 2 * 10**9
+"""A set that would then take more is stored at the input's size."""
 _TRAINING_SAMPLE = 1000
 _BACKGROUNDS_PER_SCENE = 64
 _FALSE_ALARM_SCORE = 0.25
@@ -84,6 +86,8 @@ class ClassifierTask:
         self.steps_per_epoch = -(-len(paths) // recipe.batch_size)
 
         stored, rng = round(self._size * _STORED_SCALE), np.random.default_rng(recipe.seed)
+        if len(paths) * stored**2 * 3 > _POOL_BYTES:
+            stored = self._size
         gtsrb = (paths, targets.tolist()) if crops.is_gtsrb and len(class_ids) == 43 else None
         added = [] if self._plain else extras(gtsrb, *_scene_crops(scenes, stored, rng, progress))
         counts = [min(extra.most, 1 + int(extra.share * len(paths) * recipe.epochs / 2)) for extra in added]
@@ -102,7 +106,7 @@ class ClassifierTask:
                 pool_targets.append(target)
             chances += [extra.share / count] * count
 
-        self.fingerprint = sha256(pool[: len(paths) : 16].tobytes() + np.array(pool_targets).tobytes())
+        self.fingerprint = sha256(pool[: len(paths) : 16].tobytes() + targets.tobytes() + bytes(len(scenes)))
         self.record = {
             "data": crops.description,
             "training_images": len(paths),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from edgecaps.core.architecture import Architecture, BoxHead
-from edgecaps.core.arrays import Floats, Pixels
+from edgecaps.core.arrays import UINT8, Floats, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import BackendError, InputError
 from edgecaps.core.folder import Precision
@@ -39,7 +39,7 @@ class Backend(Closing):
         """uint8 (count, height, width, 3) to float32 (count, *output_shape), for any count."""
         if self._closed:
             raise BackendError(f"The {self.name} backend is closed. Use it inside its `with` block, or load it again.")
-        if batch_bgr.shape[1:] != self.input_shape or batch_bgr.dtype != np.uint8:
+        if batch_bgr.shape[1:] != self.input_shape or batch_bgr.dtype != UINT8:
             raise InputError(
                 f"The batch is {batch_bgr.dtype} {batch_bgr.shape}, but the network takes uint8 "
                 f"(count, {', '.join(map(str, self.input_shape))}). Resize and convert it first."

@@ -1,5 +1,10 @@
 """ONNX Runtime on the CPU."""
 
+import threading
+from typing import Any
+
+import numpy as np
+
 from edgecaps.core.architecture import Architecture
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.folder import Precision
@@ -8,6 +13,8 @@ from edgecaps.runtime.backends.base import Backend
 
 
 class OnnxRuntimeBackend(Backend):
+    """Its two buffers are bound once for each batch size, so calls from several threads take turns."""
+
     name = "onnxruntime"
     device = "the CPU"
 
@@ -16,11 +23,26 @@ class OnnxRuntimeBackend(Backend):
     ) -> None:
         super().__init__(architecture, precision)
         self._session = cpu_session(graph, threads)
-        self._input, self._outputs = self._session.get_inputs()[0].name, [self._session.get_outputs()[0].name]
+        self._input = np.empty((self.max_batch, *self.input_shape), np.uint8)
+        self._output = np.empty((self.max_batch, *self.output_shape), np.float32)
+        self._bound: dict[int, tuple[Any, Pixels, Floats]] = {}
+        self._lock = threading.Lock()
+
+    def _bind(self, count: int) -> tuple[Any, Pixels, Floats]:
+        binding, pixels, result = self._session.io_binding(), self._input[:count], self._output[:count]
+        binding.bind_input(self._session.get_inputs()[0].name, "cpu", 0, np.uint8, pixels.shape, pixels.ctypes.data)
+        binding.bind_output(self._session.get_outputs()[0].name, "cpu", 0, np.float32, result.shape, result.ctypes.data)
+        self._bound[count] = binding, pixels, result
+        return self._bound[count]
 
     def _run(self, batch_bgr: Pixels) -> Floats:
-        result: Floats = self._session.run(self._outputs, {self._input: batch_bgr})[0]
-        return result
+        with self._lock:
+            binding, pixels, result = self._bound.get(len(batch_bgr)) or self._bind(len(batch_bgr))
+            pixels[:] = batch_bgr
+            self._session.run_with_iobinding(binding)
+            return result.copy()
 
     def _release(self) -> None:
-        self._session = None
+        with self._lock:
+            self._bound.clear()
+            self._session = None

@@ -48,7 +48,7 @@ def parse_box_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
     head, lines = [], iter(lines)
     for line in lines:
         head.append(line)
-        if line.strip():
+        if _has_content(line):
             break
     lines = itertools.chain(head, lines)
     if head and head[-1].lstrip().startswith(("{", "[")):
@@ -62,9 +62,13 @@ def parse_box_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
         )
 
 
+def _has_content(line: str) -> bool:
+    return line.strip()[:1] not in ("", "#")
+
+
 def _json_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
     for number, text in enumerate(lines, 1):
-        if not text.strip():
+        if not _has_content(text):
             continue
         place = f"{name}, line {number}"
         try:
@@ -76,7 +80,7 @@ def _json_records(lines: Iterable[str], name: str) -> Iterator[BoxRecord]:
             line = _Line.model_validate(fields)
         except ValidationError as error:
             field = error.errors()[0]["loc"][:1] or ("form",)
-            raise InputError(f"{place}: its {field[0]} is not as expected. Write one {_EXAMPLE} a line.") from error
+            raise InputError(f"{place}: the {field[0]} cannot be read. Write one {_EXAMPLE} a line.") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{place} is not a whole JSON object. Write one {_EXAMPLE} a line.") from error
         if (entries := [line.box] if line.boxes is None and line.box else line.boxes) is None:

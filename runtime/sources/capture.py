@@ -22,6 +22,9 @@ HEADER = struct.Struct("=qIII")
 IS_A_RECORDING = 3
 """An exit status."""
 
+GRACE_S = 0.5
+"""To close the camera in order, once the parent hangs up. A Jetson's camera daemon often does not survive a kill."""
+
 _THUMBNAIL = (80, 45)
 _FAINTEST_DETAIL = 5
 _FFMPEG_OPTIONS = "rtsp_flags;prefer_tcp|fflags;nobuffer|analyzeduration;300000"
@@ -54,6 +57,7 @@ def _follow_parent_out(parent: socket.socket) -> None:
     try:
         parent.recv(1)
     finally:
+        time.sleep(GRACE_S)
         os._exit(0)
 
 
@@ -64,7 +68,14 @@ def main() -> None:
     cv2.setNumThreads(1)
     capture = _open(**request)
     if str(request["address"]).lower().startswith("http") and 1 < capture.get(cv2.CAP_PROP_FRAME_COUNT) < 1e7:
-        os._exit(IS_A_RECORDING)  # at once: the parent kills whatever has closed its socket
+        os._exit(IS_A_RECORDING)
+    try:
+        _send_frames(capture, parent)
+    finally:
+        capture.release()
+
+
+def _send_frames(capture: cv2.VideoCapture, parent: socket.socket) -> None:
     while capture.grab():
         captured_ns = time.monotonic_ns()
         frame = capture.retrieve()[1]

@@ -106,6 +106,9 @@ class LiveSource(Source):
             except (EOFError, OSError):
                 pass
             finally:
+                ours.close()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(capture.GRACE_S)
                 process.kill()
                 with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a driver, it dies when that returns
                     process.wait(1)

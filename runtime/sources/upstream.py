@@ -94,6 +94,7 @@ class BoxStream(Regions):
     def _read(self, lines: Iterable[str], name: str) -> None:
         try:
             pending: BoxRecord | None = None
+            record = None
             for record in parse_box_records(lines, name):
                 if pending is not None and pending.frame != record.frame:
                     self._frames.put((pending, time.monotonic()))
@@ -103,6 +104,8 @@ class BoxStream(Regions):
                 if record.is_whole:
                     self._frames.put((pending, time.monotonic()))
                     pending = None
+            if record is None:
+                raise InputError(f"No boxes came on {name} before it closed. Check the upstream detector.")
             if pending is not None:
                 self._frames.put((pending, time.monotonic()))
             self._frames.put(None)

@@ -38,8 +38,9 @@ def test_a_dead_layer_still_gets_usable_scales(built_in):
 def test_the_cpu_graph_cannot_saturate_without_vnni(built_in):
     graph = onnx.load_from_string(built_in.read("int8_cpu.onnx")).graph
     kernels = {node.input[3] for node in graph.node if node.op_type == "QLinearConv"}
+    kernels |= {node.input[1] for node in graph.node if node.op_type == "MatMulInteger"}
     peaks = [np.abs(numpy_helper.to_array(t).astype(int)).max() for t in graph.initializer if t.name in kernels]
-    assert len(peaks) == 7
+    assert len(peaks) == 8
     assert 2 * 255 * max(peaks) < 2**15
 
 

@@ -34,6 +34,7 @@ def test_a_table_reads_the_same_however_it_was_saved(delimiter, case, quote, tit
         (["Filename;ClassId", "a;stop"], "line 2: class is 'stop'"),
         (["Filename;ClassId", "a;1.5"], "whole number"),
         (["Filename;ClassId", "a;1,234"], "reads two ways"),
+        (["Filename;ClassId", "a;1.000"], "reads two ways"),
         (["Filename;ClassId", "a"], "line 2 has no value for class"),
     ],
 )

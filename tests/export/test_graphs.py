@@ -7,7 +7,7 @@ import torch
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import calibrate
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.sessions import cpu_session, stock_session
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import PIXELS, fp32_graph
 from edgecaps.export.rules import broken_rules
@@ -47,6 +47,8 @@ def test_every_graph_computes_what_the_training_form_does(name):
     graphs, pixels, expected = graphs_of(SMALL[name])
     assert expected.std() > 0.03
     np.testing.assert_allclose(run(graphs["fp32"], pixels), expected, atol=2e-4)
+    untuned = stock_session(graphs["cpu"].SerializeToString(), 1).run(None, {PIXELS: pixels})[0]
+    np.testing.assert_allclose(untuned, run(graphs["cpu"], pixels), atol=1e-4)
     for form, share in (("fp16", 0.01), ("cpu", 0.15), ("tensorrt", 0.15)):
         assert np.abs(run(graphs[form], pixels) - expected).mean() < share * expected.std(), form
 

@@ -101,6 +101,10 @@ def test_a_frame_is_answered_as_soon_as_its_boxes_come_and_a_silent_detector_doe
         assert process.wait(90) == 0
 
 
+def test_a_detector_that_ends_without_a_word_is_reported(video):
+    assert "No boxes came" in edgecaps("run", video, "--boxes", "-", input="", status=1).stderr
+
+
 def test_boxes_find_images_by_name(tmp_path):
     for name in ("a.png", "b.png"):
         save(tmp_path / "scenes" / name, ROAD)
@@ -119,7 +123,7 @@ def test_boxes_find_images_by_name(tmp_path):
         ("0,0.1,0.2,0.3,0.4", "in shares of the frame"),
         ("5,40,50,100,110", "Frames count from 0"),
         ("frame,x,y,w,h\n0,4,5,100,110", "no header line"),
-        ('{"frame": 0, "boxes": [[1, 2, 3]]}', "line 1: its boxes"),
+        ('{"frame": 0, "boxes": [[1, 2, 3]]}', "line 1: the boxes cannot"),
         ('{"frame": 0, "boxes": [[1, 2', "not a whole JSON object"),
         ('{"boxes": []}', "which frame"),
     ],
