@@ -7,11 +7,11 @@ from edgecaps.core.errors import BackendError, InputError
 from edgecaps.core.folder import Precision, graph_name
 from edgecaps.export.exporter import Export
 from edgecaps.runtime.backends.base import batch_buckets
+from edgecaps.runtime.backends.choice import tensorrt_obstacle
 from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
-from edgecaps.runtime.cuda.gpu import Gpu, find_gpu
-from edgecaps.runtime.trt.builder import ANY_RTX_GPU, check_rtx_target
+from edgecaps.runtime.cuda.gpu import Gpu
 from edgecaps.runtime.trt.cache import engine_for
-from edgecaps.runtime.trt.library import load_tensorrt
+from edgecaps.runtime.trt.library import ANY_RTX_GPU, check_rtx_target, load_tensorrt
 
 _FINISH = "To finish, copy the model folder to the target and export it there, or just run it there."
 
@@ -34,13 +34,10 @@ def build_engines(export: Export, precisions: Sequence[Precision], capability: s
                 f"{trt.version} builds only for the GPU that it runs on. Leave out --gpu, and export on the target."
             )
         check_rtx_target(trt, capability)
-    else:
-        try:
-            find_gpu()
-        except BackendError as error:
-            if not trt.is_rtx:
-                return f"No engine was built. {error}\n{_FINISH}"
-            capability = ANY_RTX_GPU
+    elif obstacle := tensorrt_obstacle():
+        if not trt.is_rtx:
+            return f"No engine was built. {obstacle}\n{_FINISH}"
+        capability = ANY_RTX_GPU
     if capability is not None:
         for precision, graph in graphs.items():
             engine = engine_for(trt, graph, batch_buckets(architecture)[-1], Gpu("", capability))

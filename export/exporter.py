@@ -161,8 +161,9 @@ def prepare_export(
             raise ModelError(
                 f"{output} holds another model, which would be lost. Choose another -o folder, or delete it."
             )
-        files |= _kept(earlier, precisions)
-        card = card.model_copy(update={"accuracy": earlier.card.accuracy})
+        if earlier.has(WEIGHTS):
+            files |= _kept(earlier, precisions)
+            card = card.model_copy(update={"accuracy": earlier.card.accuracy})
     if "int8" in precisions and data is None and CALIBRATION not in files:
         raise ModelError(f"The model in {source.path} carries no INT8 ranges. Add --data with crops to calibrate on.")
     calibration_inputs, evidence = None, []

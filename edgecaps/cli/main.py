@@ -40,6 +40,7 @@ def main() -> None:
     # We report a bad file ourselves, and these logs would quote URLs with their passwords.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**27))  # refused from the header, before decoding
     logger = logging.getLogger("edgecaps")
     logger.addHandler(NoteHandler())
     logger.setLevel(logging.INFO)

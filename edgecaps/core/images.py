@@ -59,12 +59,13 @@ def read_image(path: Path) -> Pixels:
 def _decode(data: Pixels, flags: int, path: Path) -> Pixels:
     try:
         image = cv2.imdecode(data, flags)
-    except cv2.error:
-        image = None
+        too_large = image is not None and image.shape[0] * image.shape[1] > MAX_IMAGE_PIXELS
+    except cv2.error as error:
+        image, too_large = None, "MAX_IMAGE_" in str(error)  # OpenCV's own limit, which the command line sets to ours
+    if too_large:
+        raise InputError(f"{path} is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels. Scale it down.")
     if image is None:
         raise InputError(f"{path} is empty, cut short or not an image. Copy it again, or save it as PNG or JPEG.")
-    if image.shape[0] * image.shape[1] > MAX_IMAGE_PIXELS:
-        raise InputError(f"{path} is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels. Scale it down.")
     return image
 
 

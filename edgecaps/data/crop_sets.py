@@ -20,6 +20,7 @@ _SPLIT_FOLDERS: dict[Split, tuple[str, ...]] = {
     "train": ("final_training", "training", "train"),
     "test": ("final_test", "testing", "test", "validation", "valid", "val"),
 }
+_ANY_SPLIT = (*_SPLIT_FOLDERS["train"], *_SPLIT_FOLDERS["test"])
 _LABEL_COLUMNS = {"file": ("Filename", "Path", "File", "Image"), "class": ("ClassId", "Class", "Label")}
 _GTSRB_SETS = {
     39209: "GTSRB final training set (39,209 images)",
@@ -71,6 +72,7 @@ class CropSet:
     def indices(self, class_ids: Sequence[int], labels: Sequence[str]) -> list[int]:
         """For each image, the position of its class among a model's. Refuses classes that the model does not have."""
         positions: dict[int | str, int] = {_plain(label): at for at, label in enumerate(labels)}
+        positions |= {label: at for at, label in enumerate(labels)}
         if not self.is_gtsrb or all(
             n < len(GTSRB_LABELS) and label in (str(n), GTSRB_LABELS[n])
             for n, label in zip(class_ids, labels, strict=True)
@@ -78,7 +80,7 @@ class CropSet:
             # A model with named classes matches numbered folders by name first: "30" may be a name.
             positions |= {number: at for at, number in enumerate(class_ids)}
             positions |= {int(label): at for at, label in enumerate(labels) if label.isdecimal()}
-        found = {name: positions.get(name if isinstance(name, int) else _plain(name)) for name in set(self.classes)}
+        found = {name: positions.get(name, positions.get(_plain(str(name)))) for name in set(self.classes)}
         foreign = sorted(str(name) for name, at in found.items() if at is None)
         if foreign:
             raise InputError(
@@ -99,13 +101,14 @@ def find_crops(root: Path, split: Split) -> CropSet:
     if table := _child(folder, f"{split}.csv"):
         part = _child(folder, split) or folder
         return _make(part, _from_table(table, part, list_images(part)))
-    if part_folder := _child(folder, *_SPLIT_FOLDERS[split]):
-        folder = part_folder
-    elif other := _child(folder, *_SPLIT_FOLDERS["test" if split == "train" else "train"]):
-        raise InputError(f"{folder} has {other.name} but no {split} set. Add one, or give the very folder to use.")
+    if parts := _parts(folder):
+        if not (wanted := _child(folder, *_SPLIT_FOLDERS[split])):
+            raise InputError(
+                f"{folder} has {parts[0].name} but no {split} set. Add one, or give the very folder to use."
+            )
+        folder = wanted
     folder = _child(folder, "images") or folder
-    children = (child for child in sorted(folder.iterdir()) if child.is_dir() and not is_hidden(child))
-    by_class = {child.name: images for child in children if (images := list_images(child))}
+    by_class = {child.name: images for child in _subfolders(folder) if (images := list_images(child))}
     loose = list_images(folder, recursive=False)
     if loose and (table := _nearby_table(folder)):
         return _make(folder, _from_table(table, folder, loose))
@@ -123,6 +126,17 @@ def _plain(label: str) -> str:
 def _child(folder: Path, *names: str) -> Path | None:
     children = {child.name.casefold(): child for child in sorted(folder.iterdir(), reverse=True)}
     return next((children[name] for name in names if name in children), None)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(child for child in folder.iterdir() if not is_hidden(child) and child.is_dir())
+
+
+def _parts(folder: Path) -> list[Path]:
+    """Its training and test folders. One of images alone, among others, is a class: "train" is a sign too."""
+    children = _subfolders(folder)
+    parts = [child for child in children if child.name.casefold() in _ANY_SPLIT]
+    return parts if parts == children or any(map(_subfolders, parts)) else []
 
 
 def _nearby_table(folder: Path) -> Path | None:
@@ -169,7 +183,7 @@ def _make(folder: Path, labelled: list[tuple[Path, str]]) -> CropSet:
         return CropSet(folder, [path for path, _ in labelled], [name for _, name in labelled], is_gtsrb=False)
     labelled.sort(key=lambda item: int(item[1]))
     numbers = [int(name) for _, name in labelled]
-    places = [place.name.casefold() for place in (folder, *folder.parents)[:3]]
-    named_so = any(name.startswith(("gtsrb", "final_t")) for name in places)
+    own_name = folder.parent.name if folder.name.casefold() in ("images", *_ANY_SPLIT) else folder.name
+    named_so = own_name.casefold().startswith(("gtsrb", "final_training", "final_test"))
     is_gtsrb = max(numbers) < len(GTSRB_LABELS) and (named_so or len(numbers) in _GTSRB_SETS)
     return CropSet(folder, [path for path, _ in labelled], numbers, is_gtsrb)

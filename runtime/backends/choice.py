@@ -8,7 +8,7 @@ from edgecaps.core.folder import PRECISIONS, ModelFolder, Precision, Target, gra
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.self_check import SelfCheckError, self_check
 from edgecaps.runtime.cuda.gpu import find_gpu
-from edgecaps.runtime.trt.library import load_tensorrt
+from edgecaps.runtime.trt.library import check_rtx_target, load_tensorrt
 
 BackendChoice = Literal["auto", "tensorrt", "onnxruntime", "torch"]
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
@@ -20,8 +20,11 @@ log = logging.getLogger(__name__)
 def tensorrt_obstacle() -> str | None:
     """Why engines cannot run here, if they cannot."""
     try:
-        find_gpu()
-        load_tensorrt()
+        gpu, trt = find_gpu(), load_tensorrt()
+        if trt.is_rtx:
+            check_rtx_target(trt, gpu.capability)
+        else:
+            require("cuda.bindings.driver", "gpu", "Capturing CUDA graphs")
     except BackendError as error:
         return str(error)
     return None

@@ -47,9 +47,15 @@ class VideoFile(Output):
             writer = cv2.VideoWriter(str(scratch.absolute()), codec, self._fps, self._size)
             if not writer.isOpened():
                 raise InputError(f"Cannot write {self._path}. Check that its folder is writable, or try an .avi name.")
-            stack.callback(writer.release)
+            stack.callback(self._finish, writer, scratch)
             self._stack = stack.pop_all()
         return writer
+
+    def _finish(self, writer: cv2.VideoWriter, scratch: Path) -> None:
+        """OpenCV's writer reports no failure, so the file is read back."""
+        writer.release()
+        if not cv2.VideoCapture(str(scratch.absolute())).grab():
+            raise InputError(f"{self._path} could not be written as a playable video. Check the free space.")
 
     def close(self) -> None:
         self._stack.close()

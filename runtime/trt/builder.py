@@ -5,24 +5,9 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
-from edgecaps.core.errors import InputError
-from edgecaps.runtime.trt.library import TensorRT
+from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, check_rtx_target
 
 WORKSPACE_BYTES = 2**30
-ANY_RTX_GPU = "ampere-and-later"
-"""What TensorRT-RTX builds for when no GPU is named."""
-
-
-def rtx_targets(trt: TensorRT) -> list[str]:
-    return [name.lower() for name in trt.api.ComputeCapability.__members__ if name.startswith("SM")]
-
-
-def check_rtx_target(trt: TensorRT, capability: str) -> None:
-    if capability not in (*rtx_targets(trt), ANY_RTX_GPU):
-        raise InputError(
-            f"{trt.version} cannot build for {capability}. It knows {', '.join(rtx_targets(trt))}. "
-            "For a Jetson or a data-centre GPU, install standard TensorRT there and export on it."
-        )
 
 
 def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, timings: bytes) -> tuple[bytes, bytes]:

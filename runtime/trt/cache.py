@@ -12,8 +12,8 @@ from platformdirs import user_cache_path
 
 from edgecaps.core.files import sha256, write_whole
 from edgecaps.runtime.cuda.gpu import Gpu
-from edgecaps.runtime.trt.builder import ANY_RTX_GPU, WORKSPACE_BYTES, build_engine
-from edgecaps.runtime.trt.library import TensorRT
+from edgecaps.runtime.trt.builder import WORKSPACE_BYTES, build_engine
+from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT
 
 log = logging.getLogger(__name__)
 

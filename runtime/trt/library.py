@@ -9,6 +9,8 @@ from edgecaps.core.errors import BackendError
 
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
 _OLDEST = (10, 3)
+ANY_RTX_GPU = "ampere-and-later"
+"""What TensorRT-RTX builds for when no GPU is named."""
 
 
 class TensorRT:
@@ -37,6 +39,15 @@ class TensorRT:
         if result is None or result is False:
             raise self.failure(what)
         return result
+
+
+def check_rtx_target(trt: TensorRT, capability: str) -> None:
+    targets = [name.lower() for name in trt.api.ComputeCapability.__members__ if name.startswith("SM")]
+    if capability not in (*targets, ANY_RTX_GPU):
+        raise BackendError(
+            f"{trt.version} cannot build for {capability}. It knows {', '.join(targets)}. "
+            "For a Jetson or a data-centre GPU, install standard TensorRT there and export on it."
+        )
 
 
 @functools.cache

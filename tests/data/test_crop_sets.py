@@ -116,6 +116,15 @@ def test_numbered_folders_sort_as_numbers_and_keep_their_ids(tmp_path):
     assert crops.indices((1, 2, 10, 50, 100), ("1", "2", "10", "50", "100")) == [1, 2, 4]
 
 
+def test_a_class_called_train_is_a_class_and_a_folder_near_gtsrb_is_not_gtsrb(tmp_path):
+    named = find_crops(class_folders(tmp_path / "named", {"train": 1, "stop": 14}, 1, 1), "train")
+    assert named.class_table()[1] == ("stop", "train")
+    assert find_crops(class_folders(tmp_path / "gtsrb/mine", {0: 1, 1: 2}, 1, 1), "train").class_table()[1] == (
+        "0",
+        "1",
+    )
+
+
 def test_the_smaller_gtsrb_is_named():
     assert "not the final 39,209" in CropSet(Path(), [Path()] * 26640, [0] * 26640, True).description
 

@@ -176,7 +176,15 @@ TensorIOMode = enum.Enum("TensorIOMode", ["INPUT", "OUTPUT"])
 LayerInformationFormat = enum.Enum("LayerInformationFormat", ["JSON"])
 ExecutionContextAllocationStrategy = enum.Enum("ExecutionContextAllocationStrategy", ["USER_MANAGED"])
 CudaGraphStrategy = enum.Enum("CudaGraphStrategy", ["WHOLE_GRAPH_CAPTURE"])
-ENUMS = (DataType, TensorIOMode, LayerInformationFormat, ExecutionContextAllocationStrategy, CudaGraphStrategy)
+ComputeCapability = enum.Enum("ComputeCapability", ["SM86"])
+ENUMS = (
+    ComputeCapability,
+    DataType,
+    TensorIOMode,
+    LayerInformationFormat,
+    ExecutionContextAllocationStrategy,
+    CudaGraphStrategy,
+)
 
 
 class _Logged:

@@ -9,10 +9,10 @@ import pytest
 from edgecaps.core.errors import BackendError, GateError
 from edgecaps.runtime.cuda.gpu import Gpu
 from edgecaps.runtime.trt import cache
-from edgecaps.runtime.trt.builder import ANY_RTX_GPU, build_engine
+from edgecaps.runtime.trt.builder import build_engine
 from edgecaps.runtime.trt.cache import engine_for
 from edgecaps.runtime.trt.inspection import NOT_REPORTED, layer_precisions
-from edgecaps.runtime.trt.library import TensorRT
+from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT
 
 BUILD = """
 import os, signal, sys

@@ -173,6 +173,11 @@ def test_a_run_that_cannot_start_says_why_and_destroys_nothing(video, tmp_path, 
     assert log.read_text() == "yesterday"
 
 
+def test_a_huge_image_is_refused_from_its_header(tmp_path):
+    (tmp_path / "huge.ppm").write_bytes(b"P6 20000 20000 255 ")
+    assert "over the limit of 134 megapixels" in edgecaps("classify", tmp_path / "huge.ppm", status=1).stderr
+
+
 def test_the_source_is_never_overwritten(video):
     assert "would be overwritten" in edgecaps("run", video, "--save", video, status=1).stderr
     assert count_frames(video) == 5

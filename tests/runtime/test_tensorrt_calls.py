@@ -198,7 +198,13 @@ def assert_same_signature(name, double, real):
 def test_the_doubles_have_the_real_names_and_signatures(module):
     api = pytest.importorskip(module)
     # The lean runtime has no inspector, and only RTX captures its own graphs.
-    not_lean = {"EngineInspector", "create_engine_inspector", "CudaGraphStrategy", "cuda_graph_strategy"}
+    not_lean = {
+        "ComputeCapability",
+        "EngineInspector",
+        "create_engine_inspector",
+        "CudaGraphStrategy",
+        "cuda_graph_strategy",
+    }
     absent = not_lean if "lean" in module else set()
     for double in gpu_doubles.ENUMS:
         assert double.__name__ in absent or set(double.__members__) <= set(getattr(api, double.__name__).__members__)

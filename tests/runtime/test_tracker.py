@@ -59,8 +59,9 @@ def test_signs_on_one_pole_are_not_swapped():
         ([(5, 0.8), (5, 0.8)] + [(1, 0.95)] * 6, [1]),
         ([(1, 0.95)] * 4 + [(5, 0.9)] + [(1, 0.95)] * 4, [1]),
         ([(1, 0.95)] * 5 + [(5, 0.95)] * 5, [1, 5]),
+        ([(1, 0.95)] * 5 + [(1, 0.1)] * 40 + [(1, 0.95)] * 8, [1, 1]),
     ],
-    ids=["a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes"],
+    ids=["a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes", "the next one"],
 )
 def test_what_is_confirmed(readings, expected):
     assert follow([[(100, 50, 40, *reading)] for reading in readings])[0] == expected
