@@ -74,7 +74,8 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         if node.op_type == "Conv":
             weight, bias, result = graph.constants[node.input[1]], graph.constants[node.input[2]], leaving[node.name]
             # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
-            scales = np.maximum(_weight_scales(weight, CPU_WEIGHT_LIMIT), np.abs(bias) / grid(source)[0] / 2**30)
+            scales = np.maximum(_weight_scales(weight, CPU_WEIGHT_LIMIT), np.abs(bias) / grid(source)[0] / 2.0**30)
+            scales = scales.astype(np.float32)
             kernel = np.round(weight / scales[:, None, None, None]).astype(np.int8)
             offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
             inputs = (integer(source), *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result))

@@ -57,13 +57,15 @@ def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None
         pixels = graph.add("Sqrt", "normalise/root", graph.add("Mul", "normalise/unit", pixels, np.float32(1 / 255)))
     else:
         logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
+        # Not LayerNormalization: ONNX Runtime 1.23's takes the variance in one pass, and gives NaN for a white crop.
         shape = np.array([-1, *architecture.input_hw, 3], np.int64)
-        gain = np.ones(shape[1:].prod(), np.float32)
-        flat = graph.add("Reshape", "normalise/flat", logs, np.array([-1, len(gain)], np.int64))
-        flat = graph.add(
-            "LayerNormalization", "normalise/standard", flat, gain, 0 * gain, axis=-1, epsilon=VARIANCE_FLOOR
-        )
-        pixels = graph.add("Reshape", "normalise/image", flat, shape)
+        count = int(shape[1:].prod())
+        flat = graph.add("Reshape", "normalise/flat", logs, np.array([-1, count], np.int64))
+        centred = graph.add("Sub", "normalise/centred", flat, graph.add("ReduceMean", "normalise/mean", flat, axes=[1]))
+        squares = graph.add("ReduceSumSquare", "normalise/squares", centred, axes=[1])
+        floored = graph.add("Add", "normalise/floored", squares, np.float32(VARIANCE_FLOOR * count))
+        gain = graph.add("Sqrt", "normalise/gain", graph.add("Div", "normalise/inverse", np.float32(count), floored))
+        pixels = graph.add("Reshape", "normalise/image", graph.add("Mul", "normalise/standard", centred, gain), shape)
     graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
 
 

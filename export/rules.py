@@ -11,8 +11,8 @@ from edgecaps.core.errors import GateError
 OPSETS = range(17, 21)
 _FP16_SCALES_OPSET = 19
 OPERATORS = frozenset(
-    {"Add", "Cast", "Concat", "Conv", "DequantizeLinear", "Div", "Gemm", "LayerNormalization", "Log", "MatMul"}
-    | {"MaxPool", "Mul", "QuantizeLinear", "ReduceSumSquare", "Relu", "Reshape", "Softmax", "Sqrt", "Transpose"}
+    {"Add", "Cast", "Concat", "Conv", "DequantizeLinear", "Div", "Gemm", "Log", "MatMul", "MaxPool", "Mul"}
+    | {"QuantizeLinear", "ReduceMean", "ReduceSumSquare", "Relu", "Reshape", "Softmax", "Sqrt", "Sub", "Transpose"}
 )
 """The static, standard operators that our graphs use. All are in TensorRT's support table."""
 _OUTPUT_AXIS = {"Conv": 0, "MatMul": 1}

@@ -47,6 +47,8 @@ def read_image(path: Path) -> Pixels:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
     # Only JPEG gets EXIF rotation from this flag; the other formats may hold alpha, which it would drop.
     is_jpeg = data[:2].tobytes() == b"\xff\xd8"
+    if is_jpeg and _jpeg_is_cut_short(data.tobytes()):
+        raise _damaged(path)
     image = _decode(data, cv2.IMREAD_COLOR if is_jpeg else cv2.IMREAD_UNCHANGED, path)
     if image.ndim == 3 and image.shape[2] == 4 and image[..., 3].min() < image[..., 3].max():
         opacity = image[..., 3:].astype(np.float32) / image[..., 3].max()
@@ -54,6 +56,18 @@ def read_image(path: Path) -> Pixels:
     if not is_jpeg and (image.shape[2:] != (3,) or data[:1].tobytes() != b"P"):  # PPM has no EXIF to apply
         image = _decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH, path)
     return _to_8_bits(image)
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is empty, cut short or not an image. Copy it again, or save it as PNG or JPEG.")
+
+
+def _jpeg_is_cut_short(data: bytes) -> bool:
+    """OpenCV 4 would fill the missing part in. The segments before the scan may hold a thumbnail's end marker."""
+    at = 2
+    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xda", b"\xff"):
+        at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
+    return data.find(b"\xff\xd9", at) < 0
 
 
 def _decode(data: Pixels, flags: int, path: Path) -> Pixels:
@@ -65,7 +79,7 @@ def _decode(data: Pixels, flags: int, path: Path) -> Pixels:
     if too_large:
         raise InputError(f"{path} is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels. Scale it down.")
     if image is None:
-        raise InputError(f"{path} is empty, cut short or not an image. Copy it again, or save it as PNG or JPEG.")
+        raise _damaged(path)
     return image
 
 

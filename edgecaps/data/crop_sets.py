@@ -80,7 +80,10 @@ class CropSet:
             # A model with named classes matches numbered folders by name first: "30" may be a name.
             positions |= {number: at for at, number in enumerate(class_ids)}
             positions |= {int(label): at for at, label in enumerate(labels) if label.isdecimal()}
-        found = {name: positions.get(name, positions.get(_plain(str(name)))) for name in set(self.classes)}
+        found = {
+            name: positions.get(name if isinstance(name, int) or name in positions else _plain(name))
+            for name in set(self.classes)
+        }
         foreign = sorted(str(name) for name, at in found.items() if at is None)
         if foreign:
             raise InputError(
