@@ -1,6 +1,5 @@
 """A frame in, the boxes of its signs out."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,6 @@ from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Box, Floats, Pixels
 from edgecaps.core.boxes import areas, intersections
 from edgecaps.runtime.loaded import Loaded, as_bgr
-from edgecaps.runtime.predictions import Prediction
 from edgecaps.runtime.tiling import Layout, cut_tiles, level_step
 
 MAX_DETECTIONS = 128
@@ -17,7 +15,6 @@ _VOTING_SCORE = 0.05
 """Cells down to this score have a say in the edges of a stronger neighbour's box."""
 _MAX_CELLS = 4096
 _SAME_BOX_IOU = 0.45
-_NESTED = 0.6
 
 
 class Detection(NamedTuple):
@@ -83,19 +80,3 @@ def _merge(boxes: Floats, scores: Floats, threshold: float) -> list[Detection]:
             detections.append(Detection((x1, y1, x2, y2), float(scores[0])))
         boxes, scores = boxes[~same], scores[~same]
     return detections
-
-
-def one_per_sign(boxes: Sequence[Box], predictions: Sequence[Prediction]) -> list[int]:
-    """The positions to keep, of boxes that come surest first: none that mostly overlaps a surer, accepted one.
-
-    Only the classifier can tell whether the outer or the inner of two nested boxes is the sign.
-    """
-    corners, kept = np.array(boxes, float).reshape(-1, 4), []
-    accepted: list[int] = []
-    sizes = areas(corners)
-    nested = intersections(corners, corners) > _NESTED * np.minimum(sizes[:, None], sizes)
-    for at, prediction in enumerate(predictions):
-        if not nested[at, accepted].any():
-            kept.append(at)
-            accepted += [] if prediction.class_id is None else [at]
-    return kept

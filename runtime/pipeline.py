@@ -12,7 +12,7 @@ from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
 from edgecaps.runtime.backends.choice import BackendChoice, PrecisionChoice
 from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import Detector, one_per_sign
+from edgecaps.runtime.detector import Detector
 from edgecaps.runtime.events import Event, Frame, FrameResult, Problem, Sign, SignEvent
 from edgecaps.runtime.predictions import Prediction
 from edgecaps.runtime.regions import DetectedRegions, Regions
@@ -107,11 +107,9 @@ class Pipeline(Closing):
         cropped_ns = monotonic_ns()
         predictions = self.classifier.predict(batch)
         classified_ns = monotonic_ns()
-        if self.regions.are_guesses and len(boxes) > 1:
-            distinct = one_per_sign(boxes, predictions)
-            boxes, predictions = [boxes[at] for at in distinct], [predictions[at] for at in distinct]
-        track_ids, confirmed = self._track(frame, boxes, predictions)
-        signs = list(map(Sign, boxes, predictions, track_ids))
+        settled = self.regions.settle(boxes, predictions)
+        track_ids, confirmed = self._track(frame, *settled)
+        signs = list(map(Sign, *settled, track_ids))
         done_ns = monotonic_ns()
 
         times = self.times

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from edgecaps.core.arrays import Box
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.detector import Detector
+from edgecaps.runtime.detector import Detection, Detector
 from edgecaps.runtime.events import Frame
+from edgecaps.runtime.predictions import Prediction
+from edgecaps.runtime.review import review
 
 
 class Regions(Closing):
@@ -19,6 +21,12 @@ class Regions(Closing):
     @abstractmethod
     def boxes(self, frame: Frame) -> Sequence[Box] | None:
         """None if they have not come yet. The loop then asks again."""
+
+    def settle(
+        self, boxes: Sequence[Box], predictions: Sequence[Prediction]
+    ) -> tuple[Sequence[Box], Sequence[Prediction]]:
+        """What to report, now that the last frame's boxes are classified."""
+        return boxes, predictions
 
     def leftovers(self) -> Iterator[str]:
         """What was wrong with the boxes, once the source has ended."""
@@ -58,9 +66,17 @@ class DetectedRegions(Regions):
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
+        self._found: list[Detection] = []
 
     def boxes(self, frame: Frame) -> Sequence[Box]:
-        return [detection.box_xyxy for detection in self.detector.detect(frame.image_bgr)]
+        self._found = self.detector.detect(frame.image_bgr)
+        return [detection.box_xyxy for detection in self._found]
+
+    def settle(
+        self, boxes: Sequence[Box], predictions: Sequence[Prediction]
+    ) -> tuple[Sequence[Box], Sequence[Prediction]]:
+        pairs = review(self._found, predictions, self.detector.card.threshold)
+        return [detection.box_xyxy for detection, _ in pairs], [prediction for _, prediction in pairs]
 
     def close(self) -> None:
         self.detector.close()

@@ -40,14 +40,10 @@ class _Track:
     class_id: int | None = None
     """Of the accepted readings."""
     readings: int = 0
-    read_s: float = 0.0
-    """When it last had an accepted reading."""
     confirmed: bool = False
 
     def is_alive(self, now_s: float, frame_s: float) -> bool:
-        """Unknown readings do not keep a confirmed sign, or the next one of its class in that place would be lost."""
-        last_s, keep_s = (self.read_s, _KEEP_CONFIRMED_S) if self.confirmed else (self.seen_s, _KEEP_S)
-        return now_s - last_s <= max(keep_s, _KEEP_FRAMES * frame_s)
+        return now_s - self.seen_s <= max(_KEEP_CONFIRMED_S if self.confirmed else _KEEP_S, _KEEP_FRAMES * frame_s)
 
     def expected_centre(self, now_s: float) -> Floats:
         return self.centre if self.velocity is None else self.centre + self.velocity * min(now_s - self.seen_s, 0.5)
@@ -114,11 +110,12 @@ class Tracker:
     def _observe(
         self, track: _Track, centre: Floats, size: float, prediction: Prediction, time_s: float
     ) -> Prediction | None:
+        if track.confirmed and prediction.class_id is None:
+            return None  # it may be anything, and must neither drag the sign away nor keep it alive
         if time_s > track.seen_s:
             velocity = (centre - track.centre) / (time_s - track.seen_s)
             track.velocity = velocity if track.velocity is None else 0.3 * track.velocity + 0.7 * velocity
         track.centre, track.size, track.seen_s = centre, size, time_s
-        track.read_s = track.read_s if prediction.class_id is None else time_s
         if track.confirmed:
             return None
         # Unknown readings count too: a 130 that now and then looks like 120 must never add up to one.

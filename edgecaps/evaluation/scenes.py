@@ -11,12 +11,13 @@ from edgecaps.core.crops import cut_box
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import Detector, one_per_sign
+from edgecaps.runtime.detector import Detection, Detector
+from edgecaps.runtime.predictions import Prediction
+from edgecaps.runtime.review import confidence, review
 
 _IOU = 0.5
-_LOWEST_SCORE = 0.05
-_RECALL_WEIGHT = 4
-"""A sign that the detector misses is lost, while the classifier refuses most false boxes."""
+_LOWEST_SCORE = 0.15
+_THRESHOLDS = tuple(step / 20 for step in range(3, 13))
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class SceneResult:
     false_alarms_per_frame: float
 
 
-def hits(found: Sequence[tuple[Box, int | None]], scene: Scene) -> list[bool]:
-    """Whether each (box, class) finds a sign that no earlier one has. A class of None matches any."""
+def hits(found: Sequence[tuple[Box, int]], scene: Scene) -> list[bool]:
+    """Whether each (box, class) finds a sign that no earlier one has."""
     unclaimed, result = dict(scene.signs), []
     for box, class_id in found:
-        fitting = [truth for truth, true_class in unclaimed.items() if class_id in (None, true_class)]
+        fitting = [truth for truth, true_class in unclaimed.items() if class_id == true_class]
         overlaps = iou(np.array([box], float), np.array(fitting, float).reshape(-1, 4))[0]
         result.append(bool(overlaps.max(initial=0) >= _IOU))
         if result[-1]:
@@ -48,6 +49,19 @@ def average_precision(scores: Floats, right: np.typing.NDArray[np.bool_], signs:
     return float(np.maximum.accumulate(precision[::-1])[::-1][right].sum() / max(signs, 1))
 
 
+def _look(detector: Detector, classifier: Classifier, scene: Scene) -> tuple[list[Detection], list[Prediction]]:
+    """Far below the threshold. What lies below it can never change what is reported above it."""
+    frame = read_image(scene.path)
+    detections = detector.detect(frame, min(_LOWEST_SCORE, detector.card.threshold))
+    return detections, classifier.classify(
+        [cut_box(frame, d.box_xyxy, classifier.card.crop_margin) for d in detections]
+    )
+
+
+def _reported(looked: tuple[list[Detection], list[Prediction]], threshold: float) -> list[tuple[Box, int]]:
+    return [(d.box_xyxy, p.class_id) for d, p in review(*looked, threshold) if p.class_id is not None]
+
+
 def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable[Scene]) -> SceneResult:
     """A report is right if its class is. Precision and recall are at the models' thresholds; AP looks below them."""
     scores: list[float] = []
@@ -55,19 +69,11 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
     reported_hits: list[bool] = []
     count = signs = 0
     for scene in scenes:
-        frame = read_image(scene.path)
-        detections = detector.detect(frame, min(_LOWEST_SCORE, detector.card.threshold))
-        predictions = classifier.classify([cut_box(frame, d.box_xyxy, classifier.card.crop_margin) for d in detections])
-        pairs = [
-            (detections[at], predictions[at]) for at in one_per_sign([d.box_xyxy for d in detections], predictions)
-        ]
-        reported = [
-            (d.box_xyxy, p.class_id) for d, p in pairs if d.score >= detector.card.threshold and p.class_id is not None
-        ]
-        reported_hits += hits(reported, scene)
-        pairs.sort(key=lambda pair: -pair[0].score * pair[1].score)
+        looked = _look(detector, classifier, scene)
+        reported_hits += hits(_reported(looked, detector.card.threshold), scene)
+        pairs = review(*looked, threshold=0)
         ranked_hits += hits([(d.box_xyxy, p.top[0].class_id) for d, p in pairs], scene)
-        scores += [d.score * p.score for d, p in pairs]
+        scores += [confidence(*pair) for pair in pairs]
         count, signs = count + 1, signs + len(scene.signs)
     right = sum(reported_hits)
     ap50 = average_precision(np.array(scores), np.array(ranked_hits, bool), signs)
@@ -81,17 +87,12 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
     )
 
 
-def best_threshold(detector: Detector, scenes: Sequence[Scene]) -> float:
-    """The detector's threshold with the best recall-weighted F score."""
-    scores, right = [], []
+def best_threshold(detector: Detector, classifier: Classifier, scenes: Sequence[Scene]) -> float:
+    """The detector's threshold at which the two together have the best F1."""
+    right, reported = np.zeros(len(_THRESHOLDS)), np.zeros(len(_THRESHOLDS))
     for scene in scenes:
-        detections = detector.detect(read_image(scene.path), _LOWEST_SCORE)
-        scores += [detection.score for detection in detections]
-        right += hits([(detection.box_xyxy, None) for detection in detections], scene)
-    signs, weight = sum(len(scene.signs) for scene in scenes), _RECALL_WEIGHT**2
-
-    def f_score(threshold: float) -> float:
-        kept = [hit for hit, score in zip(right, scores, strict=True) if score >= threshold]
-        return (1 + weight) * sum(kept) / max(weight * signs + len(kept), 1)
-
-    return max((step / 20 for step in range(2, 17)), key=f_score)
+        looked = _look(detector, classifier, scene)
+        for at, threshold in enumerate(_THRESHOLDS):
+            found = hits(_reported(looked, threshold), scene)
+            right[at], reported[at] = right[at] + sum(found), reported[at] + len(found)
+    return _THRESHOLDS[int(np.argmax(right / (reported + sum(len(scene.signs) for scene in scenes) + 1)))]

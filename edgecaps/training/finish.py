@@ -14,6 +14,7 @@ from edgecaps.export.exporter import Export
 from edgecaps.models.network import Network
 from edgecaps.models.weights import weights_from_network
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.detector import Detector
 from edgecaps.training.classifier_task import ClassifierTask, scores_of
 
@@ -57,9 +58,10 @@ def finish_detector(
     card = Card(architecture=network.architecture, threshold=0.5, training=record)
     export = _first_export(network, card, scene_evidence(validation, card, "held-out"))
     backend = OnnxRuntimeBackend(card.architecture, "fp32", export.files[graph_name("fp32")])
-    export.card = card.model_copy(
-        update={"threshold": best_threshold(Detector(ModelFolder(output, card), backend), scenes[1])}
-    )
+    # The held-out tenth alone has too few signs to tell two thresholds apart.
+    with Classifier.load(backend="onnxruntime", precision="int8") as classifier:
+        threshold = best_threshold(Detector(ModelFolder(output, card), backend), classifier, [*scenes[0], *scenes[1]])
+    export.card = card.model_copy(update={"threshold": threshold})
     export.calibrate(scene_evidence(training, card, "training"))
     return export.write(output)
 

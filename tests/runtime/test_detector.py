@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 
 from edgecaps.core.boxes import iou
 from edgecaps.runtime import Pipeline
+from edgecaps.runtime.detector import Detection
 from edgecaps.runtime.events import Frame
+from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.regions import DetectedRegions
+from edgecaps.runtime.review import review
 from edgecaps.runtime.sources.recorded import Frames
 from edgecaps.runtime.tiling import cut_tiles, layout
 from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, scene
@@ -58,6 +61,19 @@ def test_a_sign_of_any_size_is_found_once_in_a_frame_of_any_shape(signs_in, size
     [found] = signs_in(scene([sign], size))
     assert found.prediction.class_id == class_id
     assert iou(np.array([found.box_xyxy], float), np.array([[x, y, x + side, y + side]], float)) > 0.6
+
+
+def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_in):
+    found = {
+        (0, 0, 90, 90): (0.9, 0.2),
+        (9, 9, 40, 40): (0.6, 0.95),
+        (5, 5, 60, 60): (0.5, 0.9),
+        (99, 0, 120, 20): (0.4, 0.7),
+    }
+    scores = np.outer([score for _, score in found.values()], np.eye(43)[STOP])
+    detections = [Detection(box, score) for box, (score, _) in found.items()]
+    pairs = review(detections, predictions_from_scores(scores, built_in.card), threshold=0.3)
+    assert [(d.box_xyxy[0], p.label) for d, p in pairs] == [(9, "stop"), (99, "unknown")]
 
 
 def test_a_sign_on_the_seam_of_four_tiles_is_found_once(signs_in):

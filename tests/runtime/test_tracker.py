@@ -73,5 +73,10 @@ def test_a_sign_hidden_briefly_is_the_same_sign(hidden_frames, events):
     assert follow(seen + [[]] * hidden_frames + seen)[0] == [13] * events
 
 
+def test_clutter_beside_a_hidden_sign_does_not_carry_its_track_off():
+    seen = [[(100, 50, 16, 13, 0.95)]] * 4
+    assert follow(seen + [[]] * 3 + [[(120, 55, 34, 3, 0.1)]] * 5 + seen)[0] == [13]
+
+
 def test_a_slow_camera_still_confirms():
     assert follow([[(100, 50, 40, 13, 0.95)]] * 4, fps=1)[0] == [13]
