@@ -93,6 +93,8 @@ class Problem:
     """A bad image or box. The run goes on without it."""
 
     message: str
+    unread: tuple[int, Path] | None = None
+    """The number and path of an image that gave no frame."""
 
     def as_json(self) -> dict[str, Any]:
         return _line("error", message=self.message)

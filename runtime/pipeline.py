@@ -77,6 +77,8 @@ class Pipeline(Closing):
                 yield from events
                 self.times.add("output", done_ns, monotonic_ns())
             elif reading is not None:
+                if isinstance(reading, Problem) and reading.unread:
+                    self.regions.skip(*reading.unread)
                 yield reading
             asked_ns = monotonic_ns()
         if not self.stopping.is_set():

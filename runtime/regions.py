@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.closing import Closing
@@ -27,6 +28,9 @@ class Regions(Closing):
     ) -> tuple[Sequence[Box], Sequence[Prediction]]:
         """What to report, now that the last frame's boxes are classified."""
         return boxes, predictions
+
+    def skip(self, number: int, path: Path) -> None:
+        """This image could not be read, so nobody will ask for its boxes."""
 
     def leftovers(self) -> Iterator[str]:
         """What was wrong with the boxes, once the source has ended."""

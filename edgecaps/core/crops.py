@@ -5,6 +5,9 @@ import cv2
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.errors import InputError
 
+LEAST_BORDER_PX = 5
+"""As in GTSRB's crops. It also absorbs the pixel or two by which a small sign's box is off."""
+
 
 def resize_crop(crop_bgr: Pixels, size: int, out: Pixels | None = None) -> Pixels:
     """Stretch a crop to a square.
@@ -29,5 +32,5 @@ def cut_box(frame_bgr: Pixels, box_xyxy: Box, margin: float = 0.0) -> Pixels:
             f"The box x1,y1,x2,y2 = {x1},{y1},{x2},{y2} is empty or lies outside the {width}x{height} frame. "
             "Give boxes in the source's own pixels."
         )
-    dx, dy = round((x2 - x1) * margin), round((y2 - y1) * margin)
+    dx, dy = (max(round(side * margin), LEAST_BORDER_PX) if margin else 0 for side in (x2 - x1, y2 - y1))
     return frame_bgr[max(y1 - dy, 0) : y2 + dy, max(x1 - dx, 0) : x2 + dx]

@@ -72,10 +72,8 @@ def _confusion(results: CropResults) -> Figure:
     )
     axes.set(xlabel="read as", ylabel="true class")
     if size <= _MOST_NAMED_CLASSES:
-        axes.set_xticks(range(size), list(map(str, card.class_ids)), fontsize=6)
-        axes.set_yticks(
-            range(size),
-            [f"{label[:36]}  {n}" for n, label in zip(card.class_ids, card.labels, strict=True)],
-            fontsize=7,
-        )
+        ids = list(map(str, card.class_ids))
+        names = [n if label == n else f"{label[:36]}  {n}" for n, label in zip(ids, card.labels, strict=True)]
+        axes.set_xticks(range(size), ids, fontsize=7, rotation=90)
+        axes.set_yticks(range(size), names, fontsize=7, parse_math=False)  # users' text, dollar signs and all
     return figure

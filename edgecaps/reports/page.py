@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from edgecaps.core.files import write_whole
 
 _STYLE: Any = {
-    "text.parse_math": False,  # labels are users' text, dollar signs and all
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.crops import LEAST_BORDER_PX
 from edgecaps.core.images import read_image
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import WHITE, Canvas
@@ -39,7 +40,7 @@ class Extra:
 
 def gtsrb_border(side_px: int) -> int:
     """GTSRB's crops have a border of a tenth of the sign, and at least 5 px."""
-    return min(max(5, round(side_px / 12)), side_px // 4)
+    return min(max(LEAST_BORDER_PX, round(side_px / 12)), side_px // 4)
 
 
 def repaint(crop_bgr: Pixels, limit: int, rng: np.random.Generator) -> Pixels:
@@ -145,6 +146,6 @@ def extras(
         Extra(
             "repainted missing limits", 0.03, 7000, lambda rng: (repainted(rng, foreign.missing_limit(rng)), NO_CLASS)
         ),
-        Extra("other signs", 0.025, 5000, unknown(foreign.draw_other_sign, 34)),
+        Extra("other signs", 0.045, 7000, unknown(foreign.draw_other_sign, 34)),
         Extra("other shapes", 0.012, 2000, unknown(foreign.draw_other_shape)),
     ]

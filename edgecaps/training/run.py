@@ -52,7 +52,7 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
     with join_team() as team, _claim(job.output, team):
         progress.console.print(f"Training {recipe.arch} on {team.device}, with {crops.description}.", markup=False)
         torch.manual_seed(recipe.seed)
-        network = _first_network(job, len(class_ids)).to(team.device)
+        network = _first_network(job, labels).to(team.device)
         architecture = network.architecture
         task = (
             DetectorTask(crops, scenes, architecture, job.start_from, team.device, progress)
@@ -92,11 +92,14 @@ def _architecture(job: Job, classes: int) -> Architecture:
     return source.model_copy(update={"head": source.head.model_copy(update=changes)})
 
 
-def _first_network(job: Job, classes: int) -> Network:
-    """Fine-tuning keeps the trunk and starts the head afresh, since its classes are others."""
-    network = Network(_architecture(job, classes))
+def _first_network(job: Job, labels: tuple[str, ...]) -> Network:
+    """Fine-tuning keeps the trunk, and the head too if the classes are the same."""
+    network = Network(_architecture(job, len(labels)))
     if job.start_from is not None:
-        network.layers.load_state_dict(network_from_folder(job.start_from).layers.state_dict())
+        source = network_from_folder(job.start_from)
+        network.layers.load_state_dict(source.layers.state_dict())
+        if job.start_from.card.labels == labels:
+            network.head.load_state_dict(source.head.state_dict())
     elif job.recipe.arch == "detector":
         # Nearly every cell is empty. Starting from that keeps the empty ones from swamping the first steps.
         network.get_parameter("layers.boxes.conv.bias").data[:: variants.BOX_VALUES] = _EMPTY_CELL_LOGIT

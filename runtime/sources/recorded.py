@@ -28,7 +28,7 @@ class Stills(Source):
             try:
                 image = read_image(path)
             except InputError as error:
-                yield Problem(str(error))
+                yield Problem(str(error), (number, path))
             else:
                 yield Frame(number, image, time.monotonic_ns(), number / self.fps, path)
 

@@ -33,10 +33,10 @@ def _name(path: str) -> str:
     return str(pure.parent / pure.stem)
 
 
-def _keys(frame: Frame) -> list[int | str]:
+def _keys(number: int, path: Path | None) -> list[int | str]:
     """What a record may call this frame, the most exact first."""
-    parts = PurePosixPath(_name(str(frame.path.absolute()))).parts if frame.path else ()
-    return [*("/".join(parts[start:]).replace("//", "/") for start in range(len(parts))), frame.number]
+    parts = PurePosixPath(_name(str(path.absolute()))).parts if path else ()
+    return [*("/".join(parts[start:]).replace("//", "/") for start in range(len(parts))), number]
 
 
 def _extend(boxes: list[Box], record: BoxRecord) -> None:
@@ -60,7 +60,7 @@ class BoxFile(Regions):
         self._used: dict[int | str, Path | None] = {}
 
     def boxes(self, frame: Frame) -> Sequence[Box]:
-        key = next((key for key in _keys(frame) if key in self._boxes), None)
+        key = next((key for key in _keys(frame.number, frame.path) if key in self._boxes), None)
         if key is None:
             return []
         if self._used.setdefault(key, frame.path) != frame.path:
@@ -68,6 +68,9 @@ class BoxFile(Regions):
                 f"In {self._path}, {key} could mean {self._used[key]} or {frame.path}. Write the folder too."
             )
         return self._boxes[key]
+
+    def skip(self, number: int, path: Path) -> None:
+        self._boxes.pop(next((key for key in _keys(number, path) if key in self._boxes), number), None)
 
     def leftovers(self) -> Iterator[str]:
         if unused := [key for key, boxes in self._boxes.items() if boxes and key not in self._used]:
@@ -89,6 +92,7 @@ class BoxStream(Regions):
         self._frames: queue.Queue[tuple[BoxRecord, float] | Exception | None] = queue.Queue(maxsize=64)
         self._next: BoxRecord | None = None
         self._ended = False
+        self._skipped: set[int | str] = set()
         threading.Thread(target=self._read, args=(lines, name), name="boxes", daemon=True).start()
 
     def _read(self, lines: Iterable[str], name: str) -> None:
@@ -123,7 +127,7 @@ class BoxStream(Regions):
 
     def _look_ahead(self) -> bool:
         """Whether the next record, or the end, is known."""
-        if self._next is None and not self._ended:
+        while not self._ended and (self._next is None or _key(self._next) in self._skipped):
             try:
                 item = self._take(_WAIT_S)
             except queue.Empty:
@@ -138,8 +142,9 @@ class BoxStream(Regions):
             return None
         if (record := self._next) is None:
             return []
-        if (key := _key(record)) in _keys(frame):
+        if (key := _key(record)) in _keys(frame.number, frame.path):
             self._next = None
+            self._skipped.clear()
             return record.boxes
         if isinstance(key, int) and key < frame.number:
             self._next = None
@@ -148,6 +153,9 @@ class BoxStream(Regions):
                 "Send each frame once and in order, or use a file."
             )
         return []
+
+    def skip(self, number: int, path: Path) -> None:
+        self._skipped.update(_keys(number, path))
 
     def _newest(self) -> Sequence[Box]:
         if self._ended:

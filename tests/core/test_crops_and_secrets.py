@@ -16,8 +16,8 @@ def test_fine_stripes_in_a_large_crop_average_out():
 
 def test_a_box_gets_its_margin_and_is_clipped():
     frame = np.zeros((100, 200, 3), np.uint8)
-    assert cut_box(frame, (50, 20, 90, 60), 0.1).shape[:2] == (48, 48)
-    assert cut_box(frame, (-10, 80, 30, 120), 0.1).shape[:2] == (24, 34)
+    assert cut_box(frame, (50, 20, 130, 40), 0.1).shape[:2] == (30, 96)
+    assert cut_box(frame, (-10, 80, 30, 120), 0.1).shape[:2] == (25, 35)
 
 
 @pytest.mark.parametrize("box", [(200, 0, 220, 20), (-30, 0, 0, 20), (5, 5, 5, 20)])

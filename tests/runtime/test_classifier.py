@@ -8,7 +8,7 @@ import pytest
 from edgecaps.core.errors import BackendError, InputError, ModelError
 from edgecaps.runtime import Classifier
 from edgecaps.runtime.predictions import predictions_from_scores
-from tests.support import STOP, crop
+from tests.support import PRIORITY, STOP, crop
 
 
 def test_a_prediction_has_its_class_and_its_runners_up(classifier):
@@ -16,6 +16,11 @@ def test_a_prediction_has_its_class_and_its_runners_up(classifier):
     assert (prediction.class_id, prediction.label) == (STOP, "stop")
     assert prediction.top[0] == (STOP, "stop", prediction.score)
     assert prediction.top[0].score > prediction.top[1].score >= prediction.top[2].score
+
+
+def test_the_end_of_a_priority_road_is_not_a_priority_road(classifier):
+    ended = cv2.line(crop(PRIORITY, 96), (67, 29), (29, 67), (20, 20, 20), 8)
+    assert [p.label for p in classifier.classify([crop(PRIORITY, 96), ended])] == ["priority road", "unknown"]
 
 
 def test_views_grey_and_alpha_are_taken(classifier):

@@ -105,6 +105,16 @@ def test_a_detector_that_ends_without_a_word_is_reported(video):
     assert "No boxes came" in edgecaps("run", video, "--boxes", "-", input="", status=1).stderr
 
 
+@pytest.mark.parametrize("names", [("a.png", "b.png", "c.png"), (0, 1, 2)])
+def test_the_boxes_of_a_bad_image_do_not_hold_up_the_rest(tmp_path, names):
+    for name in ("a.png", "c.png"):
+        save(tmp_path / name, ROAD)
+    (tmp_path / "b.png").touch()
+    lines = "".join(f"{name},40,50,100,110\n" for name in names)
+    result = edgecaps("run", tmp_path, "--boxes", "-", "--jsonl", "-", input=lines, status=1)
+    assert (classes(result.stdout), result.stderr.count("Error")) == ([[NO_ENTRY]] * 2, 1)
+
+
 def test_boxes_find_images_by_name(tmp_path):
     for name in ("a.png", "b.png"):
         save(tmp_path / "scenes" / name, ROAD)

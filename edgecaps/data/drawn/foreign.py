@@ -12,6 +12,7 @@ Drawing = Callable[[Canvas, np.random.Generator], None]
 
 MISSING_LIMITS = (5, 10, 40, 90, 110, 130)
 """Limits that are common on roads and absent from GTSRB."""
+_PRIORITY_ROAD = 12
 _RARE_LIMITS = (6, 7, 15, 25, 35, 45, 55, 65, 75, 140)
 
 
@@ -28,8 +29,10 @@ def draw_limit(canvas: Canvas, limit: int, rng: np.random.Generator) -> None:
 
 
 def draw_other_sign(canvas: Canvas, rng: np.random.Generator) -> None:
-    """A sign with the outline and colours of one of the 43, and another symbol."""
-    _draw_one((_prohibition, _prohibition, _order, _order, _warning, _ending), canvas, rng)
+    """A sign that differs from one of the 43 only in its symbol or a detail."""
+    _draw_one(
+        (_prohibition, _prohibition, _measure, _order, _order, _warning, _ending, _end_of_priority, _lane), canvas, rng
+    )
 
 
 def draw_other_shape(canvas: Canvas, rng: np.random.Generator) -> None:
@@ -74,6 +77,43 @@ def _prohibition(canvas: Canvas, rng: np.random.Generator) -> None:
     _symbol(canvas, BLACK, rng)
     if rng.random() < 0.25:
         canvas.stroke([(-0.95, -0.95), (0.95, 0.95)], 0.24, RED)
+
+
+def _measure(canvas: Canvas, rng: np.random.Generator) -> None:
+    """A limit on weight, height or width, whose digits may be as large as a speed limit's."""
+    signs.red_ring(canvas, rng)
+    canvas.place(rng.uniform(-0.3, -0.18))
+    write(canvas, str(rng.choice(list("2345678"))), 0.45, rng.uniform(0.6, 0.78), BLACK, rng)
+    canvas.place(rng.uniform(0.26, 0.34), 0.1)
+    write(
+        canvas,
+        str(rng.choice(["t", "m", ",5t", ",5", "5t", ",8m"])),
+        rng.uniform(0.35, 0.6),
+        rng.uniform(0.35, 0.55),
+        BLACK,
+        rng,
+    )
+    canvas.place()
+    for side in (1, -1) * int(rng.integers(2)):
+        canvas.fill([(-0.2, 0.74 * side), (0.2, 0.74 * side), (0, 0.45 * side)], BLACK)
+
+
+def _end_of_priority(canvas: Canvas, rng: np.random.Generator) -> None:
+    signs.draw_sign(canvas, _PRIORITY_ROAD, rng)
+    lines = int(rng.choice([1, 3, 5]))
+    for offset in np.linspace(-0.08, 0.08, lines) * (lines > 1):
+        canvas.stroke(
+            [(0.44 + offset, -0.44 + offset), (-0.44 + offset, 0.44 + offset)], rng.uniform(0.17, 0.28) / lines, BLACK
+        )
+
+
+def _lane(canvas: Canvas, rng: np.random.Generator) -> None:
+    """An order's arrow on a square board, where it only informs: one-way streets and lane guides."""
+    half = rng.choice([0.98, rng.uniform(0.65, 0.98)])
+    canvas.box(-half, -0.98, half, 0.98, WHITE)
+    canvas.box(0.05 - half, -0.93, half - 0.05, 0.93, BLUE)
+    signs.place_symbol(canvas, rng, 0, 1.05, mirror=bool(rng.integers(2)))
+    signs.draw_arrows(canvas, int(rng.choice([33, 35, 35, 36])))
 
 
 def _no_parking(canvas: Canvas, rng: np.random.Generator) -> None:

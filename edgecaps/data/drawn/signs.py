@@ -76,7 +76,7 @@ def draw_sign(canvas: Canvas, class_id: int, rng: np.random.Generator) -> None:
     elif 33 <= class_id <= 40:
         blue_disc(canvas, rng)
         place_symbol(canvas, rng, 0, 1, class_id in _MIRRORED)
-        _draw_arrows(canvas, class_id)
+        draw_arrows(canvas, class_id)
     elif class_id in (6, 32, 41, 42):
         white_disc(canvas)
         if class_id == 6:
@@ -110,7 +110,7 @@ def draw_sign(canvas: Canvas, class_id: int, rng: np.random.Generator) -> None:
             pictograms.lorry(canvas)
 
 
-def _draw_arrows(canvas: Canvas, class_id: int) -> None:
+def draw_arrows(canvas: Canvas, class_id: int) -> None:
     if class_id in (33, 34):
         canvas.arrow([(-0.38, 0.55), *arc(0.02, 0.18, 0.4, 0.4, 180, 270), (0.22, -0.22)], 0.22, WHITE)
     elif class_id == 35:
