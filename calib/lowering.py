@@ -90,9 +90,10 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
             step = max(float(np.abs(weight).max()), _SMALLEST_WEIGHT) / CPU_WEIGHT_LIMIT
             quantised = graph.add("QuantizeLinear", f"{source}/q", source, scale, zero)
             product = graph.add("MatMulInteger", f"{VOTES}/q", quantised, np.round(weight / step).astype(np.int8), zero)
-            # Not DequantizeLinear: ONNX Runtime would carry that past the next Reshape, as uint8.
-            floats = graph.add("Cast", f"{VOTES}/float", product, to=onnx.TensorProto.FLOAT)
-            graph.add("Mul", VOTES, floats, np.float32(scale * step))
+            graph.add("Cast", VOTES, product, to=onnx.TensorProto.FLOAT)
+            # Routing only ever sums votes, as products with ones, and those can carry the scale for nothing.
+            for total in (n for n in fp32.graph.node if n.op_type == "MatMul" and n.name.startswith("routing/")):
+                graph.constants[total.input[0]] = graph.constants[total.input[0]] * np.float32(scale * step)
         elif node.op_type == "Log":  # of pixels, which have only 256 values to look up
             pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, np.array([-1], np.int64))
             places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)

@@ -1,5 +1,6 @@
 """A frame in, the boxes of its signs out."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from edgecaps.runtime.loaded import Loaded, as_bgr
 from edgecaps.runtime.tiling import Layout, cut_tiles, level_step
 
 MAX_DETECTIONS = 128
-_VOTING_SCORE = 0.05
+_VOTING_SCORE = 0.15
 """Cells down to this score have a say in the edges of a stronger neighbour's box."""
 _MAX_CELLS = 4096
 _SAME_BOX_IOU = 0.45
@@ -39,8 +40,9 @@ class Detector(Loaded):
 def _decode(output: Floats, head: BoxHead, plan: Layout, lowest: float) -> tuple[Floats, Floats]:
     """The boxes, in the frame's pixels, and scores of all cells above `lowest`."""
     cells = output.reshape(*output.shape[:3], head.split, head.split, -1)
-    found = np.flatnonzero(cells[..., 0] > np.log(lowest / (1 - lowest)))
-    values = cells.reshape(-1, cells.shape[-1])[found]
+    values = cells.reshape(-1, cells.shape[-1])
+    found = np.flatnonzero(values[:, 0] > math.log(lowest / (1 - lowest)))
+    values = values[found]
     best = np.argsort(-values[:, 0], kind="stable")[:_MAX_CELLS]
     tile, row, column, sub_row, sub_column = np.unravel_index(found[best], cells.shape[:-1])
     values = values[best]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgecaps.core.architecture import Architecture
+from edgecaps.core.architecture import Architecture, BoxHead
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.folder import Precision
 from edgecaps.core.sessions import cpu_session
@@ -22,6 +22,8 @@ class OnnxRuntimeBackend(Backend):
         self, architecture: Architecture, precision: Precision, graph: bytes, threads: int | None = None
     ) -> None:
         super().__init__(architecture, precision)
+        if isinstance(architecture.head, BoxHead):
+            self.max_batch = 1  # one tile's maps stay in the cache, and several tiles' do not
         self._session = cpu_session(graph, threads)
         self._input = np.empty((self.max_batch, *self.input_shape), np.uint8)
         self._output = np.empty((self.max_batch, *self.output_shape), np.float32)
