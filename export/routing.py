@@ -1,7 +1,7 @@
 """Dynamic routing unrolled into static operators, arranged for speed.
 
-Votes are laid out as (batch, capsule, value, class). Every sum then runs over an outer axis and the softmax over
-the last, so nothing is transposed, and the classes fill the vector lanes.
+Votes are laid out as (batch, value, capsule, class). Every sum is then a few long matrix products, the softmax runs
+over the last axis, and the classes fill the vector lanes.
 """
 
 import numpy as np
@@ -41,21 +41,20 @@ def write_routing(graph: GraphWriter, features: str, weight: Floats, rounds: int
     else:
         votes = graph.add("MatMul", VOTES, primary, weight)
         votes = graph.add("Reshape", "capsules/votes_by_class", votes, _shape(-1, capsules, values, classes))
-
-        def over_capsules(name: str, terms: str) -> str:
-            rows = graph.add("Reshape", f"{name}/rows", terms, _shape(-1, capsules, values * classes))
-            return graph.add(
-                "Reshape", name, _sum_rows(graph, f"{name}/sum", rows, capsules), _shape(-1, 1, values, classes)
-            )
-
-        totals, parents = over_capsules("routing/0/totals", votes), ""
+        votes = graph.add("Transpose", "capsules/votes_by_value", votes, perm=[0, 2, 1, 3])
+        totals, parents = _sum_rows(graph, "routing/0/totals", votes, capsules), ""  # (batch, value, 1, class)
         for number in range(1, rounds):
             name = f"routing/{number}"
-            latest = _squash(graph, f"{name}/parents", totals, axis=2, divisor=classes if number == 1 else 1)
+            latest = _squash(graph, f"{name}/parents", totals, axis=1, divisor=classes if number == 1 else 1)
             # The logits are the votes dotted with the sum of all parents so far, and that sum is the smaller tensor.
             parents = graph.add("Add", f"{name}/all_parents", parents, latest) if parents else latest
-            logits = _sum_rows(graph, f"{name}/logits", graph.add("Mul", f"{name}/agreement", votes, parents), values)
-            couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=-1)
-            totals = over_capsules(f"{name}/totals", graph.add("Mul", f"{name}/weighted", votes, couplings))
+            terms = graph.add("Mul", f"{name}/agreement", votes, parents)
+            terms = graph.add("Reshape", f"{name}/rows", terms, _shape(-1, values, capsules * classes))
+            logits = _sum_rows(graph, f"{name}/sum", terms, values)
+            logits = graph.add("Reshape", f"{name}/logits", logits, _shape(-1, 1, capsules, classes))
+            weighted = graph.add(
+                "Mul", f"{name}/weighted", votes, graph.add("Softmax", f"{name}/couplings", logits, axis=-1)
+            )
+            totals = _sum_rows(graph, f"{name}/totals", weighted, capsules)
     squared = graph.add("ReduceSumSquare", "routing/squared", totals, axes=[1, 2], keepdims=0)
     graph.add("Div", output, squared, graph.add("Add", "routing/below", squared, np.float32(1)))
