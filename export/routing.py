@@ -24,7 +24,11 @@ def _squash(graph: GraphWriter, name: str, vectors: str, axis: int, divisor: flo
 
 
 def _sum_rows(graph: GraphWriter, name: str, matrices: str, rows: int) -> str:
-    """As a product with ones, which ONNX Runtime runs several times as fast as a ReduceSum over that axis."""
+    """As a product with ones, which ONNX Runtime runs several times as fast as a ReduceSum over that axis.
+
+    The CPU's INT8 lowering folds the votes' scale into these ones, finding them as the MatMuls under "routing/".
+    So every use of the votes must pass through exactly one such sum.
+    """
     return graph.add("MatMul", name, np.ones((1, rows), np.float32), matrices)
 
 
