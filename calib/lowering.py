@@ -7,21 +7,13 @@ kernels want uint8 activations and int32 biases, which TensorRT refuses.
 import numpy as np
 import onnx
 
+from edgecaps.calib.fast_filter import pays, write_fast_filter
 from edgecaps.calib.ranges import Calibration
 from edgecaps.calib.trunk import VOTES, activated
+from edgecaps.calib.weights import integer_weights, weight_scales
 from edgecaps.core.architecture import INPUT, LOG_OFFSET
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter
-
-CPU_WEIGHT_LIMIT = 64
-"""Without VNNI, x86 adds two uint8 x int8 products in 16 bits. 2 x 255 x 64 is the most that cannot saturate."""
-_SMALLEST_WEIGHT = 1e-6
-
-
-def _weight_scales(weight: Floats, limit: int) -> Floats:
-    """One for each output channel, and positive even for a dead one."""
-    scales: Floats = np.maximum(np.abs(weight).max((1, 2, 3)), _SMALLEST_WEIGHT) / limit
-    return scales.astype(np.float32)
+from edgecaps.core.graphs import GraphWriter, shape
 
 
 def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
@@ -43,7 +35,7 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
     for node in fp32.graph.node:
         inputs = list(node.input)
         if node.op_type == "Conv":
-            inputs[:2] = activation(inputs[0]), pair(inputs[1], _weight_scales(graph.constants[inputs[1]], 127), axis=0)
+            inputs[:2] = activation(inputs[0]), pair(inputs[1], weight_scales(graph.constants[inputs[1]], 127), axis=0)
         elif node.op_type == "Concat":
             inputs = [activation(name) for name in inputs]
         graph.add_like(node, node.op_type, node.name, *inputs)
@@ -51,10 +43,14 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
 
 
 def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
-    """The trunk as an unbroken chain of QLinearConv. A range that starts at zero does the ReLU's work."""
+    """The trunk as a chain of integer convolutions. A range that starts at zero does the ReLU's work."""
     graph, leaving = GraphWriter.rewriting(fp32), activated(fp32)
     transpose = next(node for node in fp32.graph.node if node.name == INPUT)
     integers: dict[str, str] = {}
+    sides = {
+        value.name: [size.dim_value for size in value.type.tensor_type.shape.dim[2:]]
+        for value in onnx.shape_inference.infer_shapes(fp32).graph.value_info
+    }
 
     def grid(name: str) -> tuple[np.float32, np.uint8]:
         low, high = calibration.ranges[name]
@@ -69,17 +65,25 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
             integers[name] = graph.add_like(transpose, "Transpose", name, quantised)
         return integers[name]
 
+    def convolve(node: onnx.NodeProto, result: str) -> str:
+        weight, bias = (graph.constants[name] for name in node.input[1:])
+        source, geometry = node.input[0], {attribute.name: list(attribute.ints) for attribute in node.attribute}
+        if pays(weight, geometry["strides"], geometry["pads"]) and len(set(sides[source])) == 1:
+            maps = graph.add("Transpose", f"{result}/channels_last", integer(source), perm=[0, 2, 3, 1])
+            maps = graph.add("DequantizeLinear", f"{result}/source", maps, *grid(source))
+            maps = write_fast_filter(graph, result, maps, sides[source][0], weight, bias)
+            maps = graph.add("QuantizeLinear", f"{result}/q", maps, *grid(result))
+            return graph.add("Transpose", result, maps, perm=[0, 3, 1, 2])
+        # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
+        kernel, scales = integer_weights(weight, np.abs(bias) / grid(source)[0] / 2.0**30)
+        offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
+        inputs = (integer(source), *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result))
+        return graph.add_like(node, "QLinearConv", result, *inputs, offsets)
+
     for node in fp32.graph.node:
         source = node.input[0]
         if node.op_type == "Conv":
-            weight, bias, result = graph.constants[node.input[1]], graph.constants[node.input[2]], leaving[node.name]
-            # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
-            scales = np.maximum(_weight_scales(weight, CPU_WEIGHT_LIMIT), np.abs(bias) / grid(source)[0] / 2.0**30)
-            scales = scales.astype(np.float32)
-            kernel = np.round(weight / scales[:, None, None, None]).astype(np.int8)
-            offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
-            inputs = (integer(source), *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result))
-            integers[result] = graph.add_like(node, "QLinearConv", result, *inputs, offsets)
+            integers[leaving[node.name]] = convolve(node, leaving[node.name])
         elif node.op_type in ("Concat", "MaxPool"):
             integers[node.name] = graph.add_like(node, node.op_type, node.name, *map(integer, node.input))
         elif node.op_type == "Transpose" and source in integers:  # where the trunk ends
@@ -87,15 +91,14 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
             graph.add("DequantizeLinear", node.name, moved, *grid(source))
         elif node.name == VOTES:
             weight, (scale, zero) = graph.constants[node.input[1]], grid(source)
-            step = max(float(np.abs(weight).max()), _SMALLEST_WEIGHT) / CPU_WEIGHT_LIMIT
+            (weight,), (step,) = integer_weights(weight[None])
             quantised = graph.add("QuantizeLinear", f"{source}/q", source, scale, zero)
-            product = graph.add("MatMulInteger", f"{VOTES}/q", quantised, np.round(weight / step).astype(np.int8), zero)
-            graph.add("Cast", VOTES, product, to=onnx.TensorProto.FLOAT)
-            # Routing only ever sums votes, as products with ones, and those can carry the scale for nothing.
-            for total in (n for n in fp32.graph.node if n.op_type == "MatMul" and n.name.startswith("routing/")):
-                graph.constants[total.input[0]] = graph.constants[total.input[0]] * np.float32(scale * step)
+            product = graph.add("MatMulInteger", f"{VOTES}/q", quantised, weight, zero)
+            # Not DequantizeLinear: ONNX Runtime's default optimiser would move it on, and clip the votes to 8 bits.
+            product = graph.add("Cast", f"{VOTES}/float", product, to=onnx.TensorProto.FLOAT)
+            graph.add("Mul", VOTES, product, np.float32(scale * step))
         elif node.op_type == "Log":  # of pixels, which have only 256 values to look up
-            pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, np.array([-1], np.int64))
+            pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, shape(-1))
             places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
             graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + LOG_OFFSET), places)
         elif node.op_type != "Relu" and node.name != INPUT:

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 
 from edgecaps.core.architecture import INPUT, LOG_OFFSET, VARIANCE_FLOOR, Architecture, BoxHead, CapsuleHead, Conv
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter
+from edgecaps.core.graphs import GraphWriter, shape
 from edgecaps.export.routing import write_routing
 
 PIXELS = "pixels_bgr"
@@ -42,7 +42,7 @@ def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onn
         if isinstance(head, CapsuleHead):
             write_routing(graph, features, weights["head.weight"], head.rounds, "scores")
         else:
-            flat = graph.add("Reshape", "head/flat", features, np.array([-1, architecture.features()], np.int64))
+            flat = graph.add("Reshape", "head/flat", features, shape(-1, architecture.features()))
             logits = graph.add("Gemm", "head/logits", flat, weights["head.weight"], weights["head.bias"], transB=1)
             graph.add("Softmax", "scores", logits, axis=-1)
     return graph.finish(
@@ -58,14 +58,14 @@ def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None
     else:
         logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
         # Not LayerNormalization: ONNX Runtime 1.23's takes the variance in one pass, and gives NaN for a white crop.
-        shape = np.array([-1, *architecture.input_hw, 3], np.int64)
-        count = int(shape[1:].prod())
-        flat = graph.add("Reshape", "normalise/flat", logs, np.array([-1, count], np.int64))
+        image = shape(-1, *architecture.input_hw, 3)
+        count = int(image[1:].prod())
+        flat = graph.add("Reshape", "normalise/flat", logs, shape(-1, count))
         centred = graph.add("Sub", "normalise/centred", flat, graph.add("ReduceMean", "normalise/mean", flat, axes=[1]))
         squares = graph.add("ReduceSumSquare", "normalise/squares", centred, axes=[1])
         floored = graph.add("Add", "normalise/floored", squares, np.float32(VARIANCE_FLOOR * count))
         gain = graph.add("Sqrt", "normalise/gain", graph.add("Div", "normalise/inverse", np.float32(count), floored))
-        pixels = graph.add("Reshape", "normalise/image", graph.add("Mul", "normalise/standard", centred, gain), shape)
+        pixels = graph.add("Reshape", "normalise/image", graph.add("Mul", "normalise/standard", centred, gain), image)
     graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
 
 

@@ -1,18 +1,13 @@
 """Dynamic routing unrolled into static operators, arranged for speed.
 
-Votes are laid out as (batch, value, capsule, class). Every sum is then a few long matrix products, the softmax runs
-over the last axis, and the classes fill the vector lanes.
+The votes are laid out with the classes or the capsules last, whichever are more, so that those fill the vector lanes.
 """
 
 import numpy as np
 
 from edgecaps.calib.trunk import VOTES
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter
-
-
-def _shape(*sizes: int) -> np.typing.NDArray[np.int64]:
-    return np.array(sizes, np.int64)
+from edgecaps.core.graphs import GraphWriter, shape
 
 
 def _squash(graph: GraphWriter, name: str, vectors: str, axis: int, divisor: float = 1) -> str:
@@ -24,41 +19,79 @@ def _squash(graph: GraphWriter, name: str, vectors: str, axis: int, divisor: flo
 
 
 def _sum_rows(graph: GraphWriter, name: str, matrices: str, rows: int) -> str:
-    """As a product with ones, which ONNX Runtime runs several times as fast as a ReduceSum over that axis.
-
-    The CPU's INT8 lowering folds the votes' scale into these ones, finding them as the MatMuls under "routing/".
-    So every use of the votes must pass through exactly one such sum.
-    """
+    """As a product with ones, which ONNX Runtime runs several times as fast as a ReduceSum over that axis."""
     return graph.add("MatMul", name, np.ones((1, rows), np.float32), matrices)
+
+
+class _ClassesLast:
+    """Votes are (batch, value, capsule, class), and their totals (batch, value, 1, class)."""
+
+    value_axis = 1
+
+    def __init__(self, graph: GraphWriter, primary: str, weight: Floats) -> None:
+        capsules, primary_values, classes, values = weight.shape
+        self._graph, self._sizes = graph, (capsules, classes, values)
+        votes = graph.add("MatMul", VOTES, primary, weight.transpose(0, 1, 3, 2).reshape(capsules, primary_values, -1))
+        votes = graph.add("Reshape", "capsules/votes_by_class", votes, shape(-1, capsules, values, classes))
+        self._votes = graph.add("Transpose", "capsules/votes_by_value", votes, perm=[0, 2, 1, 3])
+        self.plain_totals = _sum_rows(graph, "routing/0/totals", self._votes, capsules)
+
+    def coupled_totals(self, name: str, parents: str) -> str:
+        graph, (capsules, classes, values) = self._graph, self._sizes
+        terms = graph.add("Mul", f"{name}/agreement", self._votes, parents)
+        terms = graph.add("Reshape", f"{name}/rows", terms, shape(-1, values, capsules * classes))
+        logits = _sum_rows(graph, f"{name}/sum", terms, values)
+        logits = graph.add("Reshape", f"{name}/logits", logits, shape(-1, 1, capsules, classes))
+        couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=-1)
+        return _sum_rows(
+            graph, f"{name}/totals", graph.add("Mul", f"{name}/weighted", self._votes, couplings), capsules
+        )
+
+
+class _CapsulesLast:
+    """Votes are (batch, class, value, capsule), and their totals (batch, class, 1, value)."""
+
+    value_axis = 3
+
+    def __init__(self, graph: GraphWriter, primary: str, weight: Floats) -> None:
+        capsules, primary_values, classes, values = weight.shape
+        self._graph, self._sizes = graph, (capsules, classes, values)
+        votes = graph.add("MatMul", VOTES, primary, weight.reshape(capsules, primary_values, -1))
+        votes = graph.add("Reshape", "capsules/votes_by_capsule", votes, shape(-1, capsules, classes * values))
+        totals = _sum_rows(graph, "routing/0/sum", votes, capsules)
+        self.plain_totals = graph.add("Reshape", "routing/0/totals", totals, shape(-1, classes, 1, values))
+        votes = graph.add("Transpose", "capsules/votes_by_value", votes, perm=[0, 2, 1])
+        self._votes = graph.add("Reshape", "capsules/votes_by_class", votes, shape(-1, classes, values, capsules))
+
+    def coupled_totals(self, name: str, parents: str) -> str:
+        graph, (capsules, classes, values) = self._graph, self._sizes
+        logits = graph.add("MatMul", f"{name}/agreement", parents, self._votes)
+        # With three axes, ONNX Runtime's softmax over the classes is six times as fast as with four.
+        logits = graph.add("Reshape", f"{name}/logits", logits, shape(-1, classes, capsules))
+        couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=1)
+        couplings = graph.add("Reshape", f"{name}/columns", couplings, shape(-1, classes, capsules, 1))
+        totals = graph.add("MatMul", f"{name}/sum", self._votes, couplings)
+        return graph.add("Reshape", f"{name}/totals", totals, shape(-1, classes, 1, values))
 
 
 def write_routing(graph: GraphWriter, features: str, weight: Floats, rounds: int, output: str) -> None:
     """From channels-last features to class scores. `weight` is (capsule, primary value, class, class value)."""
     capsules, primary_values, classes, values = weight.shape
-    weight = weight.transpose(0, 1, 3, 2).reshape(capsules, primary_values, values * classes)
-    primary = graph.add("Reshape", "capsules/primary", features, _shape(-1, capsules, 1, primary_values))
+    primary = graph.add("Reshape", "capsules/primary", features, shape(-1, capsules, 1, primary_values))
     primary = _squash(graph, "capsules/squashed", primary, axis=3)
     if rounds == 1:  # the couplings never leave 1 / classes, so the layer is one dense product
-        flat = graph.add("Reshape", "capsules/flat", primary, _shape(-1, capsules * primary_values))
-        totals = graph.add("MatMul", "capsules/dense", flat, weight.reshape(-1, values * classes) / np.float32(classes))
-        totals = graph.add("Reshape", "routing/totals", totals, _shape(-1, 1, values, classes))
+        flat = graph.add("Reshape", "capsules/flat", primary, shape(-1, capsules * primary_values))
+        dense = weight.transpose(0, 1, 3, 2).reshape(-1, values * classes) / np.float32(classes)
+        totals = graph.add("MatMul", "capsules/dense", flat, dense)
+        totals, value_axis = graph.add("Reshape", "routing/totals", totals, shape(-1, values, 1, classes)), 1
     else:
-        votes = graph.add("MatMul", VOTES, primary, weight)
-        votes = graph.add("Reshape", "capsules/votes_by_class", votes, _shape(-1, capsules, values, classes))
-        votes = graph.add("Transpose", "capsules/votes_by_value", votes, perm=[0, 2, 1, 3])
-        totals, parents = _sum_rows(graph, "routing/0/totals", votes, capsules), ""  # (batch, value, 1, class)
+        votes = _CapsulesLast(graph, primary, weight) if capsules > classes else _ClassesLast(graph, primary, weight)
+        totals, value_axis, parents = votes.plain_totals, votes.value_axis, ""
         for number in range(1, rounds):
             name = f"routing/{number}"
-            latest = _squash(graph, f"{name}/parents", totals, axis=1, divisor=classes if number == 1 else 1)
+            latest = _squash(graph, f"{name}/parents", totals, value_axis, divisor=classes if number == 1 else 1)
             # The logits are the votes dotted with the sum of all parents so far, and that sum is the smaller tensor.
             parents = graph.add("Add", f"{name}/all_parents", parents, latest) if parents else latest
-            terms = graph.add("Mul", f"{name}/agreement", votes, parents)
-            terms = graph.add("Reshape", f"{name}/rows", terms, _shape(-1, values, capsules * classes))
-            logits = _sum_rows(graph, f"{name}/sum", terms, values)
-            logits = graph.add("Reshape", f"{name}/logits", logits, _shape(-1, 1, capsules, classes))
-            weighted = graph.add(
-                "Mul", f"{name}/weighted", votes, graph.add("Softmax", f"{name}/couplings", logits, axis=-1)
-            )
-            totals = _sum_rows(graph, f"{name}/totals", weighted, capsules)
-    squared = graph.add("ReduceSumSquare", "routing/squared", totals, axes=[1, 2], keepdims=0)
+            totals = votes.coupled_totals(name, parents)
+    squared = graph.add("ReduceSumSquare", "routing/squared", totals, axes=sorted([value_axis, 2]), keepdims=0)
     graph.add("Div", output, squared, graph.add("Add", "routing/below", squared, np.float32(1)))

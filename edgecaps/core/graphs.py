@@ -11,6 +11,13 @@ OPSET = 17
 IR_VERSION = 8
 """Both suit every JetPack. The onnx package would default to versions that TensorRT 10 does not document."""
 
+Input = str | NDArray[Any] | np.generic
+"""The name of a tensor, or a constant."""
+
+
+def shape(*sizes: int) -> NDArray[np.int64]:
+    return np.array(sizes, np.int64)
+
 
 class GraphWriter:
     def __init__(self) -> None:
@@ -24,7 +31,7 @@ class GraphWriter:
         writer.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
         return writer
 
-    def add(self, op: str, name: str, *inputs: str | NDArray[Any] | np.generic, **attributes: Any) -> str:
+    def add(self, op: str, name: str, *inputs: Input, **attributes: Any) -> str:
         """Append a node whose one output has its name. Arrays among the inputs become constants."""
         names = []
         for position, value in enumerate(inputs):
@@ -34,7 +41,7 @@ class GraphWriter:
         self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
         return name
 
-    def add_like(self, node: onnx.NodeProto, op: str, name: str, *inputs: str | NDArray[Any] | np.generic) -> str:
+    def add_like(self, node: onnx.NodeProto, op: str, name: str, *inputs: Input) -> str:
         """Append a node with the attributes of another."""
         return self.add(op, name, *inputs, **{a.name: helper.get_attribute_value(a) for a in node.attribute})
 

@@ -19,6 +19,7 @@ from tests.support import lively_network, scene
 SMALL = {
     **{name: variants.classifier(name, 7, width=0.15) for name in variants.CLASSIFIERS},
     **{f"edge-r{rounds}": variants.classifier("edge", 43, rounds, width=0.5) for rounds in (1, 2, 5)},
+    "more-capsules-than-classes": variants.classifier("edge", 3, rounds=4, width=0.5),
     "detector": variants.detector(width=0.3),
 }
 
@@ -51,6 +52,16 @@ def test_every_graph_computes_what_the_training_form_does(name):
     np.testing.assert_allclose(untuned, run(graphs["cpu"], pixels), atol=1e-4)
     for form, share in (("fp16", 0.01), ("cpu", 0.15), ("tensorrt", 0.15)):
         assert np.abs(run(graphs[form], pixels) - expected).mean() < share * expected.std(), form
+
+
+def test_the_papers_large_kernels_run_as_fast_filters_with_the_same_scores():
+    graphs, pixels, expected = graphs_of(variants.classifier("multiscale", 7, width=0.5))
+    onnx.checker.check_model(graphs["cpu"], full_check=True)
+    direct = {node.name for node in graphs["cpu"].graph.node if node.op_type == "QLinearConv"}
+    assert direct == {"a1", "b1", "c1", "c2", "primary"}
+    assert np.abs(run(graphs["cpu"], pixels) - expected).mean() < 0.1 * expected.std()
+    untuned = stock_session(graphs["cpu"].SerializeToString(), 1).run(None, {PIXELS: pixels})[0]
+    np.testing.assert_allclose(untuned, run(graphs["cpu"], pixels), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", SMALL)
