@@ -70,8 +70,9 @@ class Pipeline(Closing):
             if self.stopping.is_set():
                 return
             if isinstance(reading, Frame):
-                # A file costs its decoding. A live frame costs the time that it waited for the loop.
-                self.times.add("capture", reading.captured_ns if self.source.is_live else asked_ns, monotonic_ns())
+                # A file costs its decoding. A frame that comes in its own time costs only its wait for the loop.
+                waits = self.source.is_live or self.source.is_paced
+                self.times.add("capture", reading.captured_ns if waits else asked_ns, monotonic_ns())
                 events = self.process(reading)
                 done_ns = monotonic_ns()
                 yield from events

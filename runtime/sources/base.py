@@ -12,6 +12,8 @@ Reading = Frame | HealthEvent | Problem | None
 
 class Source(Closing):
     is_live = False
+    is_paced = False
+    """It waits until each frame is due."""
     is_stills = False
     """Its frames are unrelated, and so are not tracked."""
     fps = 30.0

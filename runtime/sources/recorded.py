@@ -68,11 +68,11 @@ class Frames(Source):
     """Consecutive BGR frames from any iterable. `paced` holds them to `fps`, for watching."""
 
     def __init__(self, images_bgr: Iterable[Pixels], fps: float = 30.0, paced: bool = False) -> None:
-        self._images, self.fps, self._paced = images_bgr, fps, paced
+        self._images, self.fps, self.is_paced = images_bgr, fps, paced
 
     def __iter__(self) -> Iterator[Reading]:
         started = time.monotonic()
         for number, image in enumerate(self._images):
-            if self._paced:
+            if self.is_paced:
                 time.sleep(max(0, started + number / self.fps - time.monotonic()))
             yield Frame(number, as_bgr(image), time.monotonic_ns(), number / self.fps)

@@ -6,6 +6,7 @@ import json
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -214,3 +215,15 @@ def test_the_loop_keeps_nothing_from_old_frames(classifier):
         gc.collect()
         blocks.append(sys.getallocatedblocks())
     assert blocks[1] - blocks[0] < 200
+
+
+def test_waiting_for_a_paced_frame_is_not_capture_time(classifier, monkeypatch):
+    slept = []
+    clock = SimpleNamespace(
+        sleep=slept.append, monotonic=lambda: sum(slept), monotonic_ns=lambda: int(sum(slept) * 1e9)
+    )
+    monkeypatch.setattr("edgecaps.runtime.sources.recorded.time", clock)
+    monkeypatch.setattr("edgecaps.runtime.pipeline.monotonic_ns", clock.monotonic_ns)
+    pipeline = Pipeline(Frames([crop(STOP)] * 3, fps=1, paced=True), FixedRegions([(0, 0, 64, 64)]), classifier)
+    assert list(pipeline) and sum(slept) == 2
+    assert pipeline.times.summary()["capture"]["max_ms"] == 0
