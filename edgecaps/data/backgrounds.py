@@ -1,11 +1,10 @@
 """Crops of road scenes that show none of the labelled signs."""
 
-from collections.abc import Callable, Sequence
-
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from edgecaps.core.arrays import Box, Floats, Pixels
+from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.boxes import areas, intersections
 from edgecaps.core.crops import cut_box, resize_crop
 from edgecaps.core.images import read_image
@@ -20,19 +19,11 @@ def background_crops(scene: Scene, count: int, size: int, rng: np.random.Generat
     height, width = frame.shape[:2]
     sides = np.exp(rng.uniform(np.log(16), np.log(max(17, min(height, width) / 2)), (count, 1)))
     corners = rng.random((count, 2)) * (np.array([width, height]) - sides)
-    anywhere = clear_of_signs(np.hstack([corners, corners + sides]), scene)
-    blobs = clear_of_signs(_blobs(frame, rng), scene)[: count * 2 // 3]
-    return _crops(frame, np.vstack([blobs, anywhere])[:count], size)
-
-
-def false_alarm_crops(scene: Scene, detect: Callable[[Pixels], Sequence[Box]], size: int) -> list[Pixels]:
-    """What a detector takes for signs, where the labels have none."""
-    frame = read_image(scene.path)
-    return _crops(frame, clear_of_signs(np.array(detect(frame), float).reshape(-1, 4), scene), size)
-
-
-def _crops(frame_bgr: Pixels, boxes: Floats, size: int) -> list[Pixels]:
-    return [resize_crop(cut_box(frame_bgr, tuple(box), margin=0.1), size) for box in boxes.round().astype(int).tolist()]
+    anywhere, blobs = (
+        boxes[clear_of_signs(boxes, scene)] for boxes in (np.hstack([corners, corners + sides]), _blobs(frame, rng))
+    )
+    boxes = np.vstack([blobs[: count * 2 // 3], anywhere])[:count]
+    return [resize_crop(cut_box(frame, tuple(box), margin=0.1), size) for box in boxes.round().astype(int).tolist()]
 
 
 def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
@@ -50,9 +41,8 @@ def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
     return np.asarray(np.vstack(found) * _SEARCH_STEP, float)
 
 
-def clear_of_signs(boxes: Floats, scene: Scene) -> Floats:
-    """A crop may catch a sign's edge, or hold a sign too small to count as its subject."""
+def clear_of_signs(boxes: Floats, scene: Scene) -> NDArray[np.bool_]:
+    """True for each box that is. It may catch a sign's edge, or hold a sign too small to count as its subject."""
     signs = np.array(list(scene.signs), float).reshape(-1, 4)
     shared = intersections(boxes, signs)
-    clear: Floats = boxes[(shared < 0.08 * areas(boxes)[:, None]).all(1)]
-    return clear
+    return np.asarray((shared < 0.08 * areas(boxes)[:, None]).all(1))

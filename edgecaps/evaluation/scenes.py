@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecaps.core.arrays import Box, Floats
+from edgecaps.core.arrays import Box, Floats, Pixels
 from edgecaps.core.boxes import iou
 from edgecaps.core.crops import cut_box
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene
+from edgecaps.data.views import views_of
 from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.detector import Detection, Detector
 from edgecaps.runtime.predictions import Prediction
@@ -18,6 +19,7 @@ from edgecaps.runtime.review import confidence, review
 _IOU = 0.5
 _LOWEST_SCORE = 0.15
 _THRESHOLDS = tuple(step / 20 for step in range(3, 13))
+_VIEWS = 24
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,11 @@ def average_precision(scores: Floats, right: np.typing.NDArray[np.bool_], signs:
     return float(np.maximum.accumulate(precision[::-1])[::-1][right].sum() / max(signs, 1))
 
 
-def _look(detector: Detector, classifier: Classifier, scene: Scene) -> tuple[list[Detection], list[Prediction]]:
+def _look(detector: Detector, classifier: Classifier, frame_bgr: Pixels) -> tuple[list[Detection], list[Prediction]]:
     """Far below the threshold. What lies below it can never change what is reported above it."""
-    frame = read_image(scene.path)
-    detections = detector.detect(frame, min(_LOWEST_SCORE, detector.card.threshold))
+    detections = detector.detect(frame_bgr, min(_LOWEST_SCORE, detector.card.threshold))
     return detections, classifier.classify(
-        [cut_box(frame, d.box_xyxy, classifier.card.crop_margin) for d in detections]
+        [cut_box(frame_bgr, d.box_xyxy, classifier.card.crop_margin) for d in detections]
     )
 
 
@@ -69,7 +70,7 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
     reported_hits: list[bool] = []
     count = signs = 0
     for scene in scenes:
-        looked = _look(detector, classifier, scene)
+        looked = _look(detector, classifier, read_image(scene.path))
         reported_hits += hits(_reported(looked, detector.card.threshold), scene)
         pairs = review(*looked, threshold=0)
         ranked_hits += hits([(d.box_xyxy, p.top[0].class_id) for d, p in pairs], scene)
@@ -87,12 +88,21 @@ def evaluate_scenes(detector: Detector, classifier: Classifier, scenes: Iterable
     )
 
 
-def best_threshold(detector: Detector, classifier: Classifier, scenes: Sequence[Scene]) -> float:
-    """The detector's threshold at which the two together have the best F1."""
-    right, reported = np.zeros(len(_THRESHOLDS)), np.zeros(len(_THRESHOLDS))
+def best_threshold(
+    detector: Detector, classifier: Classifier, training: Sequence[Scene], held_out: Sequence[Scene]
+) -> float:
+    """The detector's threshold at which the two together have the best F1.
+
+    Training has taught both to refuse what its scenes show, so false alarms are counted on views of the held-out
+    scenes. Those have too few signs to tell two thresholds apart, so signs are counted on all.
+    """
+    scenes, rng = [*training, *held_out], np.random.default_rng(0)
+    right, false_alarms = np.zeros(len(_THRESHOLDS)), np.zeros(len(_THRESHOLDS))
     for scene in scenes:
-        looked = _look(detector, classifier, scene)
-        for at, threshold in enumerate(_THRESHOLDS):
-            found = hits(_reported(looked, threshold), scene)
-            right[at], reported[at] = right[at] + sum(found), reported[at] + len(found)
+        looked = _look(detector, classifier, read_image(scene.path))
+        right += [sum(hits(_reported(looked, threshold), scene)) for threshold in _THRESHOLDS]
+    for view in (view for scene in held_out for view in views_of(scene, _VIEWS, rng)):
+        looked = _look(detector, classifier, view.image_bgr)
+        false_alarms += [sum(view.is_no_sign(box) for box, _ in _reported(looked, t)) for t in _THRESHOLDS]
+    reported = right + false_alarms * len(scenes) / (_VIEWS * len(held_out))
     return _THRESHOLDS[int(np.argmax(right / (reported + sum(len(scene.signs) for scene in scenes) + 1)))]

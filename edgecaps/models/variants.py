@@ -55,11 +55,14 @@ def _mscnn(conv: Callable[..., Conv]) -> Layers:
 
 
 def _edge(conv: Callable[..., Conv]) -> Layers:
-    """The three scales are a chain, so each reuses the work of the one before."""
+    """The three scales are a chain, so each reuses the work of the one before.
+
+    The maps are 19, 9, 4 and 2 px wide, which the strides cover exactly: none is computed and then left unread.
+    """
     return [
-        _normed(conv("stem", INPUT, 32, 4, 2)),
+        _normed(conv("stem", INPUT, 32, 4, 2), padding=0),
         _normed(conv("detail", "stem", 32, 3)),
-        _normed(conv("fine", "detail", 64, 3, 2)),
+        _normed(conv("fine", "detail", 64, 3, 2), padding=0),
         _normed(conv("middle", "fine", 48, 3)),
         _normed(conv("coarse", "middle", 48, 3)),
         _normed(conv("merge", "fine middle coarse", 96, 3, 2), padding=0),

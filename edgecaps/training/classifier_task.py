@@ -8,20 +8,22 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from edgecaps.core.architecture import Architecture, CapsuleHead
-from edgecaps.core.arrays import Box, Floats, Pixels
+from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
-from edgecaps.data.backgrounds import background_crops, false_alarm_crops
+from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
-from edgecaps.runtime.detector import Detector
 from edgecaps.training.augment import augment, jiggle
 from edgecaps.training.extras import extras
+from edgecaps.training.false_alarms import false_alarm_crops
 from edgecaps.training.losses import cross_entropy, margin_loss
 from edgecaps.training.recipe import Recipe
+from edgecaps.training.sampler import Sampler
+from edgecaps.training.team import Team
 
 _STORED_SCALE = 1.2
 """Crops are stored larger than the input, so that a tight box still has real detail."""
@@ -29,7 +31,10 @@ _POOL_BYTES = 2 * 10**9
 """A set that would then take more is stored at the input's size."""
 _TRAINING_SAMPLE = 1000
 _BACKGROUNDS_PER_SCENE = 64
-_FALSE_ALARM_SCORE = 0.25
+_EPOCHS_PER_VIEW = 7
+"""A longer run can use more false alarms."""
+_MOST_VIEWS = 8000
+"""Over all scenes, though each is seen once at least."""
 
 
 @torch.no_grad()
@@ -39,25 +44,25 @@ def scores_of(network: nn.Module, crops: Pixels) -> Floats:
 
 
 def _scene_crops(
-    scenes: Sequence[Scene], size: int, rng: np.random.Generator, progress: Progress
+    scenes: Sequence[Scene], epochs: int, size: int, rng: np.random.Generator, progress: Progress
 ) -> tuple[list[Pixels], list[Pixels]]:
-    """Backgrounds, and what the built-in detector would wrongly hand to the classifier."""
-    backgrounds: list[Pixels] = []
-    false_alarms: list[Pixels] = []
-    if scenes:
-        with Detector.load(backend="onnxruntime", precision="fp32", threads=1) as detector:
-
-            def detect(frame_bgr: Pixels) -> list[Box]:
-                return [found.box_xyxy for found in detector.detect(frame_bgr, _FALSE_ALARM_SCORE)]
-
-            for scene in progress.track(scenes, description="Cutting backgrounds"):
-                backgrounds += background_crops(scene, _BACKGROUNDS_PER_SCENE, size, rng)
-                false_alarms += false_alarm_crops(scene, detect, size)
-    return backgrounds, false_alarms
+    """Backgrounds and false alarms."""
+    if not scenes:
+        return [], []
+    backgrounds = [
+        crop
+        for scene in progress.track(scenes, description="Cutting backgrounds")
+        for crop in background_crops(scene, _BACKGROUNDS_PER_SCENE, size, rng)
+    ]
+    views = 1 + min(epochs // _EPOCHS_PER_VIEW, _MOST_VIEWS // len(scenes))
+    return backgrounds, false_alarm_crops(scenes, views, size, rng, progress)
 
 
 class ClassifierTask:
-    """The paper's networks see the data set alone, gently moved. Ours also see `extras`, fully augmented."""
+    """The paper's networks see the data set alone, gently moved.
+
+    Ours also see `extras`, fully augmented, and the hard crops more often.
+    """
 
     def __init__(
         self,
@@ -65,7 +70,7 @@ class ClassifierTask:
         scenes: Sequence[Scene],
         architecture: Architecture,
         recipe: Recipe,
-        device: torch.device,
+        team: Team,
         progress: Progress,
     ) -> None:
         self._size = architecture.input_hw[0]
@@ -89,7 +94,7 @@ class ClassifierTask:
         if len(paths) * stored**2 * 3 > _POOL_BYTES:
             stored = self._size
         gtsrb = (paths, targets.tolist()) if crops.is_gtsrb and len(class_ids) == 43 else None
-        added = [] if self._plain else extras(gtsrb, *_scene_crops(scenes, stored, rng, progress))
+        added = [] if self._plain else extras(gtsrb, *_scene_crops(scenes, recipe.epochs, stored, rng, progress))
         counts = [min(extra.most, 1 + int(extra.share * len(paths) * recipe.epochs / 2)) for extra in added]
 
         pool = np.empty((len(paths) + sum(counts), stored, stored, 3), np.uint8)
@@ -97,14 +102,14 @@ class ClassifierTask:
             stop = min(start + 500, len(paths))
             load_crops(paths[start:stop], stored, pool[start:stop])
         weights = np.ones(len(paths)) if self._plain else 1 / np.sqrt(np.bincount(targets)[targets])
-        chances = list(weights / weights.sum() * (1 - sum(extra.share for extra in added)))
+        chances = [weights / weights.sum() * (1 - sum(extra.share for extra in added))]
         pool_targets = targets.tolist()
         for extra, count in progress.track(list(zip(added, counts, strict=True)), description="Drawing"):
             for _ in range(count):
                 crop, target = extra.make(rng)
                 resize_crop(crop, stored, pool[len(pool_targets)])
                 pool_targets.append(target)
-            chances += [extra.share / count] * count
+            chances.append(np.full(count, extra.share / count))
 
         self.fingerprint = sha256(pool[: len(paths) : 16].tobytes() + targets.tobytes() + bytes(len(scenes)))
         self.record = {
@@ -114,17 +119,21 @@ class ClassifierTask:
             "scenes": len(scenes),
             "extra_crops": {extra.name: count for extra, count in zip(added, counts, strict=True)},
         }
+        device, self._team = team.device, team
         self._pool, self._targets = torch.from_numpy(pool).to(device), torch.tensor(pool_targets, device=device)
-        self._cumulative = torch.tensor(np.cumsum(chances)[:-1], device=device)
+        self._sampler = Sampler(chances, device)
+        self.memory = {} if self._plain else {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         generator = self._generator.manual_seed(seed)
-        draws = torch.rand(count, generator=generator, device=generator.device, dtype=torch.float64)
-        chosen = torch.searchsorted(self._cumulative, draws)
+        chosen = self._sampler.draw(count, generator)
         with torch.autocast(generator.device.type, enabled=False):
             crops = (jiggle if self._plain else augment)(self._pool[chosen], self._size, generator)
-        return self._loss(network(crops), self._targets[chosen])
+        losses = self._loss(network(crops), self._targets[chosen])
+        if not self._plain:
+            self._sampler.note(self._team.gather(chosen), self._team.gather(losses.detach()))
+        return losses.mean()
 
     def measure(self, network: nn.Module) -> dict[str, float]:
         return {

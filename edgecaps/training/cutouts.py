@@ -10,6 +10,7 @@ from rich.progress import Progress
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
+from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.drawn import foreign
@@ -64,6 +65,7 @@ class Cutouts:
         ]
         kinds = (foreign.draw_non_sign, foreign.draw_other_shape)
         self._non_signs = [_drawing(lambda canvas: kinds[rng.integers(2)](canvas, rng)) for _ in range(count)]
+        self.fingerprint = sha256(b"".join(art.tobytes() for art in (self._photos + self._non_signs)[::16]))
 
     def pick(self, rng: np.random.Generator, light: float) -> tuple[Pixels, bool]:
         """A cutout of random size and slant, lit for a scene of that mean brightness, and whether it is a sign."""

@@ -33,12 +33,13 @@ class DetectorTask:
         training, validation = scenes
         cutouts = Cutouts(crops, len(training), progress)
         self._patches = Patches(training, cutouts, self._head, progress)
-        if start_from is not None:
-            with Detector.load(start_from.path, backend="onnxruntime", precision="fp32", threads=1) as earlier:
-                self._patches.revisit_false_alarms(earlier, training, progress)
+        earlier = None if start_from is None else start_from.path
+        with Detector.load(earlier, backend="onnxruntime", precision="fp32", threads=1) as detector:
+            self._patches.revisit_false_alarms(detector, training, progress)
         self._validation = Patches(validation, cutouts, self._head, progress).batch(_VALIDATION_PATCHES, seed=0)
         self.steps_per_epoch = len(training)
-        self.fingerprint = self._patches.fingerprint
+        self.fingerprint = self._patches.fingerprint + cutouts.fingerprint
+        self.memory: dict[str, Tensor] = {}
         self.record = {"data": crops.description, "scenes": len(training), "validation_scenes": len(validation)}
 
     def _loss(self, network: nn.Module, patches: Tensor, targets: Tensor) -> Tensor:

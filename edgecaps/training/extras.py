@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import LEAST_BORDER_PX
+from edgecaps.core.crops import LEAST_BORDER_PX, resize_crop
 from edgecaps.core.images import read_image
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import WHITE, Canvas
@@ -71,6 +71,14 @@ def repaint(crop_bgr: Pixels, limit: int, rng: np.random.Generator) -> Pixels:
     return result
 
 
+def compressed(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Far away and through a lossy codec, as a stream gives it. WebP is a video codec's key frame."""
+    side = min(len(crop_bgr), int(rng.integers(25, 50)))
+    suffix, option = ((".jpg", cv2.IMWRITE_JPEG_QUALITY), (".webp", cv2.IMWRITE_WEBP_QUALITY))[rng.integers(2)]
+    packed = cv2.imencode(suffix, resize_crop(crop_bgr, side), [option, int(rng.integers(60, 92))])[1]
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+
+
 def extras(
     gtsrb: tuple[Sequence[Path], Sequence[int]] | None, backgrounds: Sequence[Pixels], false_alarms: Sequence[Pixels]
 ) -> list[Extra]:
@@ -100,30 +108,33 @@ def extras(
         return make
 
     anywhere = [
-        Extra("non-signs", 0.015, 3000, unknown(foreign.draw_non_sign)),
+        Extra("non-signs", 0.03, 8000, unknown(foreign.draw_non_sign)),
         Extra(
             "backgrounds",
-            0.075 if backgrounds else 0.02,
+            0.04 if false_alarms else 0.08,
             max(2000, len(backgrounds)),
             lambda rng: (background(rng), NO_CLASS),
         ),
     ]
     if false_alarms:
         turns = itertools.cycle(false_alarms)
-        anywhere.append(
-            Extra("the detector's false alarms", 0.04, len(false_alarms), lambda rng: (next(turns), NO_CLASS))
-        )
+        anywhere.append(Extra("false alarms", 0.09, len(false_alarms), lambda rng: (next(turns), NO_CLASS)))
     if gtsrb is None:
         return anywhere
     paths, classes = gtsrb
     mirrorable = [at for at, class_id in enumerate(classes) if class_id in MIRRORED]
     rarity = 1 / np.bincount(classes)[np.asarray(classes)[mirrorable]] ** 0.75
     cumulative = np.cumsum(rarity / rarity.sum())
+    members = [np.flatnonzero(np.equal(classes, class_id)) for class_id in np.unique(classes)]
     ringed = [at for at, class_id in enumerate(classes) if class_id in LIMITS or class_id == NO_VEHICLES]
 
     def mirrored(rng: np.random.Generator) -> tuple[Pixels, int]:
         at = mirrorable[np.searchsorted(cumulative[:-1], rng.random())]
         return cv2.flip(read_image(paths[at]), 1), MIRRORED[classes[at]]
+
+    def streamed(rng: np.random.Generator) -> tuple[Pixels, int]:
+        at = rng.choice(members[rng.integers(len(members))])
+        return compressed(read_image(paths[at]), rng), classes[at]
 
     def repainted(rng: np.random.Generator, limit: int) -> Pixels:
         candidates = [read_image(paths[at]) for at in rng.choice(ringed, 2)]
@@ -139,6 +150,7 @@ def extras(
     return [
         *anywhere,
         Extra("mirrored signs", 0.07, 9000, mirrored),
+        Extra("compressed signs", 0.04, 9000, streamed),
         Extra("drawn signs", 0.07, 9000, known(range(43))),
         Extra("drawn limits", 0.03, 6000, known([*LIMITS, 7, 8, 6])),
         Extra("repainted limits", 0.025, 6000, repainted_known),

@@ -58,9 +58,8 @@ def finish_detector(
     card = Card(architecture=network.architecture, threshold=0.5, training=record)
     export = _first_export(network, card, scene_evidence(validation, card, "held-out"))
     backend = OnnxRuntimeBackend(card.architecture, "fp32", export.files[graph_name("fp32")])
-    # The held-out tenth alone has too few signs to tell two thresholds apart.
     with Classifier.load(backend="onnxruntime", precision="int8") as classifier:
-        threshold = best_threshold(Detector(ModelFolder(output, card), backend), classifier, [*scenes[0], *scenes[1]])
+        threshold = best_threshold(Detector(ModelFolder(output, card), backend), classifier, *scenes)
     export.card = card.model_copy(update={"threshold": threshold})
     export.calibrate(scene_evidence(training, card, "training"))
     return export.write(output)

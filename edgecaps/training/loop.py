@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import write_whole
+from edgecaps.training.optimisers import Optimisers
 from edgecaps.training.recipe import Recipe
 from edgecaps.training.team import Team
 
@@ -33,6 +34,8 @@ class Task(Protocol):
     steps_per_epoch: int
     fingerprint: str
     """Changes when the data does."""
+    memory: dict[str, Tensor]
+    """What the task has learnt about its data, the same in all processes. A resumed run gets it back in place."""
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         """The loss on `count` examples that depend on `seed` alone."""
@@ -73,10 +76,10 @@ def fit(
     """Train in place, going on from `checkpoint` if it exists. `deadline` is on the monotonic clock."""
     steps = recipe.epochs * task.steps_per_epoch
     report_every = -(-task.steps_per_epoch // reports_per_epoch)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    optimiser = Optimisers(network, recipe)
     state = _State({**recipe.model_dump(), "data": task.fingerprint, "processes": team.size}, 0, 0.0, [])
     if saved := team.from_leader(lambda: checkpoint.read_bytes() if checkpoint.exists() else None):
-        state = _restore(saved, checkpoint, state.identity, network, optimiser)
+        state = _restore(saved, checkpoint, state.identity, network, optimiser, task)
         progress.console.print(f"Resuming from step {state.step:,} of {steps:,}.")
     shared = team.share(network)
     half = team.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -84,13 +87,12 @@ def fit(
     loss_sum, saved_at = torch.tensor(state.loss_sum, device=team.device), time.monotonic()
     network.train()
     while state.step < steps:
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_factor(state.step, steps)
         seed = int(np.random.SeedSequence([recipe.seed, state.step, team.rank]).generate_state(1)[0])
         with torch.autocast(team.device.type, torch.bfloat16, enabled=half):
             loss = task.loss(shared, max(2, recipe.batch_size // team.size), seed)
-        optimiser.zero_grad()
+        network.zero_grad()
         torch.autograd.backward(loss)
-        optimiser.step()
+        optimiser.step(recipe.learning_rate * rate_factor(state.step, steps))
         loss_sum += loss.detach()
         state.step += 1
         reporting = state.step % report_every == 0 or state.step == steps
@@ -112,7 +114,7 @@ def fit(
             report(state.history[-1])
         out_of_time = time.monotonic() > deadline and state.step < steps
         if team.leads and (reporting or out_of_time or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S):
-            write_whole(checkpoint, _pack(state, network, optimiser))
+            write_whole(checkpoint, _pack(state, network, optimiser, task))
             saved_at = time.monotonic()
         if out_of_time:
             raise OutOfTimeError
@@ -120,33 +122,32 @@ def fit(
     return state.history
 
 
-def _pack(state: _State, network: nn.Module, optimiser: torch.optim.Optimizer) -> bytes:
+def _pack(state: _State, network: nn.Module, optimiser: Optimisers, task: Task) -> bytes:
     tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
+    tensors |= {f"task/{name}": value for name, value in task.memory.items()}
+    tensors.update(optimiser.state())
     tensors["state"] = torch.tensor(list(json.dumps(vars(state)).encode()), dtype=torch.uint8)
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()})
 
 
 def _restore(
-    saved: bytes, path: Path, identity: dict[str, Any], network: nn.Module, optimiser: torch.optim.Optimizer
+    saved: bytes, path: Path, identity: dict[str, Any], network: nn.Module, optimiser: Optimisers, task: Task
 ) -> _State:
     try:
         tensors = safetensors.torch.load(saved)
         state = _State(**json.loads(tensors["state"].numpy().tobytes()))
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise TrainingError(f"{path} is damaged. Delete it to start again.") from error
-    if changed := [key for key, value in identity.items() if state.identity.get(key) != value]:
+    changed = [key for key, value in identity.items() if state.identity.get(key) != value]
+    stored = {name.removeprefix("task/"): value for name, value in tensors.items() if name.startswith("task/")}
+    if changed or any(name not in stored or stored[name].shape != value.shape for name, value in task.memory.items()):
         raise TrainingError(
-            f"{path} is from an unfinished run with other settings ({', '.join(changed)}). Repeat that run's "
+            f"{path} is from an unfinished run with other settings ({', '.join(changed) or 'extra crops'}). "
+            "Repeat that run's "
             "command to finish it, choose another -o folder, or delete the file to start again."
         )
     network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
-    # The fused optimiser walks a parameter and its moments in memory order, so they must share one layout.
-    moments = {
-        index: {"step": tensors[f"optimiser/{index}/step"]}
-        | {name: torch.empty_like(p).copy_(tensors[f"optimiser/{index}/{name}"]) for name in ("exp_avg", "exp_avg_sq")}
-        for index, p in enumerate(network.parameters())
-    }
-    optimiser.load_state_dict({"state": moments, "param_groups": optimiser.state_dict()["param_groups"]})
+    for name, value in task.memory.items():
+        value.copy_(stored[name])
+    optimiser.restore(tensors)
     return state

@@ -1,4 +1,4 @@
-"""Losses. A target of `NO_CLASS` marks a crop that shows none of the classes."""
+"""Losses. A classifier's come one for each crop, and a target of `NO_CLASS` marks a crop of none of the classes."""
 
 import torch
 from torch import Tensor
@@ -16,18 +16,14 @@ def _one_hot(targets: Tensor, classes: int) -> Tensor:
 def margin_loss(lengths: Tensor, targets: Tensor) -> Tensor:
     """The paper's loss. With no class, every capsule is to be short, which is what lets a threshold refuse it."""
     present = _one_hot(targets, lengths.shape[1])
-    return (
-        (present * (0.9 - lengths).relu().square() + 0.5 * (1 - present) * (lengths - 0.1).relu().square())
-        .sum(1)
-        .mean()
-    )
+    return (present * (0.9 - lengths).relu().square() + 0.5 * (1 - present) * (lengths - 0.1).relu().square()).sum(1)
 
 
 def cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
     """With no class, the target is the uniform distribution."""
     classes = probabilities.shape[1]
     wanted = _one_hot(targets, classes) + (targets == NO_CLASS)[:, None] / classes
-    return -(wanted * probabilities.clamp_min(1e-30).log()).sum(1).mean()
+    return -(wanted * probabilities.clamp_min(1e-30).log()).sum(1)
 
 
 def box_loss(cells: Tensor, targets: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ _FOUND_PX = (6.5, 31.0)
 _IGNORED_PX = (4.5, 48.0)
 """Around that, a sign may be found or not."""
 _SCENE_SCALES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
-_FALSE_ALARM_SCORE = 0.3
+_FALSE_ALARM_SCORE = 0.22
 _CENTRE_HEAT = 0.7
 """All cells this near a sign's centre are to fire, so that its score does not dip between two cells."""
 
@@ -54,7 +54,7 @@ class Patches:
         for at, scene in enumerate(progress.track(scenes, description="Finding false alarms")):
             found = detector.detect(read_image(scene.path), _FALSE_ALARM_SCORE)
             boxes = np.array([detection.box_xyxy for detection in found], float).reshape(-1, 4)
-            self._false_alarms += [(at, box) for box in clear_of_signs(boxes, scene)]
+            self._false_alarms += [(at, box) for box in boxes[clear_of_signs(boxes, scene)]]
 
     def batch(self, count: int, seed: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng(seed)
@@ -65,6 +65,9 @@ class Patches:
         patch, boxes = self._cut(rng)
         if rng.random() < 0.08:
             patch, boxes = _clutter(patch, rng), boxes[:0]
+        elif not ((boxes[:, 2:] > 0) & (boxes[:, :2] < PATCH_PX)).all(1).any() and rng.random() < 0.35:
+            # With no sign in it, a patch is as good a background on its side or its head.
+            patch, boxes = np.rot90(patch, int(rng.integers(1, 4))).copy(), boxes[:0]
         for _ in range(rng.choice([0, 1, 2, 3], p=[0.25, 0.33, 0.3, 0.12])):
             art, is_sign = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
             height, width = art.shape[:2]

@@ -57,7 +57,7 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
         task = (
             DetectorTask(crops, scenes, architecture, job.start_from, team.device, progress)
             if is_detector
-            else ClassifierTask(crops, scenes[0], architecture, recipe, team.device, progress)
+            else ClassifierTask(crops, scenes[0], architecture, recipe, team, progress)
         )
         task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
         with journal(job.output, progress.console, enabled=team.leads) as report:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
@@ -31,6 +31,14 @@ class Team:
         if self.size > 1:
             distributed.broadcast_object_list(box)
         return box[0]
+
+    def gather(self, mine: Tensor) -> Tensor:
+        """Every process's vector, one after the other."""
+        if self.size == 1:
+            return mine
+        parts = [torch.empty_like(mine) for _ in range(self.size)]
+        distributed.all_gather(parts, mine)
+        return torch.cat(parts)
 
     def share(self, network: nn.Module) -> nn.Module:
         return nn.parallel.DistributedDataParallel(network) if self.size > 1 else network

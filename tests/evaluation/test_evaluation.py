@@ -6,8 +6,8 @@ import pytest
 
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.crops import wilson_interval
-from edgecaps.evaluation.scenes import average_precision, hits
-from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, class_folders, edgecaps, save, scene
+from edgecaps.evaluation.scenes import average_precision, best_threshold, hits
+from tests.support import KEEP_RIGHT, NO_ENTRY, PRIORITY, STOP, class_folders, edgecaps, save, scene
 
 
 def test_a_sign_is_found_once_and_only_with_its_class():
@@ -21,6 +21,14 @@ def test_average_precision_and_the_interval_by_hand():
         (1 + 2 / 3) / 4
     )
     assert wilson_interval(90, 100) == pytest.approx((0.8256, 0.9448), abs=1e-4)
+
+
+def test_false_alarms_raise_the_threshold_only_from_held_out_scenes(tmp_path, detector, classifier):
+    labelled = Scene(save(tmp_path / "a.png", scene([(STOP, 100, 60, 70)])), {(100, 60, 170, 130): STOP})
+    unlabelled = Scene(save(tmp_path / "b.png", scene([(PRIORITY, 30 + 50 * n, 40 * n, 15 + 3 * n) for n in range(5)])))
+    assert best_threshold(detector, classifier, [unlabelled], [labelled]) < best_threshold(
+        detector, classifier, [labelled], [unlabelled]
+    )
 
 
 def test_eval_on_scenes_counts_misses_and_false_alarms(tmp_path):

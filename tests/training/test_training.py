@@ -81,6 +81,15 @@ def test_neither_a_model_nor_another_runs_checkpoint_is_overwritten(signs, tmp_p
         fit(signs, tmp_path, epochs=2)
 
 
+def test_a_checkpoint_that_knows_other_crops_is_refused(signs, tmp_path):
+    with pytest.raises(OutOfTimeError):
+        fit(signs, tmp_path, deadline=0, epochs=2)
+    tensors = safetensors.numpy.load_file(tmp_path / CHECKPOINT)
+    safetensors.numpy.save_file(tensors | {"task/losses": tensors["task/losses"][1:]}, tmp_path / CHECKPOINT)
+    with pytest.raises(TrainingError, match=r"other settings \(extra crops\)"):
+        fit(signs, tmp_path, epochs=2)
+
+
 def test_data_that_cannot_be_validated_or_is_a_test_set_is_refused(signs, tmp_path):
     with pytest.raises(TrainingError, match="held out"):
         fit(class_folders(tmp_path / "data", OWN, tracks=1), tmp_path / "out")
@@ -124,10 +133,11 @@ def test_two_processes_end_with_equal_weights_and_one_folder(signs, tmp_path):
         "from edgecaps.cli.main import main\n"
         "from edgecaps.training import run\n"
         "fit = run.fit\n"
-        "def watched(network, *rest):\n"
-        "    history = fit(network, *rest)\n"
+        "def watched(network, task, *rest):\n"
+        "    history = fit(network, task, *rest)\n"
         "    tensors = {name: value.contiguous() for name, value in network.state_dict().items()}\n"
         "    safetensors.torch.save_file(tensors, f'rank{os.environ[\"RANK\"]}')\n"
+        "    safetensors.torch.save_file(task.memory, f'memory{os.environ[\"RANK\"]}')\n"
         "    return history\n"
         "run.fit = watched\n"
         "main()\n"
@@ -150,6 +160,7 @@ def test_two_processes_end_with_equal_weights_and_one_folder(signs, tmp_path):
         == (tmp_path / "rank1").read_bytes()
         == ModelFolder.open(tmp_path / "model").read(WEIGHTS)
     )
+    assert (tmp_path / "memory0").read_bytes() == (tmp_path / "memory1").read_bytes()
     edgecaps(*arguments[:-1], "alone", cwd=tmp_path)
     alone, shared = (
         safetensors.numpy.load_file(tmp_path / name / WEIGHTS)["head.weight"] for name in ("alone", "model")

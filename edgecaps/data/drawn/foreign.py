@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from edgecaps.core.arrays import Floats
 from edgecaps.data.drawn import pictograms, signs
 from edgecaps.data.drawn.canvas import BLACK, BLUE, GREEN, GREY, RED, WHITE, YELLOW, Canvas, Colour, arc, regular
 from edgecaps.data.drawn.lettering import CHARACTERS, write, write_limit
@@ -41,7 +42,7 @@ def draw_other_shape(canvas: Canvas, rng: np.random.Generator) -> None:
 
 
 def draw_non_sign(canvas: Canvas, rng: np.random.Generator) -> None:
-    _draw_one((_back, _back, _lights, _face, _wheel), canvas, rng)
+    _draw_one((_back, _back, _frame, _frame, _lights, _glow, _tail_light, _face, _wheel), canvas, rng)
 
 
 def _draw_one(kinds: Sequence[Drawing], canvas: Canvas, rng: np.random.Generator) -> None:
@@ -198,10 +199,27 @@ def _board(canvas: Canvas, rng: np.random.Generator) -> None:
         _symbol(canvas, ink, rng)
 
 
-def _back(canvas: Canvas, rng: np.random.Generator) -> None:
-    level = rng.uniform(50, 190)
+def _outline(rng: np.random.Generator) -> Floats:
+    """Of any sign."""
     shapes = (regular(40, 0.99), regular(4, 1), regular(8, 1.05, 22.5), [(0, -0.95), (1, 0.92), (-1, 0.92)])
-    outline = np.array(shapes[rng.choice([0, 0, 1, 2, 3, 3])]) * np.array([1, rng.choice([-1, 1])])
+    return np.asarray(np.array(shapes[rng.choice([0, 0, 1, 2, 3, 3])]) * np.array([1, rng.choice([-1, 1])]))
+
+
+def _frame(canvas: Canvas, rng: np.random.Generator) -> None:
+    """A sign's outline with no face and no paint, as gables, branches and girders happen to make."""
+    level = rng.uniform(15, 120)
+    outline = _outline(rng) * 0.9
+    outline += rng.normal(0, 0.25 / len(outline), outline.shape)
+    width, overshoot = rng.uniform(0.04, 0.2), rng.choice([0, rng.uniform(0, 0.5)])
+    for start, stop in zip(outline, np.roll(outline, 1, 0), strict=True):
+        beyond = (stop - start) * overshoot
+        canvas.stroke(np.array([start - beyond, stop + beyond]), width * rng.uniform(0.6, 1.2), (level, level, level))
+    for _ in range(rng.integers(4)):
+        canvas.stroke(rng.uniform(-1.3, 1.3, (2, 2)), rng.uniform(0.02, 0.08), (level, level, level))
+
+
+def _back(canvas: Canvas, rng: np.random.Generator) -> None:
+    level, outline = rng.uniform(50, 190), _outline(rng)
     canvas.fill(outline, (level * 1.15, level * 1.15, level * 1.15))
     canvas.fill(outline * 0.93, (level, level, level))
     metal = level * rng.uniform(0.5, 1.3)
@@ -223,6 +241,30 @@ def _lights(canvas: Canvas, rng: np.random.Generator) -> None:
         canvas.disc(0, 0, 0.98, BLACK if rng.random() < 0.6 else _any_colour(rng))
         canvas.disc(0, 0, rng.uniform(0.55, 0.9), lamp)
         canvas.disc(0, 0, rng.uniform(0.05, 0.3), (190, 220, 255))
+
+
+def _glow(canvas: Canvas, rng: np.random.Generator) -> None:
+    """A lamp too bright for the camera: a white core in a halo that has no edge."""
+    halo, core = np.array((RED, RED, BLUE, _any_colour(rng))[rng.integers(4)]), rng.uniform(0.2, 0.65)
+    dark = np.full(3, rng.uniform(5, 60))
+    canvas.box(-1, -1, 1, 1, tuple(dark))
+    for radius in np.linspace(1.2, core, 16):
+        stops = (core, core + 0.08, core + 0.25, 1.2)
+        blue, green, red = (
+            np.interp(radius, stops, [255, *levels]) for levels in zip(halo * 1.2, halo * 0.6, dark, strict=True)
+        )
+        canvas.disc(0, 0, radius, (blue, green, red))
+
+
+def _tail_light(canvas: Canvas, rng: np.random.Generator) -> None:
+    """An uneven red lens with a clear part, in a car's bodywork."""
+    level = rng.uniform(20, 230)
+    canvas.box(-1, -1, 1, 1, (level, level, level))
+    lens = np.array(regular(4, 1.1, 45)) * rng.uniform(0.6, 1, 2) + rng.normal(0, 0.15, (4, 2))
+    canvas.fill(lens, RED)
+    canvas.stroke([*lens, lens[0]], rng.uniform(0.05, 0.3), RED)
+    clear = lens * rng.uniform((0.4, 0.15), (1, 0.5)) + rng.normal(0, 0.15, 2)
+    canvas.fill(clear, (WHITE, WHITE, (150, 150, 210), YELLOW)[rng.integers(4)])
 
 
 def _face(canvas: Canvas, rng: np.random.Generator) -> None:
