@@ -8,7 +8,7 @@ infinity and the roots of unity. What is left at each point is a convolution alo
 import numpy as np
 from onnx import TensorProto
 
-from edgecaps.calib.weights import integer_weights
+from edgecaps.calib.weights import integer_matrix
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, Input, shape
 
@@ -60,7 +60,7 @@ def write_fast_filter(graph: GraphWriter, name: str, maps: str, side: int, weigh
     products, steps = [], []
     # One node for each point, since ONNX Runtime packs a product's weights in advance only if they are one matrix.
     for point, kernel in enumerate(np.einsum("py,rcyx->prxc", of_kernel, weight)):
-        kernel, step = integer_weights(kernel.reshape(results, -1))
+        kernel, step = integer_matrix(kernel.reshape(results, -1))
         patches = add("Gather", f"{point}/windows", pixels, windows + point * side, axis=1)
         patches = add("Reshape", f"{point}/patches", patches, shape(-1, 1, outputs, taps * channels))
         products.append(add("MatMulInteger", f"{point}/product", patches, kernel.T, _ZERO))

@@ -10,7 +10,7 @@ import onnx
 from edgecaps.calib.fast_filter import pays, write_fast_filter
 from edgecaps.calib.ranges import Calibration
 from edgecaps.calib.trunk import VOTES, activated
-from edgecaps.calib.weights import integer_weights, weight_scales
+from edgecaps.calib.weights import integer_kernel, integer_matrix, weight_scales
 from edgecaps.core.architecture import INPUT, LOG_OFFSET
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
@@ -75,7 +75,7 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
             maps = graph.add("QuantizeLinear", f"{result}/q", maps, *grid(result))
             return graph.add("Transpose", result, maps, perm=[0, 3, 1, 2])
         # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
-        kernel, scales = integer_weights(weight, np.abs(bias) / grid(source)[0] / 2.0**30)
+        kernel, scales = integer_kernel(weight, np.abs(bias) / grid(source)[0] / 2.0**30)
         offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
         inputs = (integer(source), *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result))
         return graph.add_like(node, "QLinearConv", result, *inputs, offsets)
@@ -91,7 +91,7 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
             graph.add("DequantizeLinear", node.name, moved, *grid(source))
         elif node.name == VOTES:
             weight, (scale, zero) = graph.constants[node.input[1]], grid(source)
-            (weight,), (step,) = integer_weights(weight[None])
+            (weight,), (step,) = integer_matrix(weight[None])
             quantised = graph.add("QuantizeLinear", f"{source}/q", source, scale, zero)
             product = graph.add("MatMulInteger", f"{VOTES}/q", quantised, weight, zero)
             # Not DequantizeLinear: ONNX Runtime's default optimiser would move it on, and clip the votes to 8 bits.

@@ -16,7 +16,22 @@ def weight_scales(weight: Floats, limit: int) -> Floats:
     return scales.astype(np.float32)
 
 
-def integer_weights(weight: Floats, least_scales: Floats | float = 0) -> tuple[NDArray[np.int8], Floats]:
-    """For the CPU, with their scales."""
-    scales = np.maximum(weight_scales(weight, CPU_WEIGHT_LIMIT), least_scales).astype(np.float32)
+def integer_matrix(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """For the CPU, with the scale of each row."""
+    scales = weight_scales(weight, CPU_WEIGHT_LIMIT)
     return np.round(weight.T / scales).T.astype(np.int8), scales
+
+
+def integer_kernel(weight: Floats, least_scales: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """For the CPU, with the scale of each output channel.
+
+    Neighbouring pixels are alike, so the rounding errors of a window's taps would add up. The taps that come closest
+    to a tie are rounded the other way, until each window's sum is right.
+    """
+    scales = np.maximum(weight_scales(weight, CPU_WEIGHT_LIMIT), least_scales).astype(np.float32)
+    taps = weight.reshape(*weight.shape[:2], -1) / scales[:, None, None]
+    rounded = np.round(taps)
+    lacking = np.round((taps - rounded).sum(-1, keepdims=True))
+    ranks = np.argsort((rounded - taps) * np.sign(lacking), kind="stable").argsort()
+    rounded += np.sign(lacking) * (ranks < np.abs(lacking))
+    return rounded.reshape(weight.shape).astype(np.int8), scales

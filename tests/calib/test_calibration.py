@@ -6,6 +6,7 @@ from onnx import numpy_helper
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import calibrate, kept_bins
+from edgecaps.calib.weights import CPU_WEIGHT_LIMIT, integer_kernel
 from edgecaps.core.sessions import cpu_session, session_options
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.rules import broken_rules
@@ -22,6 +23,16 @@ def test_percentile_and_entropy_clip_an_outlier_and_minmax_keeps_it():
 
 def test_entropy_keeps_a_distribution_that_has_no_tail():
     assert kept_bins(np.full(2048, 50.0), "entropy") == 2048
+
+
+@pytest.mark.parametrize("taps", [1, 3, 6])
+def test_rounding_keeps_each_windows_sum_and_stays_in_range(taps):
+    weight = np.random.default_rng(taps).normal(size=(40, 30, taps, taps)).astype(np.float32)
+    kernel, scales = integer_kernel(weight, np.zeros(40))
+    errors = kernel - weight / scales[:, None, None, None]
+    assert np.abs(errors.sum((2, 3))).max() <= 0.501
+    assert np.abs(errors).max() < 1 and errors.std() < 0.33
+    assert np.abs(kernel).max() == CPU_WEIGHT_LIMIT
 
 
 def test_a_dead_layer_still_gets_usable_scales(built_in):
