@@ -8,12 +8,15 @@ import numpy as np
 import onnx
 
 from edgecaps.calib.fast_filter import pays, write_fast_filter
+from edgecaps.calib.pixel_groups import GROUP, in_groups
 from edgecaps.calib.ranges import Calibration
-from edgecaps.calib.trunk import VOTES, activated
+from edgecaps.calib.trunk import UNIT, VOTES, activated
 from edgecaps.calib.weights import integer_kernel, integer_matrix, weight_scales
 from edgecaps.core.architecture import INPUT, LOG_OFFSET
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
+
+_INPUT_LEVELS = f"{INPUT}/q"
 
 
 def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
@@ -45,7 +48,6 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
 def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
     """The trunk as a chain of integer convolutions. A range that starts at zero does the ReLU's work."""
     graph, leaving = GraphWriter.rewriting(fp32), activated(fp32)
-    transpose = next(node for node in fp32.graph.node if node.name == INPUT)
     integers: dict[str, str] = {}
     sides = {
         value.name: [size.dim_value for size in value.type.tensor_type.shape.dim[2:]]
@@ -57,19 +59,19 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         scale = (high - low) / 255
         return np.float32(scale), np.uint8(round(-low / scale))
 
-    def integer(name: str) -> str:
-        if name not in integers:
-            # The trunk starts after a transpose. With that on the integer side, ONNX Runtime cancels it against the
-            # one that its channels-last kernels need.
-            quantised = graph.add("QuantizeLinear", f"{name}/q", transpose.input[0], *grid(name))
-            integers[name] = graph.add_like(transpose, "Transpose", name, quantised)
-        return integers[name]
+    def quantise_input(normalised: str) -> str:
+        """Before its transpose, which ONNX Runtime then cancels against the one that its own kernels need."""
+        scale, zero = grid(INPUT)
+        if normalised == UNIT:
+            normalised, factor = next(node.input for node in fp32.graph.node if node.name == UNIT)
+            scale = np.float32(scale / graph.constants[factor])
+        return graph.add("QuantizeLinear", _INPUT_LEVELS, normalised, scale, zero)
 
     def convolve(node: onnx.NodeProto, result: str) -> str:
         weight, bias = (graph.constants[name] for name in node.input[1:])
         source, geometry = node.input[0], {attribute.name: list(attribute.ints) for attribute in node.attribute}
         if pays(weight, geometry["strides"], geometry["pads"]) and len(set(sides[source])) == 1:
-            maps = graph.add("Transpose", f"{result}/channels_last", integer(source), perm=[0, 2, 3, 1])
+            maps = graph.add("Transpose", f"{result}/channels_last", integers[source], perm=[0, 2, 3, 1])
             maps = graph.add("DequantizeLinear", f"{result}/source", maps, *grid(source))
             maps = write_fast_filter(graph, result, maps, sides[source][0], weight, bias)
             maps = graph.add("QuantizeLinear", f"{result}/q", maps, *grid(result))
@@ -77,15 +79,24 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
         kernel, scales = integer_kernel(weight, np.abs(bias) / grid(source)[0] / 2.0**30)
         offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
-        inputs = (integer(source), *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result))
-        return graph.add_like(node, "QLinearConv", result, *inputs, offsets)
+        maps = integers[source]
+        if source == INPUT and geometry["strides"] == [GROUP] * 2:
+            maps, kernel, geometry = in_groups(
+                graph, result, _INPUT_LEVELS, sides[source], grid(source)[1], kernel, geometry["pads"][0]
+            )
+        inputs = (maps, *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result), offsets)
+        return graph.add("QLinearConv", result, *inputs, **geometry)
 
     for node in fp32.graph.node:
         source = node.input[0]
-        if node.op_type == "Conv":
+        if node.name == INPUT:
+            integers[INPUT] = graph.add_like(node, "Transpose", INPUT, quantise_input(source))
+        elif node.op_type == "Conv":
             integers[leaving[node.name]] = convolve(node, leaving[node.name])
         elif node.op_type in ("Concat", "MaxPool"):
-            integers[node.name] = graph.add_like(node, node.op_type, node.name, *map(integer, node.input))
+            integers[node.name] = graph.add_like(
+                node, node.op_type, node.name, *(integers[name] for name in node.input)
+            )
         elif node.op_type == "Transpose" and source in integers:  # where the trunk ends
             moved = graph.add_like(node, "Transpose", f"{node.name}/q", integers[source])
             graph.add("DequantizeLinear", node.name, moved, *grid(source))
@@ -101,6 +112,6 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
             pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, shape(-1))
             places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
             graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + LOG_OFFSET), places)
-        elif node.op_type != "Relu" and node.name != INPUT:
+        elif node.op_type != "Relu":
             graph.add_like(node, node.op_type, node.name, *node.input)
     return graph.finish(fp32.graph.input[0], fp32.graph.output[0])

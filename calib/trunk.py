@@ -5,6 +5,8 @@ import onnx
 TRUNK_OPS = ("Conv", "Relu", "Concat", "MaxPool")
 VOTES = "capsules/votes"
 """The product that reads the capsule layer's weights. On a CPU its time goes into fetching them, so INT8 pays."""
+UNIT = "normalise/to_unit"
+"""A constant factor on the input, which the CPU's quantiser applies for nothing."""
 
 
 def activated(model: onnx.ModelProto) -> dict[str, str]:

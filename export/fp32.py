@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from edgecaps.calib.trunk import UNIT
 from edgecaps.core.architecture import INPUT, LOG_OFFSET, VARIANCE_FLOOR, Architecture, BoxHead, CapsuleHead, Conv
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
@@ -54,7 +55,7 @@ def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onn
 def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None:
     pixels = graph.add("Cast", "normalise/float", PIXELS, to=TensorProto.FLOAT)  # TensorRT wants the Cast first
     if architecture.normalise == "sqrt":
-        pixels = graph.add("Sqrt", "normalise/root", graph.add("Mul", "normalise/unit", pixels, np.float32(1 / 255)))
+        pixels = graph.add("Mul", UNIT, graph.add("Sqrt", "normalise/root", pixels), np.float32(255**-0.5))
     else:
         logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
         # Not LayerNormalization: ONNX Runtime 1.23's takes the variance in one pass, and gives NaN for a white crop.

@@ -64,6 +64,14 @@ def test_the_papers_large_kernels_run_as_fast_filters_with_the_same_scores():
     np.testing.assert_allclose(untuned, run(graphs["cpu"], pixels), atol=1e-4)
 
 
+def test_reading_pixels_in_groups_changes_no_bit(monkeypatch):
+    graphs, pixels, _ = graphs_of(SMALL["detector"])
+    monkeypatch.setattr("edgecaps.calib.lowering.GROUP", 0)
+    plain = int8_for_cpu(graphs["fp32"], calibrate(graphs["fp32"], pixels, "drawn")["minmax"])
+    assert len(plain.graph.node) < len(graphs["cpu"].graph.node)
+    np.testing.assert_array_equal(run(plain, pixels), run(graphs["cpu"], pixels))
+
+
 @pytest.mark.parametrize("name", SMALL)
 def test_graphs_are_standard_and_static_but_for_the_batch(name):
     for form, graph in graphs_of(SMALL[name])[0].items():

@@ -1,0 +1,28 @@
+"""A first convolution that strides four pixels, with each four read as one pixel of twelve channels.
+
+The sums are the same, but ONNX Runtime's fastest kernel needs a multiple of four channels.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecaps.core.graphs import GraphWriter, shape
+
+GROUP = 4
+
+
+def in_groups(
+    graph: GraphWriter, name: str, pixels: str, sides: list[int], zero: np.uint8, kernel: NDArray[np.int8], padding: int
+) -> tuple[str, NDArray[np.int8], dict[str, list[int]]]:
+    """From channels-last pixels and a square kernel, the source, kernel and attributes of the same convolution."""
+    (height, width), (results, colours, taps, _) = sides, kernel.shape
+    groups = -(-taps // GROUP)
+    padded = ((width + 2 * padding - taps) // GROUP + groups) * GROUP
+    maps = graph.add("Pad", f"{name}/padded", pixels, shape(0, 0, padding, 0, 0, 0, padded - width - padding, 0), zero)
+    maps = graph.add("Reshape", f"{name}/groups", maps, shape(-1, height, padded // GROUP, GROUP * colours))
+    kernel = np.pad(kernel, [(0, 0)] * 3 + [(0, groups * GROUP - taps)]).reshape(results, colours, taps, groups, GROUP)
+    return (
+        graph.add("Transpose", f"{name}/source", maps, perm=[0, 3, 1, 2]),
+        kernel.transpose(0, 4, 1, 2, 3).reshape(results, -1, taps, groups),
+        {"strides": [GROUP, 1], "pads": [padding, 0, padding, 0]},
+    )
