@@ -22,7 +22,7 @@ def test_int8_is_accurate_and_close_to_fp32(data, int8):
     fp32 = json.loads(edgecaps("eval", "--data", data / "GTSRB", "--precision", "fp32", "--json").stdout)
     summary = int8.summary()
     assert (summary["images"], fp32["images"]) == (12630, 12630)
-    assert summary["top1"] >= 0.995
+    assert summary["top1"] >= 0.997
     assert abs(summary["top1"] - fp32["top1"]) <= 0.001
 
 
@@ -55,7 +55,6 @@ def test_recall_on_road_scenes_kept_out_of_training(held_out_scenes):
     assert held_out_scenes["recall"] >= 0.92
 
 
-@pytest.mark.xfail(strict=True, reason="the shipped models fall short of this target; see docs/models.md")
 def test_precision_on_road_scenes_kept_out_of_training(held_out_scenes):
     assert held_out_scenes["precision_at_iou50"] >= 0.92
 
