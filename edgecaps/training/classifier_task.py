@@ -61,7 +61,7 @@ def _scene_crops(
 class ClassifierTask:
     """The paper's networks see the data set alone, gently moved.
 
-    Ours also see `extras`, fully augmented, and the hard crops more often.
+    Ours also see `extras`, fully augmented. On GTSRB they see hard crops more often, which does not help a small set.
     """
 
     def __init__(
@@ -121,7 +121,7 @@ class ClassifierTask:
         }
         device, self._team = team.device, team
         self._pool, self._targets = torch.from_numpy(pool).to(device), torch.tensor(pool_targets, device=device)
-        self._sampler = Sampler(chances, device)
+        self._sampler, self._repeats_hard = Sampler(chances, device), gtsrb is not None and not self._plain
         self.memory = {} if self._plain else {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)
 
@@ -131,7 +131,7 @@ class ClassifierTask:
         with torch.autocast(generator.device.type, enabled=False):
             crops = (jiggle if self._plain else augment)(self._pool[chosen], self._size, generator)
         losses = self._loss(network(crops), self._targets[chosen])
-        if not self._plain:
+        if self._repeats_hard:
             self._sampler.note(self._team.gather(chosen), self._team.gather(losses.detach()))
         return losses.mean()
 

@@ -143,8 +143,7 @@ def _restore(
     if changed or any(name not in stored or stored[name].shape != value.shape for name, value in task.memory.items()):
         raise TrainingError(
             f"{path} is from an unfinished run with other settings ({', '.join(changed) or 'extra crops'}). "
-            "Repeat that run's "
-            "command to finish it, choose another -o folder, or delete the file to start again."
+            "Repeat that run's command to finish it, choose another -o folder, or delete the file to start again."
         )
     network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
     for name, value in task.memory.items():

@@ -22,16 +22,19 @@ class Sampler:
         self._shares = [float(chances.sum()) for chances in chances_by_group]
         self.losses = torch.full_like(self._chances, _UNSEEN)
         """A running mean for each crop."""
+        self._cumulative: Tensor | None = None
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
-        groups = torch.split(self._chances * self.losses, self._sizes)
-        chances = torch.cat([group * (share / group.sum()) for group, share in zip(groups, self._shares, strict=True)])
-        # In whole numbers, since a GPU's running sum of floats differs from run to run.
-        cumulative = (chances * 2**40).long().cumsum(0)
+        if self._cumulative is None:
+            groups = zip(torch.split(self._chances * self.losses, self._sizes), self._shares, strict=True)
+            chances = torch.cat([group * (share / group.sum()) for group, share in groups])
+            # In whole numbers, since a GPU's running sum of floats differs from run to run.
+            self._cumulative = (chances * 2**40).long().cumsum(0)
         draws = torch.rand(count, generator=generator, device=generator.device, dtype=torch.float64)
-        return torch.searchsorted(cumulative[:-1], (draws * cumulative[-1]).long(), right=True)
+        return torch.searchsorted(self._cumulative[:-1], (draws * self._cumulative[-1]).long(), right=True)
 
     def note(self, chosen: Tensor, losses: Tensor) -> None:
         """Of a crop that came twice, the higher loss counts."""
         latest = losses.detach().double().nan_to_num(_HARDEST).clamp(_EASIEST, _HARDEST)
         self.losses.scatter_reduce_(0, chosen, (self.losses[chosen] + latest) / 2, "amax", include_self=False)
+        self._cumulative = None

@@ -19,6 +19,7 @@ def test_before_any_loss_the_chances_are_those_given(sampler):
 
 
 def test_a_hard_crop_gains_within_bounds_and_only_from_its_own_group(sampler):
+    shares(sampler)
     for _ in range(30):
         sampler.note(torch.tensor([0, 0, 1, 2]), torch.tensor([0.0, 1000.0, 0.0, 0.0]))
     np.testing.assert_allclose(shares(sampler), [0.48, 0.024, 0.096, 0.2, 0.2], atol=0.005)

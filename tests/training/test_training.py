@@ -32,6 +32,11 @@ def signs(tmp_path_factory):
     return root
 
 
+@pytest.fixture(scope="module")
+def gtsrb(tmp_path_factory):
+    return class_folders(tmp_path_factory.mktemp("sets") / "GTSRB", {n: n for n in range(43)}, tracks=2, frames=1)
+
+
 def fit(data, output, deadline=np.inf, **recipe):
     job = Job(data, output, Recipe(**{"width": 0.15, "epochs": 1, "batch_size": 8} | recipe))
     return train(job, Progress(disable=True), deadline)
@@ -81,6 +86,14 @@ def test_neither_a_model_nor_another_runs_checkpoint_is_overwritten(signs, tmp_p
         fit(signs, tmp_path, epochs=2)
 
 
+def test_a_resumed_run_remembers_which_crops_were_hard(gtsrb, tmp_path):
+    with pytest.raises(OutOfTimeError):
+        fit(gtsrb, tmp_path / "broken", deadline=0, epochs=3)
+    assert np.ptp(safetensors.numpy.load_file(tmp_path / "broken" / CHECKPOINT)["task/losses"]) > 0
+    whole, broken = (fit(gtsrb, tmp_path / name, epochs=3) for name in ("whole", "broken"))
+    assert whole.read(WEIGHTS) == broken.read(WEIGHTS)
+
+
 def test_a_checkpoint_that_knows_other_crops_is_refused(signs, tmp_path):
     with pytest.raises(OutOfTimeError):
         fit(signs, tmp_path, deadline=0, epochs=2)
@@ -127,7 +140,7 @@ def test_a_fine_tuned_model_goes_through_export_eval_run_and_bench(signs, tmp_pa
     assert "int8" in edgecaps("bench", *model, "--seconds", 0.01, "--backend", "onnxruntime").stdout
 
 
-def test_two_processes_end_with_equal_weights_and_one_folder(signs, tmp_path):
+def test_two_processes_end_with_equal_weights_and_one_folder(gtsrb, tmp_path):
     (script := tmp_path / "watched.py").write_text(
         "import os, safetensors.torch\n"
         "from edgecaps.cli.main import main\n"
@@ -144,7 +157,7 @@ def test_two_processes_end_with_equal_weights_and_one_folder(signs, tmp_path):
     )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    arguments = ("train", "--data", signs, "--epochs", 2, *SMALL, "-o", "model")
+    arguments = ("train", "--data", gtsrb, "--epochs", 2, *SMALL, "-o", "model")
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     result = subprocess.run(
         [*torchrun, script, *map(str, arguments)],
@@ -168,22 +181,21 @@ def test_two_processes_end_with_equal_weights_and_one_folder(signs, tmp_path):
     assert not np.array_equal(alone, shared)
 
 
-def test_the_detector_and_a_classifier_train_on_scenes(tmp_path):
-    data = class_folders(tmp_path / "GTSRB", {n: n for n in range(43)}, tracks=2, frames=1)
+def test_the_detector_and_a_classifier_train_on_scenes(gtsrb, tmp_path):
     for number in range(10):
         save(tmp_path / f"scenes/{number}.png", scene([(number, 20 * number, 60, 50)]))
     (tmp_path / "scenes/gt.txt").write_text("".join(f"{n}.png;{20 * n};60;{20 * n + 49};109;{n}\n" for n in range(10)))
     scenes, bars = tuple(find_scenes(tmp_path / "scenes")), Progress(disable=True)
     first = train(
-        Job(data, tmp_path / "first", Recipe(arch="detector", width=0.3, epochs=4, batch_size=8), scenes), bars
+        Job(gtsrb, tmp_path / "first", Recipe(arch="detector", width=0.3, epochs=4, batch_size=8), scenes), bars
     )
     losses = [entry["loss"] for entry in first.card.training["history"]]
     assert losses[-1] < losses[0]
     recipe = Recipe(arch="detector", epochs=1, batch_size=4, learning_rate=1e-5)
-    train(Job(data, tmp_path / "tuned", recipe, scenes, ModelFolder.open().detector()), bars)
+    train(Job(gtsrb, tmp_path / "tuned", recipe, scenes, ModelFolder.open().detector()), bars)
     with Detector.load(tmp_path / "tuned", precision="fp32") as tuned:
         np.testing.assert_allclose(tuned.detect(scene([(STOP, 100, 60, 70)]))[0].box_xyxy, (100, 60, 170, 130), atol=10)
-    made = train(Job(data, tmp_path / "edge", Recipe(width=0.15, epochs=1), scenes), bars).card
+    made = train(Job(gtsrb, tmp_path / "edge", Recipe(width=0.15, epochs=1), scenes), bars).card
     assert made.labels[STOP] == "stop"
     assert {"repainted missing limits", "backgrounds"} <= made.training["extra_crops"].keys()
 
