@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEVICES ?= $(CURDIR)/build/devices
 
-.PHONY: demo test lint test-gpu
+.PHONY: demo test lint test-devices test-gpu
 
 demo: .venv/runtime
 	$(BIN)/edgecaps export --int8 --no-engines
@@ -11,18 +12,20 @@ demo: .venv/runtime
 test: lint
 	$(BIN)/pytest
 
-# mypy cannot follow the mapping of calib/, export/ and runtime/ into the package, so it reads the built wheel.
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build dist
-	$(BIN)/python -m build --quiet --wheel
-	$(BIN)/python -m zipfile --extract dist/*.whl build/wheel
-	cd build/wheel && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p edgecaps
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# A real V4L2 driver and Arm's INT8 kernels, under QEMU. It needs Debian on x86-64; see docs/development.md.
+test-devices: .venv/dev
+	tests/devices/prepare.sh $(DEVICES)
+	EDGECAPS_DEVICES=$(DEVICES) $(BIN)/pytest tests/devices
 
 # Not the dev extra: that brings x86 wheels of TensorRT-RTX, and PyTorch is best left as the machine has it.
 test-gpu: .venv/runtime
-	$(BIN)/pip install --quiet hypothesis pytest
+	$(BIN)/pip install --quiet hypothesis jsonschema pytest
 	-$(BIN)/pip install --quiet --editable '.[gpu]'
 	$(BIN)/python benchmarks/gpu_checklist.py $(CHECKLIST_OPTIONS)
 

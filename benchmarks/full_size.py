@@ -15,7 +15,7 @@ from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import baseline_call, classify_call
 from edgecaps.calib.lowering import int8_for_cpu
 from edgecaps.calib.ranges import calibrate
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.folder import ModelFolder, open_classifier
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.fp32 import fp32_graph
 from edgecaps.machine.info import describe_machine, in_words
@@ -29,7 +29,7 @@ def main() -> None:
     architecture = network.architecture
     fp32 = fp32_graph(architecture, {name: value.numpy() for name, value in network.state_dict().items()})
     ranges = calibrate(fp32, drawn_crops(1, architecture.input_hw[0])[0], "drawn signs")["minmax"]
-    folder = ModelFolder(Path(), ModelFolder.open().card.model_copy(update={"architecture": architecture}))
+    folder = ModelFolder(Path(), open_classifier().card.model_copy(update={"architecture": architecture}))
     calls = {"stock": baseline_call()}
     for precision, graph in (("fp32", fp32), ("int8", int8_for_cpu(fp32, ranges))):
         backend = OnnxRuntimeBackend(architecture, precision, graph.SerializeToString(), threads=1)

@@ -27,11 +27,11 @@ from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import baseline_call, sample_crops
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.crops import resize_crop
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.folder import ModelFolder, open_classifier
 from edgecaps.core.images import read_image
 from edgecaps.core.sessions import stock_session
 from edgecaps.data.crop_sets import find_crops
-from edgecaps.export.evidence import real_evidence
+from edgecaps.export.samples import CropSamples
 from edgecaps.machine.info import describe_machine, in_words
 from edgecaps.models.weights import network_from_folder
 from edgecaps.reports.page import chart_style, png
@@ -126,8 +126,8 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     cv2.setNumThreads(args.threads)
-    folder, test_set = ModelFolder.open(args.model), find_crops(args.data, "test")
-    answers = contenders(folder, real_evidence(args.data, folder.card)[0].inputs[:300], args.threads)
+    folder, test_set = open_classifier(args.model), find_crops(args.data, "test")
+    answers = contenders(folder, CropSamples(folder.card).real(args.data)[0].inputs[:300], args.threads)
     crops = itertools.cycle(sample_crops())
     calls = {name: lambda answer=answer: answer(next(crops)) for name, answer in answers.items()}
     timings = {

@@ -16,9 +16,10 @@ from rich.progress import Progress
 
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.sampling import load_crops
+from edgecaps.training.job import Job
 from edgecaps.training.loop import OutOfTimeError
 from edgecaps.training.recipe import Recipe
-from edgecaps.training.run import Job, train
+from edgecaps.training.run import train
 
 
 def main() -> None:

@@ -16,15 +16,16 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.catalogue import LIMITS
 from edgecaps.core.images import read_image
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.crop_sets import find_crops
-from edgecaps.data.drawn.foreign import MISSING_LIMITS
-from edgecaps.data.drawn.signs import LIMITS
 from edgecaps.data.sampling import validation_mask
 from edgecaps.data.scenes import find_scenes, hold_out
 from edgecaps.runtime import Classifier
 
+NUMBERS = (*(sign.kmh for sign in LIMITS), 35, 45, 55, 65, 150, 160)
+"""Those that the model has no class for are to be unknown."""
 DEJAVU = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans-Bold.ttf"
 
 
@@ -83,7 +84,8 @@ def main() -> None:
             return float(np.mean([prediction.class_id == class_id for prediction in classifier.classify(crops)]))
 
         real = classifier.classify([read_image(signs.paths[at]) for at in chosen])
-        missing = {limit: share(limits(limit), None) for limit in MISSING_LIMITS}
+        known = {sign.kmh: sign.class_id for sign in LIMITS if sign.class_id in classifier.card.class_ids}
+        missing = {limit: share(limits(limit), None) for limit in NUMBERS if limit not in known}
         result = {
             "backend": str(classifier.backend),
             "threshold": classifier.card.threshold,
@@ -94,7 +96,7 @@ def main() -> None:
             "foreign_unknown": share(foreign, None),
             "missing_limits_unknown": np.mean(list(missing.values())),
             "by_missing_limit": missing,
-            "known_limits_right": np.mean([share(limits(limit), class_id) for class_id, limit in LIMITS.items()]),
+            "known_limits_right": np.mean([share(limits(limit), class_id) for limit, class_id in known.items()]),
         }
     print(json.dumps(result, indent=1))
 

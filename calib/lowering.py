@@ -7,12 +7,11 @@ kernels want uint8 activations and int32 biases, which TensorRT refuses.
 import numpy as np
 import onnx
 
-from edgecaps.calib.fast_filter import pays, write_fast_filter
 from edgecaps.calib.pixel_groups import GROUP, in_groups
 from edgecaps.calib.ranges import Calibration
 from edgecaps.calib.trunk import UNIT, VOTES, activated
 from edgecaps.calib.weights import integer_kernel, integer_matrix, weight_scales
-from edgecaps.core.architecture import INPUT, LOG_OFFSET
+from edgecaps.core.architecture import INPUT
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
 
@@ -20,7 +19,7 @@ _INPUT_LEVELS = f"{INPUT}/q"
 
 
 def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
-    """Q/DQ on the weights and inputs of convolutions, and none between a convolution and its ReLU."""
+    """Return the graph with Q/DQ on the weights and inputs of convolutions, and none before their ReLUs."""
     graph, done = GraphWriter.rewriting(fp32), set()
 
     def pair(name: str, scale: Floats | np.float32, **axis: int) -> str:
@@ -46,7 +45,7 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
 
 
 def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
-    """The trunk as a chain of integer convolutions. A range that starts at zero does the ReLU's work."""
+    """Return the graph with a trunk of integer convolutions. A range that starts at zero does the ReLU's work."""
     graph, leaving = GraphWriter.rewriting(fp32), activated(fp32)
     integers: dict[str, str] = {}
     sides = {
@@ -60,7 +59,7 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         return np.float32(scale), np.uint8(round(-low / scale))
 
     def quantise_input(normalised: str) -> str:
-        """Before its transpose, which ONNX Runtime then cancels against the one that its own kernels need."""
+        """Quantise before the transpose, which ONNX Runtime then cancels against the one that its own kernels need."""
         scale, zero = grid(INPUT)
         if normalised == UNIT:
             normalised, factor = next(node.input for node in fp32.graph.node if node.name == UNIT)
@@ -70,12 +69,6 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
     def convolve(node: onnx.NodeProto, result: str) -> str:
         weight, bias = (graph.constants[name] for name in node.input[1:])
         source, geometry = node.input[0], {attribute.name: list(attribute.ints) for attribute in node.attribute}
-        if pays(weight, geometry["strides"], geometry["pads"]) and len(set(sides[source])) == 1:
-            maps = graph.add("Transpose", f"{result}/channels_last", integers[source], perm=[0, 2, 3, 1])
-            maps = graph.add("DequantizeLinear", f"{result}/source", maps, *grid(source))
-            maps = write_fast_filter(graph, result, maps, sides[source][0], weight, bias)
-            maps = graph.add("QuantizeLinear", f"{result}/q", maps, *grid(result))
-            return graph.add("Transpose", result, maps, perm=[0, 3, 1, 2])
         # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
         kernel, scales = integer_kernel(weight, np.abs(bias) / grid(source)[0] / 2.0**30)
         offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
@@ -111,7 +104,8 @@ def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelP
         elif node.op_type == "Log":  # of pixels, which have only 256 values to look up
             pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, shape(-1))
             places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
-            graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + LOG_OFFSET), places)
+            offset = next(graph.constants[maker.input[1]] for maker in fp32.graph.node if maker.name == source)
+            graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + offset), places)
         elif node.op_type != "Relu":
             graph.add_like(node, node.op_type, node.name, *node.input)
     return graph.finish(fp32.graph.input[0], fp32.graph.output[0])

@@ -5,13 +5,10 @@ from typing import Literal
 
 import numpy as np
 import onnx
-from pydantic import ValidationError
 
 from edgecaps.calib.trunk import range_groups
 from edgecaps.core.architecture import Record
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.errors import ModelError
-from edgecaps.core.folder import CALIBRATION, ModelFolder
 from edgecaps.core.sessions import cpu_session
 
 Method = Literal["minmax", "percentile", "entropy"]
@@ -32,16 +29,9 @@ class Calibration(Record):
     ranges: dict[str, tuple[float, float]]
     """The lowest and highest value to represent, for each quantised tensor."""
 
-    @classmethod
-    def of(cls, folder: ModelFolder) -> "Calibration":
-        try:
-            return cls.model_validate_json(folder.read(CALIBRATION))
-        except ValidationError as error:
-            raise ModelError(f"{folder.path / CALIBRATION} is damaged. Recalibrate with --data.") from error
-
 
 def calibrate(fp32: onnx.ModelProto, inputs: Pixels, data: str) -> dict[Method, Calibration]:
-    """The ranges by each method, from one set of histograms."""
+    """Return the ranges by each method, from one set of histograms."""
     groups = range_groups(fp32)
     lows, highs = np.zeros(len(groups)), np.zeros(len(groups))
     for at, values in _activations(fp32, groups, inputs):
@@ -63,7 +53,7 @@ def calibrate(fp32: onnx.ModelProto, inputs: Pixels, data: str) -> dict[Method, 
 
 
 def kept_bins(histogram: Floats, method: Method) -> int:
-    """How many bins of a histogram of magnitudes stay inside the range."""
+    """Return how many bins of a histogram of magnitudes stay inside the range."""
     if method == "minmax" or not histogram.any():
         return len(histogram)
     if method == "percentile":
@@ -83,7 +73,7 @@ def _divergence(histogram: Floats, kept: int) -> float:
 
 
 def _activations(fp32: onnx.ModelProto, groups: list[list[str]], inputs: Pixels) -> Iterator[tuple[int, Floats]]:
-    """(group, values) for a few inputs at a time, so that memory does not grow with their number."""
+    """Yield (group, values) for a few inputs at a time, so that memory does not grow with their number."""
     copies = {node.name for node in fp32.graph.node if node.op_type in ("Concat", "MaxPool")}
     group_of = {name: at for at, group in enumerate(groups) for name in group if name not in copies}
     probe = onnx.ModelProto()

@@ -11,19 +11,19 @@ _SMALLEST_WEIGHT = 1e-6
 
 
 def weight_scales(weight: Floats, limit: int) -> Floats:
-    """One for each output channel, which is the first axis, and positive even for a dead one."""
+    """Return a scale for each output channel, which is the first axis. Even a dead channel's is positive."""
     scales: Floats = np.maximum(np.abs(weight).reshape(len(weight), -1).max(1), _SMALLEST_WEIGHT) / limit
     return scales.astype(np.float32)
 
 
 def integer_matrix(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """For the CPU, with the scale of each row."""
+    """Return a matrix in integers for the CPU, and the scale of each row."""
     scales = weight_scales(weight, CPU_WEIGHT_LIMIT)
     return np.round(weight.T / scales).T.astype(np.int8), scales
 
 
 def integer_kernel(weight: Floats, least_scales: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """For the CPU, with the scale of each output channel.
+    """Return a kernel in integers for the CPU, and the scale of each output channel. It uses error diffusion.
 
     Neighbouring pixels are alike, so the rounding errors of a window's taps would add up. The taps that come closest
     to a tie are rounded the other way, until each window's sum is right.

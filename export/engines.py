@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 
-from edgecaps.core.errors import BackendError, InputError
+from edgecaps.core.cards import Card
+from edgecaps.core.errors import BackendError, GateError, InputError
 from edgecaps.core.folder import Precision, graph_name
 from edgecaps.export.exporter import Export
-from edgecaps.runtime.backends.base import batch_buckets
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
 from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
 from edgecaps.runtime.cuda.gpu import Gpu
@@ -18,8 +18,8 @@ _FINISH = "To finish, copy the model folder to the target and export it there, o
 log = logging.getLogger(__name__)
 
 
-def build_engines(export: Export, precisions: Sequence[Precision], capability: str | None) -> str:
-    """Returns a sentence on what was done. `capability`, such as sm86, names a GPU that need not be here."""
+def build_engines(export: Export[Card], precisions: Sequence[Precision], capability: str | None) -> str:
+    """Return a sentence on what was done. `capability`, such as sm86, names a GPU that need not be here."""
     architecture = export.card.architecture
     graphs = {precision: export.files[graph_name(precision, "tensorrt")] for precision in precisions}
     try:
@@ -27,7 +27,7 @@ def build_engines(export: Export, precisions: Sequence[Precision], capability: s
     except BackendError as error:
         if capability is not None:
             raise BackendError("--gpu needs TensorRT-RTX. Run: pip install tensorrt-rtx") from error
-        return f"No engine was built. {error}\n{_FINISH}"
+        return f"No engine was built. {error} {_FINISH}"
     if capability is not None:
         if not trt.is_rtx:
             raise InputError(
@@ -36,11 +36,13 @@ def build_engines(export: Export, precisions: Sequence[Precision], capability: s
         check_rtx_target(trt, capability)
     elif obstacle := tensorrt_obstacle():
         if not trt.is_rtx:
-            return f"No engine was built. {obstacle}\n{_FINISH}"
+            return f"No engine was built. {obstacle} {_FINISH}"
         capability = ANY_RTX_GPU
     if capability is not None:
         for precision, graph in graphs.items():
-            engine = engine_for(trt, graph, batch_buckets(architecture)[-1], Gpu("", capability))
+            engine = engine_for(trt, graph, architecture.head.gpu_batch_sizes[-1], Gpu("", capability))
+            if not engine.path.exists():
+                raise BackendError(f"The engine could not be stored as {engine.path}. Check the free space there.")
             log.info(
                 "%s %s engine: %s", "Built the" if engine.built_now else "Reused the cached", precision, engine.path
             )
@@ -57,7 +59,7 @@ def build_engines(export: Export, precisions: Sequence[Precision], capability: s
             )
             try:
                 export.gate(f"{precision} engine", len(backend.engine.plan), precision, backend.run)
-            except BaseException:
+            except GateError:
                 backend.engine.path.unlink(missing_ok=True)  # or `run` would pick it up
                 raise
     return f"The {trt.version} engines are built, inspected and gated."

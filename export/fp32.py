@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from edgecaps.calib.trunk import UNIT
-from edgecaps.core.architecture import INPUT, LOG_OFFSET, VARIANCE_FLOOR, Architecture, BoxHead, CapsuleHead, Conv
+from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
 from edgecaps.export.routing import write_routing
@@ -18,7 +18,7 @@ _TO_CHANNELS_LAST = [0, 2, 3, 1]
 
 
 def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onnx.ModelProto:
-    """uint8 BGR (batch, height, width, 3) in. Out come `scores` (batch, class), or a detector's `cells`."""
+    """Return the graph from uint8 BGR (batch, height, width, 3) to `scores` (batch, class) or a detector's `cells`."""
     graph, head, last = GraphWriter(), architecture.head, architecture.layers[-1]
     _write_normalisation(graph, architecture)
     for layer in architecture.layers:
@@ -57,26 +57,26 @@ def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None
     if architecture.normalise == "sqrt":
         pixels = graph.add("Mul", UNIT, graph.add("Sqrt", "normalise/root", pixels), np.float32(255**-0.5))
     else:
-        logs = graph.add("Log", "normalise/log", graph.add("Add", "normalise/offset", pixels, np.float32(LOG_OFFSET)))
+        raised = graph.add("Add", "normalise/offset", pixels, np.float32(architecture.log_offset))
+        logs = graph.add("Log", "normalise/log", raised)
         # Not LayerNormalization: ONNX Runtime 1.23's takes the variance in one pass, and gives NaN for a white crop.
         image = shape(-1, *architecture.input_hw, 3)
         count = int(image[1:].prod())
         flat = graph.add("Reshape", "normalise/flat", logs, shape(-1, count))
         centred = graph.add("Sub", "normalise/centred", flat, graph.add("ReduceMean", "normalise/mean", flat, axes=[1]))
         squares = graph.add("ReduceSumSquare", "normalise/squares", centred, axes=[1])
-        floored = graph.add("Add", "normalise/floored", squares, np.float32(VARIANCE_FLOOR * count))
+        floored = graph.add("Add", "normalise/floored", squares, np.float32(architecture.variance_floor * count))
         gain = graph.add("Sqrt", "normalise/gain", graph.add("Div", "normalise/inverse", np.float32(count), floored))
         pixels = graph.add("Reshape", "normalise/image", graph.add("Mul", "normalise/standard", centred, gain), image)
     graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
 
 
 def _folded(layer: Conv, weights: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-    """The convolution's weight and bias with its BatchNorm multiplied in."""
+    """Return the convolution's weight and bias with its BatchNorm multiplied in."""
     prefix = f"layers.{layer.name}"
     weight = weights[f"{prefix}.conv.weight"]
     if not layer.batch_norm:
         return weight, weights[f"{prefix}.conv.bias"]
     gain = weights[f"{prefix}.norm.weight"] / np.sqrt(weights[f"{prefix}.norm.running_var"] + _BATCH_NORM_EPSILON)
-    return weight * gain[:, None, None, None], weights[f"{prefix}.norm.bias"] - weights[
-        f"{prefix}.norm.running_mean"
-    ] * gain
+    bias = weights[f"{prefix}.norm.bias"] - weights[f"{prefix}.norm.running_mean"] * gain
+    return weight * gain[:, None, None, None], bias

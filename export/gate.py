@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgecaps.core.arrays import Floats, Ints
-from edgecaps.core.folder import Card, Precision
-from edgecaps.runtime.backends.self_check import as_scores
+from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
+from edgecaps.core.cells import CELL_VALUES, LOGIT
+from edgecaps.core.folder import Precision
 
 MAX_DROP = 0.002
 _Z = 1.645
@@ -34,8 +35,14 @@ def judge(source: Floats, candidate: Floats, targets: Ints | None, card: Card, p
     """`targets` are positions among the card's classes. Without them, the source's clear answers stand in."""
     if not np.isfinite(candidate).all():
         return Verdict(0.0, 1.0, None, None, ("it gives scores that are not finite",))
-    if card.is_detector:
+    if isinstance(card, DetectorCard):
         return _judge_cells(source, candidate, card, precision)
+    return _judge_classes(source, candidate, targets, card, precision)
+
+
+def _judge_classes(
+    source: Floats, candidate: Floats, targets: Ints | None, card: ClassifierCard, precision: Precision
+) -> Verdict:
     rows, expected, answers = np.arange(len(source)), source.argmax(1), candidate.argmax(1)
     error = float(np.abs(source - candidate)[rows, expected].mean())
     faults = _score_faults(error, precision)
@@ -55,13 +62,13 @@ def judge(source: Floats, candidate: Floats, targets: Ints | None, card: Card, p
     return Verdict(float((expected == answers).mean()), error, top1, source_top1, tuple(faults))
 
 
-def _judge_cells(source: Floats, candidate: Floats, card: Card, precision: Precision) -> Verdict:
+def _judge_cells(source: Floats, candidate: Floats, card: DetectorCard, precision: Precision) -> Verdict:
     """Compare the score and the box of every cell in which either sees a sign, and always of the likeliest cells."""
-    before, after = (as_scores(cells).reshape(-1, 5) for cells in (source, candidate))
-    likeliest = np.maximum(before[:, 0], after[:, 0])
+    before, after = (card.as_scores(cells).reshape(-1, CELL_VALUES) for cells in (source, candidate))
+    likeliest = np.maximum(before[:, LOGIT], after[:, LOGIT])
     seen = likeliest >= min(card.threshold, np.partition(likeliest, -len(source))[-len(source)])
     errors = np.abs(before[seen] - after[seen])
-    agreement, error = float((errors.max(1) < _CELL_ERROR).mean()), float(errors[:, 0].mean())
+    agreement, error = float((errors.max(1) < _CELL_ERROR).mean()), float(errors[:, LOGIT].mean())
     faults = _score_faults(error, precision)
     if agreement < _CELL_AGREEMENT:
         faults.append(f"only {agreement:.1%} of the cells that hold a sign agree, where {_CELL_AGREEMENT:.0%} must")

@@ -5,23 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.loaded import Loaded, as_bgr
+from edgecaps.core.folder import open_classifier
+from edgecaps.runtime.model import Model, as_bgr
 from edgecaps.runtime.predictions import Prediction, predictions_from_scores
 
 
-class Classifier(Loaded):
-    """Safe to share between threads."""
+class Classifier(Model[ClassifierCard]):
+    """It is safe to share between threads."""
 
-    is_detector = False
+    open_folder = staticmethod(open_classifier)
 
     def classify(self, crops_bgr: Sequence[Pixels]) -> list[Prediction]:
-        """One prediction for each crop. Crops may have any size, and do best with a border of about a tenth."""
+        """Return a prediction for each uint8 BGR crop. Raises InputError for an array that is no such image.
+
+        Crops may have any size, and do best with a border of about a tenth.
+        """
         return self.predict(self.resize(crops_bgr))
 
     def resize(self, crops_bgr: Sequence[Pixels]) -> Pixels:
-        """The first half of `classify`: the crops as one batch of the network's size."""
+        """Return the crops as one batch of the network's size. This is the first half of `classify`."""
         if isinstance(crops_bgr, np.ndarray) and crops_bgr.ndim < 4:
             raise InputError("classify takes a list of crops, and got one array. Write classify([crop]).")
         shape = self.backend.input_shape
@@ -33,5 +38,5 @@ class Classifier(Loaded):
         return batch
 
     def predict(self, batch_bgr: Pixels) -> list[Prediction]:
-        """The second half of `classify`."""
+        """Return a prediction for each crop of a batch. This is the second half of `classify`."""
         return predictions_from_scores(self.backend.run(batch_bgr), self.card)

@@ -3,19 +3,25 @@
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Box, Floats, Pixels
 from edgecaps.core.boxes import areas, intersections
-from edgecaps.runtime.loaded import Loaded, as_bgr
-from edgecaps.runtime.tiling import Layout, cut_tiles, level_step
+from edgecaps.core.cards import DetectorCard
+from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE, cell_centres, decode_boxes
+from edgecaps.core.folder import open_detector
+from edgecaps.runtime.model import Model, as_bgr
+from edgecaps.runtime.tiling import Layout, cut_tiles
 
 MAX_DETECTIONS = 128
-_VOTING_SCORE = 0.15
-"""Cells down to this score have a say in the edges of a stronger neighbour's box."""
 _MAX_CELLS = 4096
+"""It bounds the time that a picture full of clutter can take. A sign lights up about ten cells."""
 _SAME_BOX_IOU = 0.45
+_LOWEST_SCORE = 1e-3
+_SQUARE_ENOUGH = 1.1
+"""The detector was trained on signs that are this much wider or taller than round."""
 
 
 class Detection(NamedTuple):
@@ -23,55 +29,41 @@ class Detection(NamedTuple):
     score: float
 
 
-class Detector(Loaded):
-    is_detector = True
+class Detector(Model[DetectorCard]):
+    """It is safe to share between threads."""
 
-    def detect(self, frame_bgr: Pixels, threshold: float | None = None) -> list[Detection]:
-        """Tight boxes, surest first. They are candidates: the classifier has the last word."""
-        frame_bgr, head = as_bgr(frame_bgr), self.card.architecture.head
-        assert isinstance(head, BoxHead)
-        tiles, plan = cut_tiles(frame_bgr, self.card.architecture.input_hw)
-        threshold = self.card.threshold if threshold is None else threshold
-        boxes, scores = _decode(self.backend.run(tiles), head, plan, min(max(threshold, 1e-3), _VOTING_SCORE))
-        height, width = frame_bgr.shape[:2]
-        return _merge(boxes.clip(0, [width, height, width, height]), scores, threshold)
+    open_folder = staticmethod(open_detector)
+
+    def detect(self, frame_bgr: Pixels, threshold: float | None = None, pixel_aspect: float = 1.0) -> list[Detection]:
+        """Return tight boxes in the frame's own pixels, the surest first. The classifier has the last word on them.
+
+        `pixel_aspect` is a pixel's width over its height.
+        """
+        frame_bgr, threshold = as_bgr(frame_bgr), self.card.threshold if threshold is None else threshold
+        (height, width), stretch = frame_bgr.shape[:2], (1.0, 1.0)
+        if not 1 / _SQUARE_ENOUGH < pixel_aspect < _SQUARE_ENOUGH:
+            stretch = (max(pixel_aspect, 1), max(1 / pixel_aspect, 1))
+            frame_bgr = cv2.resize(frame_bgr, None, fx=stretch[0], fy=stretch[1])
+        tiles, layout = cut_tiles(frame_bgr, self.card.architecture.input_hw)
+        lowest = min(max(threshold, _LOWEST_SCORE), VOTING_SCORE)
+        boxes, scores = _decode(self.backend.run(tiles), self.card.head, layout, lowest)
+        return _merge((boxes / (stretch * 2)).clip(0, [width, height, width, height]), scores, threshold)
 
 
-def _decode(output: Floats, head: BoxHead, plan: Layout, lowest: float) -> tuple[Floats, Floats]:
-    """The boxes, in the frame's pixels, and scores of all cells above `lowest`."""
-    cells = output.reshape(*output.shape[:3], head.split, head.split, -1)
-    values = cells.reshape(-1, cells.shape[-1])
-    found = np.flatnonzero(values[:, 0] > math.log(lowest / (1 - lowest)))
-    values = values[found]
-    best = np.argsort(-values[:, 0], kind="stable")[:_MAX_CELLS]
-    tile, row, column, sub_row, sub_column = np.unravel_index(found[best], cells.shape[:-1])
-    values = values[best]
-    positions = np.stack([column * head.split + sub_column, row * head.split + sub_row], 1)
-    centres = (positions + 0.5 + values[:, 1:3]) * head.cell_px
-    halves = np.exp(values[:, 3:5].clip(-3, 3)) * 2 * head.cell_px
-    # (tile, owned box, shift from tile to level, level's step) for each piece
-    table = np.array(
-        [
-            (
-                p.tile,
-                *p.owns_xyxy,
-                p.source_xywh[0] - p.tile_xy[0],
-                p.source_xywh[1] - p.tile_xy[1],
-                level_step(p.level),
-            )
-            for p in plan.pieces
-        ]
-    )
-    owned = (tile[:, None] == table[:, 0]) & (
-        (centres[:, None] >= table[:, 1:3]) & (centres[:, None] < table[:, 3:5])
-    ).all(2)
-    cell, piece = np.nonzero(owned)
-    centres, halves = centres[cell] + table[piece, 5:7], halves[cell]
-    return np.hstack([centres - halves, centres + halves]) * table[piece, 7:], 1 / (1 + np.exp(-values[cell, 0]))
+def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tuple[Floats, Floats]:
+    """Return the boxes, in the frame's pixels, and the scores of all cells above `lowest`, the surest first."""
+    cells = output.reshape(-1, CELL_VALUES)
+    found = np.flatnonzero(cells[:, LOGIT] > math.log(lowest / (1 - lowest)))
+    found = found[np.argsort(-cells[found, LOGIT], kind="stable")[:_MAX_CELLS]]
+    tile, row, column, sub_row, sub_column = np.unravel_index(found, (*output.shape[:3], head.split, head.split))
+    positions = np.stack([column * head.split + sub_column, row * head.split + sub_row], 1).astype(float)
+    boxes = decode_boxes(cells[found], cell_centres(positions, head.cell_px), head.cell_px)
+    kept, boxes = layout.to_frame(tile, boxes)
+    return boxes, 1 / (1 + np.exp(-cells[found[kept], LOGIT]))
 
 
 def _merge(boxes: Floats, scores: Floats, threshold: float) -> list[Detection]:
-    """One box for each sign: the mean of those that agree with the best one. Scores come in falling order."""
+    """Return one box for each sign: the mean of those that agree with the best one. Scores come in falling order."""
     detections: list[Detection] = []
     while len(scores) and scores[0] >= threshold and len(detections) < MAX_DETECTIONS:
         shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes)

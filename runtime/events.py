@@ -1,103 +1,159 @@
-"""What a pipeline reports. `as_json` gives each event's line in a run log."""
+"""What a pipeline reports. Each event has a `header`, and `as_json` gives its line in a run log."""
 
+import dataclasses
+import time
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, Literal
 
 from edgecaps.core.arrays import Box, Pixels
+from edgecaps.runtime.log_lines import LOG_FORMAT, ErrorLine, FrameLine, HeaderFields, HealthLine, SignFields, SignLine
+from edgecaps.runtime.log_lines import Health as Health
 from edgecaps.runtime.predictions import Prediction
-
-LOG_FORMAT = 1
-Health = Literal["ok", "stalled", "frozen", "blocked", "disconnected"]
-
-
-def _line(kind: str, **fields: Any) -> dict[str, Any]:
-    return {"type": kind, "format_version": LOG_FORMAT, **fields}
 
 
 @dataclass(frozen=True)
 class Frame:
     number: int
-    """From 0. On a live source it counts the dropped frames too."""
+    """It counts from 0, and includes the frames that were dropped or damaged."""
     image_bgr: Pixels = field(repr=False, compare=False)
     captured_ns: int
-    """On the monotonic clock, when the frame was grabbed or decoded. Exposure and transport come before that."""
+    """When it was grabbed or decoded, on the monotonic clock. Exposure and transport come before that."""
     time_s: float
-    """On the source's own clock, which for a file is its running time."""
+    """A recording's own timestamp, or the seconds since a live run began."""
     path: Path | None = None
     dropped: int = 0
-    """Frames skipped since the one before, because the loop was busy."""
+    """How many frames of a live source were skipped since the one before."""
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height. Boxes are always in the image's own pixels."""
+
+    def captured_now(self) -> "Frame":
+        return dataclasses.replace(self, captured_ns=time.monotonic_ns())
+
+
+@dataclass(frozen=True)
+class Header:
+    """Where and when an event happened."""
+
+    source: str
+    frame: int | None
+    """The number of the frame that it is about, or None if it is about none."""
+    time_s: float
+    """A recording's own timestamp, or the seconds since a live run began."""
+    unix_time_s: float | None = None
+    """The time of day, which only a live source has."""
+
+    def as_json(self) -> HeaderFields:
+        fields = HeaderFields(format_version=LOG_FORMAT, source=self.source, time_s=round(self.time_s, 6))
+        if self.unix_time_s is not None:
+            fields["time"] = datetime.fromtimestamp(self.unix_time_s, timezone.utc).isoformat(timespec="milliseconds")
+        return fields
+
+
+@dataclass(frozen=True)
+class _Event:
+    header: Header
+
+    @property
+    def source(self) -> str:
+        return self.header.source
+
+    @property
+    def time_s(self) -> float:
+        return self.header.time_s
 
 
 @dataclass(frozen=True)
 class Sign:
+    """One box in one frame, and what the classifier reads in it."""
+
     box_xyxy: Box
     prediction: Prediction
-    """From this frame alone."""
     track_id: int | None = None
+    detector_score: float | None = None
+    """It is None for a box that the caller gave."""
 
-    def as_json(self) -> dict[str, Any]:
+    @property
+    def confidence(self) -> float:
+        """How sure both models are together. Either may be fooled by a tail light or a gable, but seldom both."""
+        return (1.0 if self.detector_score is None else self.detector_score) * self.prediction.score**2
+
+    @property
+    def is_rejected(self) -> bool:
+        """Whether it is a guess of the detector's that came out unknown."""
+        return self.detector_score is not None and self.prediction.class_id is None
+
+    def as_json(self) -> SignFields:
         return {"box_xyxy": list(self.box_xyxy), "track_id": self.track_id, **self.prediction.as_json()}
 
 
 @dataclass(frozen=True)
-class FrameResult:
+class FrameResult(_Event):
     frame: Frame
     signs: list[Sign]
     rejected: list[Sign]
-    """Boxes of the built-in detector that the classifier calls unknown. A box that you give is always in `signs`."""
+    """The detector's boxes that came out unknown. A box that you give is always in `signs`."""
     latency_ms: float
-    """From `captured_ns` to this result."""
+    """The time from the frame's `captured_ns` to this result."""
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> FrameLine:
         frame = self.frame
-        return _line(
-            "frame",
-            frame=frame.number,
-            **({} if frame.path is None else {"path": str(frame.path)}),
-            captured_ns=frame.captured_ns,
-            latency_ms=round(self.latency_ms, 3),
-            dropped=frame.dropped,
-            signs=[sign.as_json() for sign in self.signs],
-            rejected=[sign.as_json() for sign in self.rejected],
-        )
+        line: FrameLine = {
+            "type": "frame",
+            **self.header.as_json(),  # type: ignore[typeddict-item]  # mypy wants `path` here, which is optional
+            "frame": frame.number,
+            "size": list(frame.image_bgr.shape[1::-1]),
+            "captured_ns": frame.captured_ns,
+            "latency_ms": round(self.latency_ms, 3),
+            "dropped": frame.dropped,
+            "signs": [sign.as_json() for sign in self.signs],
+            "rejected": [sign.as_json() for sign in self.rejected],
+        }
+        if frame.path is not None:
+            line["path"] = str(frame.path)
+        return line
 
 
 @dataclass(frozen=True)
-class SignEvent:
-    """One physical sign, confirmed."""
+class SignEvent(_Event):
+    """One physical sign has been confirmed."""
 
-    frame: int
     captured_ns: int
     track_id: int
     box_xyxy: Box
     prediction: Prediction
-    """Fused over the track so far."""
+    """It is fused over the track so far."""
 
-    def as_json(self) -> dict[str, Any]:
-        sign = Sign(self.box_xyxy, self.prediction, self.track_id)
-        return _line("sign", frame=self.frame, captured_ns=self.captured_ns, **sign.as_json())
+    @property
+    def frame(self) -> int:
+        assert self.header.frame is not None
+        return self.header.frame
+
+    def as_json(self) -> SignLine:
+        sign = Sign(self.box_xyxy, self.prediction, self.track_id).as_json()
+        return {"type": "sign", **self.header.as_json(), "frame": self.frame, "captured_ns": self.captured_ns, **sign}
 
 
 @dataclass(frozen=True)
-class HealthEvent:
+class HealthEvent(_Event):
+    """A live source's state has changed."""
+
     state: Health
     at_ns: int
 
-    def as_json(self) -> dict[str, Any]:
-        return _line("health", state=self.state, at_ns=self.at_ns)
+    def as_json(self) -> HealthLine:
+        header = self.header
+        return {"type": "health", **header.as_json(), "frame": header.frame, "state": self.state, "at_ns": self.at_ns}
 
 
 @dataclass(frozen=True)
-class Problem:
-    """A bad image or box. The run goes on without it."""
+class Problem(_Event):
+    """A frame or a box could not be used, or one of several sources has failed. The run goes on without it."""
 
     message: str
-    unread: tuple[int, Path] | None = None
-    """The number and path of an image that gave no frame."""
 
-    def as_json(self) -> dict[str, Any]:
-        return _line("error", message=self.message)
+    def as_json(self) -> ErrorLine:
+        return {"type": "error", **self.header.as_json(), "frame": self.header.frame, "message": self.message}
 
 
 Event = FrameResult | SignEvent | HealthEvent | Problem

@@ -1,142 +1,174 @@
-"""The loop: source, boxes, crops, scores, tracks."""
+"""One or more sources as one stream of events."""
 
+import collections
+import queue
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from time import monotonic_ns
 
-from edgecaps.core.arrays import Box
 from edgecaps.core.closing import Closing
-from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.backends.choice import BackendChoice, PrecisionChoice
-from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import Detector
-from edgecaps.runtime.events import Event, Frame, FrameResult, Problem, Sign, SignEvent
-from edgecaps.runtime.predictions import Prediction
-from edgecaps.runtime.regions import DetectedRegions, Regions
+from edgecaps.core.orientation import Orientation
+from edgecaps.runtime.backends.choice import PrecisionChoice
+from edgecaps.runtime.events import Event
+from edgecaps.runtime.recogniser import Recogniser
+from edgecaps.runtime.regions import Regions
+from edgecaps.runtime.source_loop import LoopSettings, SourceLoop
 from edgecaps.runtime.sources.base import Source
-from edgecaps.runtime.sources.choice import open_source
+from edgecaps.runtime.sources.choice import SourceSettings, open_source
 from edgecaps.runtime.timing import StageTimes
-from edgecaps.runtime.tracker import Tracker
+
+SourceLike = Source | int | str | Path
+
+MAX_CAMERAS = 16
+"""Each takes a process and two threads."""
+_POLL_S = 0.1
+_HUNG_AFTER_S = 5.0
+"""A source's thread that has not turned for this long hangs. Loops turn several times a second, even while waiting."""
 
 
 class Pipeline(Closing):
-    """Iterate over it for events. It owns its parts, and closes them."""
+    """Iterate over it for the events of all its sources. Each source has its own tracker, and all share the models.
 
-    def __init__(self, source: Source, regions: Regions, classifier: Classifier) -> None:
-        self.source, self.regions, self.classifier = source, regions, classifier
-        self.times = StageTimes()
+    Live sources run side by side, and recordings one after the other. With several sources, one that fails gives a
+    Problem and the others go on. Closing the pipeline closes its parts only if `open` made it.
+    """
+
+    def __init__(
+        self,
+        sources: Source | Sequence[Source],
+        recogniser: Recogniser,
+        regions: Regions | None = None,
+        *,
+        rotate: int = 0,
+        flip: bool = False,
+        max_frames: int | None = None,
+    ) -> None:
+        """`rotate` is in degrees clockwise, and `flip` then mirrors. `max_frames` holds for each source."""
+        sources = [sources] if isinstance(sources, Source) else sources
+        if not sources or sum(source.is_live for source in sources) > MAX_CAMERAS:
+            raise InputError(f"There are {len(sources)} sources. Give at least one, and at most {MAX_CAMERAS} cameras.")
+        if len(sources) > 1 and regions is not None and not regions.serves_any_source:
+            raise InputError("An upstream detector's boxes belong to one source. Start one run for each source.")
+        self.recogniser, self.regions, self.times = recogniser, regions, StageTimes()
         self.stopping = threading.Event()
         """Set it, from any thread or a signal handler, to end the iteration after the frame in hand."""
         self.on_progress: Callable[[], None] = lambda: None
-        """Called on every turn of the loop, also while a camera is away."""
-        self._tracker = None if source.is_stills else Tracker(classifier.card)
+        """It is called on every turn of the loop, also while a camera is away or boxes are awaited."""
+        settings = LoopSettings(regions, Orientation.checked(rotate, flip), max_frames)
+        began_s = min(time.monotonic(), *(source.opened_s for source in sources))
+        self.loops = [
+            SourceLoop(source, name, recogniser, settings, self.times, began_s)
+            for source, name in zip(sources, _distinct_names(sources), strict=True)
+        ]
+        self._threads: list[threading.Thread] = []
+        self._owned = ExitStack()
 
     @classmethod
     def open(
         cls,
-        source: Source | int | str | Path,
+        source: SourceLike | Sequence[SourceLike],
         regions: Regions | None = None,
         *,
         model: Path | str | None = None,
         detector: Path | str | None = None,
-        backend: BackendChoice = "auto",
+        backend: str = "auto",
         precision: PrecisionChoice = "auto",
         threads: int | None = None,
+        rotate: int = 0,
+        flip: bool = False,
+        max_frames: int | None = None,
     ) -> "Pipeline":
-        """Without `regions`, a detector finds the signs: the one given, the model's own, or the built-in one."""
+        """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs."""
         with ExitStack() as stack:
-            opened = stack.enter_context(source if isinstance(source, Source) else open_source(source))
-            classifier = stack.enter_context(
-                Classifier.load(model, backend=backend, precision=precision, threads=threads)
-            )
-            if regions is None:
-                regions = DetectedRegions(
-                    Detector.load(detector or model, backend=backend, precision=precision, threads=threads)
+            sources = [
+                stack.enter_context(
+                    one if isinstance(one, Source) else open_source(one, SourceSettings(threads=threads))
                 )
-            stack.pop_all()
-        return cls(opened, regions, classifier)
+                for one in ([source] if isinstance(source, SourceLike) else source)
+            ]
+            if regions is not None:
+                stack.enter_context(regions)
+            recogniser = Recogniser.load(
+                model, detector=detector, backend=backend, precision=precision, threads=threads, finds_signs=not regions
+            )
+            stack.enter_context(recogniser)
+            pipeline = cls(sources, recogniser, regions, rotate=rotate, flip=flip, max_frames=max_frames)
+            pipeline._owned = stack.pop_all()
+        return pipeline
 
     def close(self) -> None:
-        with self.classifier, self.regions, self.source:
-            self.stopping.set()
+        self.stopping.set()
+        for thread in self._threads:
+            thread.join(_HUNG_AFTER_S)
+        self._owned.close()
 
     def __iter__(self) -> Iterator[Event]:
-        asked_ns = monotonic_ns()
-        for reading in self.source:
+        recordings = [loop for loop in self.loops if not loop.source.is_live]
+        lanes = [[loop] for loop in self.loops if loop.source.is_live] + ([recordings] if recordings else [])
+        if len(lanes) > 1:
+            yield from self._side_by_side(lanes)
+            return
+        for events in self._turns(lanes[0]):
             self.on_progress()
-            if self.stopping.is_set():
-                return
-            if isinstance(reading, Frame):
-                # A file costs its decoding. A frame that comes in its own time costs only its wait for the loop.
-                waits = self.source.is_live or self.source.is_paced
-                self.times.add("capture", reading.captured_ns if waits else asked_ns, monotonic_ns())
-                events = self.process(reading)
-                done_ns = monotonic_ns()
-                yield from events
-                self.times.add("output", done_ns, monotonic_ns())
-            elif reading is not None:
-                if isinstance(reading, Problem) and reading.unread:
-                    self.regions.skip(*reading.unread)
-                yield reading
-            asked_ns = monotonic_ns()
-        if not self.stopping.is_set():
-            yield from map(Problem, self.regions.leftovers())
+            yield from events
 
-    def process(self, frame: Frame) -> list[Event]:
-        """One frame's events: any problems, its result, and then the signs that it confirms."""
-        started_ns = monotonic_ns()
-        try:
-            while (given := self.regions.boxes(frame)) is None:
-                if self.stopping.is_set():
-                    return []
-        except InputError as error:
-            if not self.source.is_stills:
-                raise
-            return [Problem(str(error))]
-        found_ns = monotonic_ns()
-        events: list[Event] = []
-        height, width = frame.image_bgr.shape[:2]
-        boxes, crops, margin = [], [], self.classifier.card.crop_margin if self.regions.are_tight else 0
-        for box in given:
+    def _turns(self, loops: Sequence[SourceLoop]) -> Iterator[list[Event]]:
+        for loop in loops:
             try:
-                crops.append(cut_box(frame.image_bgr, box, margin))
-                boxes.append((max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)))
+                yield from () if self.stopping.is_set() else loop.turns(self.stopping)
             except InputError as error:
-                events.append(Problem(f"{frame.path or f'Frame {frame.number}'}: {error}"))
-        batch = self.classifier.resize(crops)
-        cropped_ns = monotonic_ns()
-        predictions = self.classifier.predict(batch)
-        classified_ns = monotonic_ns()
-        settled = self.regions.settle(boxes, predictions)
-        track_ids, confirmed = self._track(frame, *settled)
-        signs = list(map(Sign, *settled, track_ids))
-        done_ns = monotonic_ns()
+                if len(self.loops) == 1:
+                    raise
+                yield [loop.problem(str(error))]
 
-        times = self.times
-        times.frames, times.dropped = times.frames + 1, times.dropped + frame.dropped
-        if self.regions.are_guesses:
-            times.add("detect", started_ns, found_ns)
-        if boxes:
-            times.add("crop", found_ns, cropped_ns)
-            times.add("inference", cropped_ns, classified_ns)
-        if self._tracker is not None:
-            times.add("track", classified_ns, done_ns)
-        times.add("latency", frame.captured_ns, done_ns)
+    def _side_by_side(self, lanes: Sequence[Sequence[SourceLoop]]) -> Iterator[Event]:
+        """Run each list of loops on a thread. A thread takes its next frame only when its events have been taken."""
+        handed: queue.SimpleQueue[tuple[list[Event], threading.Event] | BaseException | None] = queue.SimpleQueue()
+        turned_s = dict.fromkeys(range(len(lanes)), time.monotonic())
 
-        rejected = [sign for sign in signs if self.regions.are_guesses and sign.prediction.class_id is None]
-        kept = [sign for sign in signs if not self.regions.are_guesses or sign.prediction.class_id is not None]
-        return [*events, FrameResult(frame, kept, rejected, (done_ns - frame.captured_ns) / 1e6), *confirmed]
+        def work(lane: int) -> None:
+            try:
+                for events in self._turns(lanes[lane]):
+                    handed.put((events, taken := threading.Event()))
+                    while not (taken.wait(_POLL_S) or self.stopping.is_set()):
+                        pass
+                    turned_s[lane] = time.monotonic()
+                turned_s[lane] = float("inf")
+                handed.put(None)
+            except BaseException as error:
+                handed.put(error)
 
-    def _track(
-        self, frame: Frame, boxes: Sequence[Box], predictions: Sequence[Prediction]
-    ) -> tuple[Sequence[int | None], list[SignEvent]]:
-        if self._tracker is None:
-            return [None] * len(boxes), []
-        track_ids, confirmed = self._tracker.update(frame.time_s, boxes, predictions)
-        return track_ids, [
-            SignEvent(frame.number, frame.captured_ns, track_ids[at], boxes[at], fused)
-            for at, fused in confirmed.items()
-        ]
+        self._threads = [threading.Thread(target=work, args=(lane,), name="source", daemon=True) for lane in turned_s]
+        for thread in self._threads:
+            thread.start()
+        running = len(lanes)
+        while running:
+            try:
+                item = handed.get(timeout=_POLL_S)
+            except queue.Empty:
+                if self.stopping.is_set() and time.monotonic() - min(turned_s.values()) > _HUNG_AFTER_S:
+                    return
+                continue
+            if isinstance(item, BaseException):
+                self.stopping.set()
+                raise item
+            if item is None:
+                running -= 1
+                continue
+            if time.monotonic() - min(turned_s.values()) < _HUNG_AFTER_S:
+                self.on_progress()
+            yield from item[0]
+            item[1].set()
+
+
+def _distinct_names(sources: Sequence[Source]) -> list[str]:
+    """Two streams of one camera have the same name, since only its host is safe to show. They are numbered."""
+    counts, seen = collections.Counter(source.name for source in sources), collections.Counter[str]()
+    names = []
+    for source in sources:
+        seen[source.name] += 1
+        names.append(source.name if counts[source.name] == 1 else f"{source.name} #{seen[source.name]}")
+    return names

@@ -1,16 +1,18 @@
 """What the classifier says about one crop."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from edgecaps.core.arrays import Floats
+from edgecaps.core.cards import ClassifierCard, Meaning
+from edgecaps.core.catalogue import UNKNOWN, Kind
 from edgecaps.core.errors import BackendError
-from edgecaps.core.folder import Card
-from edgecaps.core.labels import UNKNOWN
+from edgecaps.runtime.log_lines import PredictionFields
 
 TOP = 3
+_NO_MEANING = Meaning()
 
 
 class Candidate(NamedTuple):
@@ -22,12 +24,23 @@ class Candidate(NamedTuple):
 @dataclass(slots=True)
 class Prediction:
     class_id: int | None
-    """None when the best score is below the model's threshold."""
+    """It is None when the crop is unknown."""
     label: str
     score: float
     scores: Floats = field(repr=False, compare=False)
-    """One for each of the model's classes, in its order."""
-    _card: Card = field(repr=False, compare=False)
+    """One score for each of the model's classes, in its order."""
+    _card: ClassifierCard = field(repr=False, compare=False)
+    _meaning: Meaning = field(default=_NO_MEANING, repr=False, compare=False)
+
+    @property
+    def kind(self) -> Kind:
+        """What the sign means for the speed limit. An unknown crop is of the kind "other"."""
+        return self._meaning.kind
+
+    @property
+    def kmh(self) -> int | None:
+        """The number on a limit or on its end."""
+        return self._meaning.kmh
 
     @property
     def top(self) -> list[Candidate]:
@@ -35,20 +48,30 @@ class Prediction:
         best = np.argsort(-self.scores, kind="stable")[:TOP]
         return [Candidate(self._card.class_ids[at], self._card.labels[at], float(self.scores[at])) for at in best]
 
-    def as_json(self) -> dict[str, Any]:
-        top = [{"class_id": class_id, "label": label, "score": round(score, 5)} for class_id, label, score in self.top]
-        return {"class_id": self.class_id, "label": self.label, "score": round(self.score, 5), "top": top}
+    def as_unknown(self) -> "Prediction":
+        return Prediction(None, UNKNOWN, self.score, self.scores, self._card)
+
+    def as_json(self) -> PredictionFields:
+        return {
+            "class_id": self.class_id,
+            "label": self.label,
+            "score": round(self.score, 5),
+            "kind": self.kind,
+            "kmh": self.kmh,
+            "top": [{"class_id": c.class_id, "label": c.label, "score": round(c.score, 5)} for c in self.top],
+        }
 
 
-def predictions_from_scores(scores: Floats, card: Card) -> list[Prediction]:
+def predictions_from_scores(scores: Floats, card: ClassifierCard) -> list[Prediction]:
+    """Return a prediction for each row of scores. Raises BackendError if a score is not a number."""
     predictions, threshold = [], card.threshold
     for number, at in enumerate(scores.argmax(1).tolist()):
-        row = scores[number]
+        row, meaning = scores[number], card.meanings[at]
         score = row.item(at)
-        if score >= threshold:
-            predictions.append(Prediction(card.class_ids[at], card.labels[at], score, row, card))
-        elif score < threshold:
-            predictions.append(Prediction(None, UNKNOWN, score, row, card))
-        else:  # argmax finds a NaN first
+        if score != score:  # argmax finds a NaN first
             raise BackendError("The network gave a score that is not a number. Use another --precision or --backend.")
+        if score < threshold or (meaning.kmh is not None and np.count_nonzero(row >= card.rival_threshold) > 1):
+            predictions.append(Prediction(None, UNKNOWN, score, row, card))
+        else:
+            predictions.append(Prediction(card.class_ids[at], card.labels[at], score, row, card, meaning))
     return predictions

@@ -1,39 +1,38 @@
-"""Which parts of a frame to classify."""
+"""Parts of a frame to classify in place of those that the detector finds."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.detector import Detection, Detector
 from edgecaps.runtime.events import Frame
-from edgecaps.runtime.predictions import Prediction
-from edgecaps.runtime.review import review
+
+
+class Given(NamedTuple):
+    boxes_xyxy: Sequence[Box]
+    problems: Sequence[str] = ()
+    """What was wrong with other boxes, which were left out."""
 
 
 class Regions(Closing):
     are_tight = True
-    """Tight boxes get the model's crop margin; the others are taken as they are."""
-    are_guesses = False
-    """Guesses that the classifier calls unknown are not reported as signs."""
+    """Tight boxes get the model's crop margin. The others are taken as they are."""
+    are_fixed = False
+    """Whether they stay in the same pixels, whatever size the frames have."""
+    serves_any_source = True
+    """Whether it holds nothing about one particular source, and so can serve several at once."""
 
     @abstractmethod
-    def boxes(self, frame: Frame) -> Sequence[Box] | None:
-        """None if they have not come yet. The loop then asks again."""
+    def for_frame(self, frame: Frame) -> Given | None:
+        """Return the frame's boxes, or None if they have not come yet. The loop then asks again."""
 
-    def settle(
-        self, boxes: Sequence[Box], predictions: Sequence[Prediction]
-    ) -> tuple[Sequence[Box], Sequence[Prediction]]:
-        """What to report, now that the last frame's boxes are classified."""
-        return boxes, predictions
-
-    def skip(self, number: int, path: Path) -> None:
-        """This image could not be read, so nobody will ask for its boxes."""
+    def skip(self, number: int) -> None:
+        """Note that this frame could not be read, so that nobody will ask for its boxes."""
 
     def leftovers(self) -> Iterator[str]:
-        """What was wrong with the boxes, once the source has ended."""
+        """Yield what was wrong with the boxes, once the source has ended."""
         return iter(())
 
     def close(self) -> None:
@@ -43,18 +42,20 @@ class Regions(Closing):
 class WholeFrame(Regions):
     are_tight = False
 
-    def boxes(self, frame: Frame) -> Sequence[Box]:
+    def for_frame(self, frame: Frame) -> Given:
         height, width = frame.image_bgr.shape[:2]
-        return [(0, 0, width, height)]
+        return Given([(0, 0, width, height)])
 
 
 class FixedRegions(Regions):
-    are_tight = False
+    """Raises InputError for a frame that does not hold them all."""
+
+    are_tight, are_fixed = False, True
 
     def __init__(self, boxes_xyxy: Sequence[Box]) -> None:
         self._boxes = boxes_xyxy
 
-    def boxes(self, frame: Frame) -> Sequence[Box]:
+    def for_frame(self, frame: Frame) -> Given:
         height, width = frame.image_bgr.shape[:2]
         for x1, y1, x2, y2 in self._boxes:
             if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
@@ -62,25 +63,4 @@ class FixedRegions(Regions):
                     f"The region X,Y,W,H = {x1},{y1},{x2 - x1},{y2 - y1} reaches outside the {width}x{height} frame"
                     f"{f' of {frame.path}' if frame.path else ''}. Give it in the source's own pixels."
                 )
-        return self._boxes
-
-
-class DetectedRegions(Regions):
-    are_guesses = True
-
-    def __init__(self, detector: Detector) -> None:
-        self.detector = detector
-        self._found: list[Detection] = []
-
-    def boxes(self, frame: Frame) -> Sequence[Box]:
-        self._found = self.detector.detect(frame.image_bgr)
-        return [detection.box_xyxy for detection in self._found]
-
-    def settle(
-        self, boxes: Sequence[Box], predictions: Sequence[Prediction]
-    ) -> tuple[Sequence[Box], Sequence[Prediction]]:
-        pairs = review(self._found, predictions, self.detector.card.threshold)
-        return [detection.box_xyxy for detection, _ in pairs], [prediction for _, prediction in pairs]
-
-    def close(self) -> None:
-        self.detector.close()
+        return Given(self._boxes)

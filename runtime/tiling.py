@@ -8,17 +8,20 @@ small pieces share a tile.
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edgecaps.core.arrays import Pixels
+from edgecaps.core.arrays import Floats, Ints, Pixels
 
 _LEVEL_STEP = 3
 _LAST_LEVEL_PX = 26
+"""On a level this small, a sign that fills the frame is within the detector's range."""
 _OVERLAP_PX = 32
-"""The largest sign of a level, so that each lies whole in some piece."""
+"""This is the largest sign of a level, so that each lies whole in some piece."""
 _GAP_PX = 16
+"""Pieces that share a tile are this far apart, so that the network does not see one from the other."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,37 @@ class Layout:
     pieces: tuple[Piece, ...]
     tiles: int
 
+    @functools.cached_property
+    def _columns(self) -> tuple[Ints, Floats, Floats, Floats]:
+        """The pieces' tiles, owned boxes, shifts from tile to level, and levels' steps, each as one array."""
+        return (
+            np.array([piece.tile for piece in self.pieces]),
+            np.array([piece.owns_xyxy for piece in self.pieces]),
+            np.array([np.tile(np.subtract(piece.source_xywh[:2], piece.tile_xy), 2) for piece in self.pieces]),
+            np.array([[level_step(piece.level)] for piece in self.pieces]),
+        )
+
+    def to_frame(self, tiles: Ints, boxes_xyxy: Floats) -> tuple[Ints, Floats]:
+        """Take boxes in tiles. Return the positions of those that a piece owns, and those boxes in the frame."""
+        piece_tiles, owned_xyxy, shifts, steps = self._columns
+        centres = (boxes_xyxy[:, None, :2] + boxes_xyxy[:, None, 2:]) / 2
+        inside = ((centres >= owned_xyxy[:, :2]) & (centres < owned_xyxy[:, 2:])).all(2)
+        box, piece = np.nonzero(inside & (tiles[:, None] == piece_tiles))
+        return box, (boxes_xyxy[box] + shifts[piece]) * steps[piece]
+
+
+class _Room(NamedTuple):
+    """An unused part of a tile."""
+
+    tile: int
+    x: int
+    y: int
+    width: int
+    height: int
+
 
 def _spans(length: int, tile: int) -> Iterator[tuple[int, int, float, float]]:
-    """Start, length, and the owned stretch counted from the start."""
+    """Yield each piece's start and length, and the ends of the stretch that it owns, counted from its start."""
     for start in range(0, max(length - _OVERLAP_PX, 1), tile - _OVERLAP_PX):
         size = min(tile, length - start)
         # A cell's width of slack, or a sign on the line could be left to its neighbour by both pieces.
@@ -57,24 +88,21 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
     while min(sizes[-1]) > _LAST_LEVEL_PX:
         sizes.append((sizes[-1][0] // _LEVEL_STEP, sizes[-1][1] // _LEVEL_STEP))
     pieces, tiles = [], 0
-    free: list[tuple[int, int, int, int, int]] = []  # tile, x, y, width, height
+    free: list[_Room] = []
     for level, (level_width, level_height) in enumerate(sizes):
         for y, height, top, bottom in _spans(level_height, tile_hw[0]):
             for x, width, left, right in _spans(level_width, tile_hw[1]):
-                room = next((room for room in free if room[3] >= width and room[4] >= height), None)
+                room = next((room for room in free if room.width >= width and room.height >= height), None)
                 if room is None:
-                    room, tiles = (tiles, 0, 0, tile_hw[1], tile_hw[0]), tiles + 1
+                    room, tiles = _Room(tiles, 0, 0, tile_hw[1], tile_hw[0]), tiles + 1
                 else:
                     free.remove(room)
-                tile, at_x, at_y, room_width, room_height = room
                 dx, dy = width + _GAP_PX, height + _GAP_PX
-                rest = (
-                    (tile, at_x + dx, at_y, room_width - dx, height),
-                    (tile, at_x, at_y + dy, room_width, room_height - dy),
-                )
-                free += [room for room in rest if min(room[3:]) > 0]
-                owns = (at_x + left, at_y + top, at_x + right, at_y + bottom)
-                pieces.append(Piece(level, (x, y, width, height), tile, (at_x, at_y), owns))
+                beside = room._replace(x=room.x + dx, width=room.width - dx, height=height)
+                below = room._replace(y=room.y + dy, height=room.height - dy)
+                free += [rest for rest in (beside, below) if min(rest.width, rest.height) > 0]
+                owns = (room.x + left, room.y + top, room.x + right, room.y + bottom)
+                pieces.append(Piece(level, (x, y, width, height), room.tile, (room.x, room.y), owns))
     return Layout(tuple(sizes), tuple(pieces), tiles)
 
 
@@ -96,5 +124,5 @@ def cut_tiles(frame_bgr: Pixels, tile_hw: tuple[int, int]) -> tuple[Pixels, Layo
 
 
 def level_step(level: int) -> int:
-    """How many of the frame's pixels lie along one of this level's."""
+    """Return how many of the frame's pixels lie along one of this level's."""
     return int(2 * _LEVEL_STEP**level)

@@ -2,14 +2,16 @@
 
 import itertools
 import math
+import threading
 
 _SMALLEST_MS = 1e-3
 _BIN_RATIO = 1.02
 _BINS = 1100
+"""That many steps of 2% reach from a microsecond to three quarters of an hour."""
 
 
 class Histogram:
-    """Percentiles to within 2%."""
+    """It gives percentiles to within 2%."""
 
     def __init__(self) -> None:
         self._counts = [0] * _BINS
@@ -35,18 +37,25 @@ class Histogram:
 
 
 class StageTimes:
-    """`latency` is from a frame's capture to its result. Another thread may read while the loop adds."""
+    """`latency` is from a frame's capture to its result. Any thread may add or read."""
 
     def __init__(self) -> None:
         self._stages = {
             name: Histogram() for name in ("capture", "detect", "crop", "inference", "track", "output", "latency")
         }
         self._used: set[str] = set()
+        self._lock = threading.Lock()
         self.frames = self.dropped = 0
 
     def add(self, stage: str, started_ns: int, ended_ns: int) -> None:
-        self._stages[stage].add((ended_ns - started_ns) / 1e6)
-        self._used.add(stage)
+        with self._lock:
+            self._stages[stage].add((ended_ns - started_ns) / 1e6)
+            self._used.add(stage)
+
+    def add_frame(self, captured_ns: int, done_ns: int, dropped: int) -> None:
+        self.add("latency", captured_ns, done_ns)
+        with self._lock:
+            self.frames, self.dropped = self.frames + 1, self.dropped + dropped
 
     def summary(self) -> dict[str, dict[str, float]]:
         return {name: histogram.summary() for name, histogram in self._stages.items() if name in self._used}

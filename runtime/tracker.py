@@ -1,7 +1,7 @@
 """Follows signs from frame to frame, fuses their scores, and confirms each one once.
 
 At a low frame rate a sign moves further than its own width, so boxes are matched by distance from a predicted
-place, by size and by class, and not by overlap.
+place, by size and by class, and not by overlap. Distances are in widths of the sign.
 """
 
 import math
@@ -11,21 +11,34 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats
-from edgecaps.core.folder import Card
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.runtime.predictions import Prediction, predictions_from_scores
 
 CONFIRM_READINGS = 3
-CONFIRM_SCORE = 0.7
-_CONFIRM_LEAD = 0.3
+"""A sign needs this many accepted readings of one class in consecutive frames. False alarms seldom last so long."""
+CONFIRM_SCORE, CONFIRM_LEAD = 0.7, 0.3
+"""Its fused score must also reach the first of these, and lead the next class by the second."""
 _MEMORY = 0.75
 """The weight of a track's past in its fused scores. A sign comes nearer, so later readings are the better ones."""
-_KEEP_S = 0.7
-_KEEP_CONFIRMED_S = 3.0
+_KEEP_S, _KEEP_CONFIRMED_S = 0.7, 3.0
+"""How long an unseen track lives. A passing lorry hides a sign for a few seconds."""
 _KEEP_FRAMES = 2.5
-_WIDTHS_PER_S = 30.0
-"""How fast a sign may move in the picture, in its own widths, before anything is known of its motion."""
-_FARTHEST_WIDTHS = 6.0
-_FARTHEST_UNSURE_WIDTHS = 2.5
+"""On a slow camera a track lives for this many frames, if that is longer."""
+_SLOWING = 1.5
+"""The frame interval that the tracker believes in grows by this factor at most, so an outage is not taken for it."""
+_WIDTHS_PER_S, _WIDTHS_PER_S_OFF_COURSE = 30.0, 15.0
+"""How fast a sign may move in the picture before its motion is known, and away from its course afterwards."""
+_FARTHEST_WIDTHS, _FARTHEST_UNSURE_WIDTHS = 6.0, 2.5
+"""How far from its predicted place a box may be, if its class agrees and if it does not."""
+_SAME_PLACE_WIDTHS = 0.6
+"""Two signs on one pole are a whole width apart."""
+_MOST_SHRINKING, _MOST_GROWTH, _GROWTH_JITTER, _GROWTH_PER_S = 0.45, 1.2, 0.5, 2.0
+"""The allowed change in the logarithm of a box's size. Signs grow as they come nearer, and shrink only by jitter."""
+_CLASS_PENALTY_WIDTHS = 2.0
+"""It is added once if a box's class is not known to agree, and again if it is known to differ."""
+_EXTRAPOLATE_S = 0.5
+"""Signs speed up as they come nearer, so a course holds only this long."""
+_NEW_VELOCITY_WEIGHT = 0.7
 
 
 @dataclass
@@ -38,19 +51,28 @@ class _Track:
     weight: float = 0.0
     velocity: Floats | None = None
     class_id: int | None = None
-    """Of the accepted readings."""
-    readings: int = 0
-    confirmed: bool = False
+    """The class of its latest accepted reading."""
+    readings_in_a_row: int = 0
+    read_in_frame: int = -1
+    confirmed_s: float | None = None
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.confirmed_s is not None
 
     def is_alive(self, now_s: float, frame_s: float) -> bool:
-        return now_s - self.seen_s <= max(_KEEP_CONFIRMED_S if self.confirmed else _KEEP_S, _KEEP_FRAMES * frame_s)
+        return now_s - self.seen_s <= max(_KEEP_CONFIRMED_S if self.is_confirmed else _KEEP_S, _KEEP_FRAMES * frame_s)
 
     def expected_centre(self, now_s: float) -> Floats:
-        return self.centre if self.velocity is None else self.centre + self.velocity * min(now_s - self.seen_s, 0.5)
+        if self.velocity is None:
+            return self.centre
+        return self.centre + self.velocity * min(now_s - self.seen_s, _EXTRAPOLATE_S)
 
 
-def _costs(tracks: Sequence[_Track], centres: Floats, sizes: Floats, class_ids: Floats, now_s: float) -> Floats:
-    """(track, box): how unlikely it is that the box is that sign, or infinity. An unknown's class id is NaN."""
+def _costs(
+    tracks: Sequence[_Track], centres: Floats, sizes: Floats, class_ids: Sequence[int | None], now_s: float
+) -> Floats:
+    """Return for each (track, box) how unlikely it is that the box is that sign, or infinity if it cannot be."""
 
     def column(values: Iterable[object]) -> Floats:
         return np.array(list(values), float).reshape(len(tracks), 1)
@@ -58,41 +80,47 @@ def _costs(tracks: Sequence[_Track], centres: Floats, sizes: Floats, class_ids: 
     elapsed_s, size = column(max(now_s - track.seen_s, 0) for track in tracks), column(track.size for track in tracks)
     expected = np.array([track.expected_centre(now_s) for track in tracks]).reshape(-1, 2)
     widths = np.hypot(centres[:, 0] - expected[:, :1], centres[:, 1] - expected[:, 1:]) / np.maximum(sizes, size)
-    growth, class_gap = np.log(sizes / size), np.abs(column(track.class_id for track in tracks) - class_ids)
-    agrees, differs = class_gap == 0, class_gap > 0
-    reach = 1 + _WIDTHS_PER_S * elapsed_s * column(1 if track.velocity is None else 0.5 for track in tracks)
+    growth = np.log(sizes / size)
+    both_known = (column(track.class_id is not None for track in tracks) > 0) & np.array(
+        [class_id is not None for class_id in class_ids], bool
+    )
+    same_id = column(track.class_id or 0 for track in tracks) == [class_id or 0 for class_id in class_ids]
+    agrees, differs = both_known & same_id, both_known & ~same_id
+    speed = column(_WIDTHS_PER_S if track.velocity is None else _WIDTHS_PER_S_OFF_COURSE for track in tracks)
     # Far from where it should be, only the same class says that it is the same sign.
-    possible = widths <= np.minimum(reach, np.where(agrees, _FARTHEST_WIDTHS, _FARTHEST_UNSURE_WIDTHS))
-    possible &= (growth > -0.45) & (growth < np.minimum(0.5 + 2 * elapsed_s, 1.2))
-    possible &= ~differs | (column(track.confirmed for track in tracks) == 0)
-    return np.where(possible, widths + np.abs(growth) + 2 * ~agrees + 2 * differs, np.inf)
+    possible = widths <= np.minimum(1 + speed * elapsed_s, np.where(agrees, _FARTHEST_WIDTHS, _FARTHEST_UNSURE_WIDTHS))
+    possible &= growth > -_MOST_SHRINKING
+    possible &= growth < np.minimum(_GROWTH_JITTER + _GROWTH_PER_S * elapsed_s, _MOST_GROWTH)
+    possible &= ~differs | (column(track.is_confirmed for track in tracks) == 0)
+    penalty = _CLASS_PENALTY_WIDTHS * ~agrees + _CLASS_PENALTY_WIDTHS * differs
+    return np.where(possible, widths + np.abs(growth) + penalty, np.inf)
 
 
 class Tracker:
-    def __init__(self, card: Card) -> None:
+    """It follows the signs of one source."""
+
+    def __init__(self, card: ClassifierCard) -> None:
         self._card = card
         self._tracks: list[_Track] = []
-        self._next_id = 1
+        self._next_id, self._frames = 1, 0
         self._last_s: float | None = None
         self._frame_s = math.inf
 
     def update(
         self, time_s: float, boxes: Sequence[Box], predictions: Sequence[Prediction]
     ) -> tuple[list[int], dict[int, Prediction]]:
-        """The track of each box, and the fused prediction for the position of each box that is confirmed now."""
-        self._forget(time_s)
+        """Return the track of each box, and the fused prediction by the position of each box that is confirmed now."""
+        self._advance(time_s)
+        if not boxes:
+            return [], {}
         corners = np.array(boxes, float).reshape(-1, 2, 2)
         centres, sizes = corners.mean(1), np.sqrt((corners[:, 1] - corners[:, 0]).prod(1))
-        costs = _costs(self._tracks, centres, sizes, np.array([p.class_id for p in predictions], float), time_s)
-        pairs = np.argwhere(costs < np.inf)
-        matched: dict[int, _Track] = {}
-        taken: set[int] = set()
-        for row, at in pairs[np.argsort(costs[costs < np.inf], kind="stable")].tolist():
-            if at not in matched and row not in taken:
-                matched[at] = self._tracks[row]
-                taken.add(row)
+        matched = self._match(centres, sizes, [prediction.class_id for prediction in predictions], time_s)
         confirmed = {}
         for at, prediction in enumerate(predictions):
+            if at in matched and self._was_replaced(matched[at], centres[at], matched.values(), time_s):
+                replaced = matched.pop(at)
+                self._tracks = [track for track in self._tracks if track is not replaced]
             if at not in matched:
                 matched[at] = _Track(self._next_id, centres[at], sizes[at], time_s, np.zeros_like(prediction.scores))
                 self._tracks.append(matched[at])
@@ -101,37 +129,73 @@ class Tracker:
                 confirmed[at] = fused
         return [matched[at].track_id for at in range(len(boxes))], confirmed
 
-    def _forget(self, time_s: float) -> None:
-        if self._last_s is not None:  # the shortest recent gap, so that an outage does not pass for the frame rate
-            self._frame_s = min(time_s - self._last_s, 1.5 * self._frame_s + 1e-3)
-        self._last_s = time_s
+    def rescale(self, x_factor: float, y_factor: float) -> None:
+        """Carry the tracks over to frames of another size."""
+        factors = np.array([x_factor, y_factor])
+        for track in self._tracks:
+            track.centre, track.size = track.centre * factors, track.size * math.sqrt(x_factor * y_factor)
+            track.velocity = None if track.velocity is None else track.velocity * factors
+
+    def _advance(self, time_s: float) -> None:
+        if self._last_s is not None:
+            self._frame_s = min(time_s - self._last_s, _SLOWING * self._frame_s + 1e-3)
+        self._last_s, self._frames = time_s, self._frames + 1
         self._tracks = [track for track in self._tracks if track.is_alive(time_s, self._frame_s)]
+
+    def _match(
+        self, centres: Floats, sizes: Floats, class_ids: Sequence[int | None], now_s: float
+    ) -> dict[int, _Track]:
+        """Return the track of each box that has one. The likeliest pairs are made first."""
+        costs = _costs(self._tracks, centres, sizes, class_ids, now_s)
+        pairs = np.argwhere(costs < np.inf)
+        matched: dict[int, _Track] = {}
+        taken: set[int] = set()
+        for row, at in pairs[np.argsort(costs[costs < np.inf], kind="stable")].tolist():
+            if at not in matched and row not in taken:
+                matched[at] = self._tracks[row]
+                taken.add(row)
+        return matched
+
+    def _was_replaced(self, track: _Track, centre: Floats, seen_now: Iterable[_Track], now_s: float) -> bool:
+        """Whether another class was confirmed in this place while the track was unseen, as on a sign that changes.
+
+        The track must not come back in silence then, or the last event would name what is no longer shown.
+        """
+        return track.is_confirmed and any(
+            other.confirmed_s is not None
+            and other.confirmed_s > track.seen_s
+            and other.class_id != track.class_id
+            and math.dist(other.expected_centre(now_s), centre) < _SAME_PLACE_WIDTHS * other.size
+            and not any(other is seen for seen in seen_now)
+            for other in self._tracks
+        )
 
     def _observe(
         self, track: _Track, centre: Floats, size: float, prediction: Prediction, time_s: float
     ) -> Prediction | None:
-        if track.confirmed and prediction.class_id is None:
+        """Return the fused prediction if this reading confirms the track."""
+        if track.is_confirmed and prediction.class_id is None:
             return None  # it may be anything, and must neither drag the sign away nor keep it alive
         if time_s > track.seen_s:
             velocity = (centre - track.centre) / (time_s - track.seen_s)
-            track.velocity = velocity if track.velocity is None else 0.3 * track.velocity + 0.7 * velocity
+            earlier = velocity if track.velocity is None else track.velocity
+            track.velocity = earlier + _NEW_VELOCITY_WEIGHT * (velocity - earlier)
         track.centre, track.size, track.seen_s = centre, size, time_s
-        if track.confirmed:
+        if track.is_confirmed:
             return None
         # Unknown readings count too: a 130 that now and then looks like 120 must never add up to one.
         track.weighted_scores = _MEMORY * track.weighted_scores + prediction.scores
         track.weight = _MEMORY * track.weight + 1
         if prediction.class_id is None:
             return None
-        track.readings = track.readings + 1 if prediction.class_id == track.class_id else 1
-        track.class_id = prediction.class_id
-        if track.readings < CONFIRM_READINGS:
+        goes_on = prediction.class_id == track.class_id and track.read_in_frame == self._frames - 1
+        track.readings_in_a_row = track.readings_in_a_row + 1 if goes_on else 1
+        track.class_id, track.read_in_frame = prediction.class_id, self._frames
+        if track.readings_in_a_row < CONFIRM_READINGS:
             return None
         fused = predictions_from_scores(track.weighted_scores[None] / track.weight, self._card)[0]
         best, second = fused.top[:2]
-        track.confirmed = (
-            fused.class_id == track.class_id
-            and best.score >= CONFIRM_SCORE
-            and best.score - second.score >= _CONFIRM_LEAD
-        )
-        return fused if track.confirmed else None
+        if fused.class_id != track.class_id or best.score < CONFIRM_SCORE or best.score - second.score < CONFIRM_LEAD:
+            return None
+        track.confirmed_s = time_s
+        return fused

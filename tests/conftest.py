@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from edgecaps.core.folder import BUILT_IN, ModelFolder
-from edgecaps.runtime import Classifier, Detector
+from edgecaps.core.folder import BUILT_IN, open_classifier
+from edgecaps.runtime import Classifier, Detector, Recogniser
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -27,7 +27,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def built_in():
-    return ModelFolder.open()
+    return open_classifier()
 
 
 @pytest.fixture
@@ -45,6 +45,11 @@ def classifier():
 def detector():
     with Detector.load(backend="onnxruntime", precision="int8", threads=1) as loaded:
         yield loaded
+
+
+@pytest.fixture(scope="session")
+def recogniser(classifier, detector):
+    return Recogniser(classifier, detector)
 
 
 @pytest.fixture(scope="session")

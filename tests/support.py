@@ -1,6 +1,7 @@
 """Inputs that the tests draw for themselves, and the command line as users call it."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edgecaps.core.catalogue import CATALOGUE
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.drawn.photograph import backdrop, photograph
 from edgecaps.data.drawn.signs import draw_sign
@@ -19,7 +21,7 @@ COMMAND = [sys.executable, "-m", "edgecaps"]
 
 def art(class_id, side, seed=0):
     canvas = Canvas(256)
-    draw_sign(canvas, class_id, np.random.default_rng(seed))
+    draw_sign(canvas, CATALOGUE[class_id], np.random.default_rng(seed))
     return cv2.resize(canvas.image, (side, side), interpolation=cv2.INTER_AREA)
 
 
@@ -39,6 +41,13 @@ def save(path, image):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(cv2.imencode(path.suffix.lower(), image)[1].tobytes())
     return path
+
+
+def ffmpeg(*arguments):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("ffmpeg is not on PATH")
+    subprocess.run(["ffmpeg", "-v", "error", "-y", "-nostdin", *map(str, arguments)], check=True)
+    return arguments[-1]
 
 
 def save_video(path, frames, fps=10):

@@ -1,9 +1,12 @@
 """What the package declares, and what its docs tell users to type."""
 
+import json
+import os
 import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from importlib import metadata
 from pathlib import Path
 
@@ -12,6 +15,7 @@ import typer.main
 from packaging.requirements import Requirement
 
 from edgecaps.cli.main import app
+from edgecaps.runtime import json_schema
 from tests.support import STOP, crop, save, save_video, scene
 
 ROOT = Path(__file__).parents[1]
@@ -51,3 +55,15 @@ def test_the_python_examples_run(tmp_path):
                 [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
             ).stdout
         )
+
+
+def test_the_published_schema_is_the_one_that_the_events_generate():
+    assert json.loads((ROOT / "docs/run-log.schema.json").read_text()) == json_schema()
+
+
+def test_the_checkout_runs_without_being_installed(tmp_path):
+    """Without site's .pth files, only the dependencies can be found."""
+    environment = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
+    command = [sys.executable, "-S", "-m", "edgecaps", "run", "--demo", "--max-frames", "60"]
+    assert "speed limit 50" in subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+    assert subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True).returncode != 0

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper
 
+from edgecaps.bench.report import Power, StartUp
 from edgecaps.bench.timer import interleave
+from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError
 from edgecaps.core.folder import ModelFolder, Precision, graph_name
 from edgecaps.core.graphs import GraphWriter
@@ -31,7 +32,7 @@ _START_UP_FRAMES = 60
 
 
 def arithmetic_rates(threads: int | None, seconds: float) -> dict[str, float]:
-    """Billions of multiply-accumulates a second in one large matrix product, which is the best case for a CPU."""
+    """Return the billions of multiply-accumulates a second in one large matrix product, a CPU's best case."""
     rng = np.random.default_rng(0)
 
     def product(op: str, left: type, right: type, result: int) -> Callable[[], object]:
@@ -51,16 +52,18 @@ def arithmetic_rates(threads: int | None, seconds: float) -> dict[str, float]:
     return {name: _SIDE**3 / timing.summary()["p50_ms"] / 1e6 for name, timing in interleave(calls, seconds).items()}
 
 
-def layer_times(folder: ModelFolder, precision: Precision, threads: int | None, seconds: float) -> dict[str, float]:
-    """Milliseconds by layer for one crop on ONNX Runtime, less the profiler's own cost for each operator."""
+def layer_times(
+    folder: ModelFolder[Card], precision: Precision, threads: int | None, seconds: float
+) -> dict[str, float]:
+    """Return the milliseconds by layer for one crop on ONNX Runtime, less the profiler's own cost."""
     graph, architecture = folder.read(graph_name(precision)), folder.card.architecture
     plain = cpu_session(graph, threads)
     feed = {plain.get_inputs()[0].name: drawn_crops(1, architecture.input_hw[0])[0][:1]}
     total_ms = interleave({"": lambda: plain.run(None, feed)}, seconds)[""].summary()["p50_ms"]
     with tempfile.TemporaryDirectory() as scratch:
-        options = session_options(threads)
+        options = session_options()
         options.enable_profiling, options.profile_file_prefix = True, f"{scratch}/profile"
-        session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        session = cpu_session(graph, threads, options)
         for _ in range(min(200, max(10, round(seconds * 1000 / total_ms)))):
             session.run(None, feed)
         events = json.loads(Path(session.end_profiling()).read_bytes())
@@ -85,8 +88,8 @@ def layer_times(folder: ModelFolder, precision: Precision, threads: int | None, 
     return dict(times)
 
 
-def start_up(run_options: Sequence[str]) -> dict[str, float | None]:
-    """Of `edgecaps run --demo` in a new process: the time to its first result, and its peak memory."""
+def start_up(run_options: Sequence[str]) -> StartUp:
+    """Start `edgecaps run --demo` in a new process, and return the time to its first result and its peak memory."""
     command = [sys.executable, "-m", "edgecaps", "run", "--demo", "--loop", "--jsonl", "-", *run_options]
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -104,8 +107,8 @@ def start_up(run_options: Sequence[str]) -> dict[str, float | None]:
     return {"first_result_s": first_s, "peak_memory_mb": int(peak[1]) / 1000 if peak else None}
 
 
-def under_load(call: Callable[[], object], batch: int, sensors: Sensors, seconds: float = _POWER_S) -> dict[str, Any]:
-    """A run of its own, of which the first half is left out, because sensors average over about a second."""
+def under_load(call: Callable[[], object], batch: int, sensors: Sensors, seconds: float = _POWER_S) -> Power:
+    """Read the sensors during a run of its own. Its first half is left out, since they average over a second."""
     started, calls, busy_s = time.monotonic(), 0, 0.0
     readings: list[float | None] = []
     while (now := time.monotonic()) < started + seconds or not readings:

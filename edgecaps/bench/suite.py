@@ -1,31 +1,33 @@
-"""One benchmark run, and its report as plain data."""
+"""One benchmark run."""
 
-import importlib.util
 import logging
 import statistics
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import safetensors.numpy
 
 from edgecaps.bench import probes, workloads
+from edgecaps.bench.report import REPORT_FORMAT, Latency, ModelSummary, Report, Row
 from edgecaps.bench.timer import interleave
-from edgecaps.bench.verdicts import REPORT_FORMAT, observations
-from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder, graph_name
+from edgecaps.bench.verdicts import observations
+from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.errors import BackendError, GateError
+from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder
 from edgecaps.core.images import list_images, read_image
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.evaluation.crops import evaluate_crops
 from edgecaps.machine.info import describe_machine
-from edgecaps.machine.sensors import find_sensors
-from edgecaps.runtime import Classifier, Detector, Pipeline
-from edgecaps.runtime.backends.choice import BackendChoice, PrecisionChoice, tensorrt_obstacle
-from edgecaps.runtime.regions import DetectedRegions
-from edgecaps.runtime.sources.recorded import Frames
+from edgecaps.machine.sensors import Sensors, find_sensors
+from edgecaps.runtime import Classifier, Frames, Pipeline
+from edgecaps.runtime.backends.base import CPU
+from edgecaps.runtime.backends.choice import BACKENDS, PrecisionChoice
+from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 
 _REAL_FRAMES = 32
+_DEVICE_TIMINGS = 100
 
 log = logging.getLogger(__name__)
 
@@ -33,42 +35,34 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Plan:
     model: Path | None = None
-    backend: BackendChoice = "auto"
+    backend: str = "auto"
     precision: PrecisionChoice = "auto"
     threads: int | None = None
     batches: tuple[int, ...] = (1, 8, 32)
     seconds: float = 0.5
-    """For each row."""
+    """Each row is timed for this long."""
     baseline: bool = False
     data: Path | None = None
     scenes: Path | None = None
     pace_fps: float | None = None
     explain: bool = False
-    """Add the layers, the arithmetic limit and the start-up."""
+    """Whether to add the layers, the arithmetic limit and the start-up."""
 
 
-def run_bench(plan: Plan) -> dict[str, Any]:
+def run_bench(plan: Plan) -> Report:
     test_set = find_crops(plan.data, "test") if plan.data else None
     images = [read_image(path) for path in list_images(plan.scenes)[:_REAL_FRAMES]] if plan.scenes else []
     with ExitStack() as stack:
-
-        def load(backend: BackendChoice, precision: PrecisionChoice) -> Classifier:
-            return stack.enter_context(
-                Classifier.load(plan.model, backend=backend, precision=precision, threads=plan.threads)
+        pipeline = stack.enter_context(
+            Pipeline.open(
+                Frames(()), model=plan.model, backend=plan.backend, precision=plan.precision, threads=plan.threads
             )
-
-        chosen = load(plan.backend, plan.precision)
-        default = (chosen.backend.name, chosen.backend.precision)
-        classifiers = {default: chosen} | {
-            pair: load(*pair) for pair in _available(chosen.folder, plan) if pair != default
-        }
-        detector = stack.enter_context(
-            Detector.load(plan.model, backend=plan.backend, precision=plan.precision, threads=plan.threads)
         )
-        pipeline = Pipeline(Frames(()), DetectedRegions(detector), chosen)
+        chosen = pipeline.recogniser.classifier
+        classifiers = [chosen, *(stack.enter_context(other) for other in _others(chosen, plan))]
         calls: dict[Hashable, Callable[[], object]] = {
-            (pair, batch): workloads.classify_call(classifier, batch)
-            for pair, classifier in classifiers.items()
+            (classifier, batch): workloads.classify_call(classifier, batch)
+            for classifier in classifiers
             for batch in plan.batches
         }
         calls["frame"] = workloads.frame_call(pipeline, frames := images or workloads.drawn_frames())
@@ -78,65 +72,78 @@ def run_bench(plan: Plan) -> dict[str, Any]:
         timings = {key: timing.summary() for key, timing in interleave(calls, plan.seconds).items()}
 
         results, sensors = [], find_sensors()
-        for pair, classifier in classifiers.items():
-            accuracy = {"top1": evaluate_crops(classifier, test_set).summary()["top1"]} if test_set else {}
+        for classifier in classifiers:
+            top1 = evaluate_crops(classifier, test_set).summary()["top1"] if test_set else None
             for batch in plan.batches:
-                timing, call, backend = timings[pair, batch], calls[pair, batch], classifier.backend
-                row = {"backend": pair[0], "precision": pair[1], "device": backend.device, "batch": batch}
-                row |= {**timing, "crops_per_s": batch * 1000 / timing["mean_ms"], **accuracy}
-                if backend.device_ms:
-                    spans = [backend.device_ms for _ in range(100) if call()]
-                    row["device_ms"] = {span: statistics.median(ms[span] for ms in spans) for span in backend.device_ms}
-                if sensors and (sensors.covers == "board" or backend.device != "the CPU"):
-                    row |= probes.under_load(call, batch, sensors)
-                results.append(row)
-        report = {
+                results.append(_row(classifier, batch, timings[classifier, batch], calls[classifier, batch], sensors))
+                if top1 is not None:
+                    results[-1]["top1"] = top1
+        report: Report = {
             "format_version": REPORT_FORMAT,
             "machine": describe_machine(),
             "model": _describe_model(chosen.folder),
             "threads": plan.threads,
-            "data": test_set and test_set.description,
+            "data": test_set.description if test_set else None,
             "results": results,
             "frame": {
                 **timings["frame"],
-                "size": frames[0].shape[1::-1],
+                "size": list(frames[0].shape[1::-1]),
                 "frames": "real scenes" if images else "the drawn drive",
                 "stages": {stage: ms for stage, ms in pipeline.times.summary().items() if stage != "latency"},
             },
+            "notes": [],
+            "failures": [],
         }
         if plan.baseline:
             report["baseline"] = timings["baseline"]
         if plan.pace_fps:
             report["paced"] = workloads.paced(calls["frame"], plan.pace_fps, 6 * plan.seconds)
     if plan.explain:
-        report |= _explain(plan, chosen.folder, results)
-    return report | {"notes": list(observations(report))}
+        _explain(plan, classifiers, report)
+    report["notes"] = list(observations(report))
+    return report
 
 
-def _available(folder: ModelFolder, plan: Plan) -> Iterator[tuple[BackendChoice, PrecisionChoice]]:
-    """With `auto`, every backend and precision that can run here."""
-    backends: list[BackendChoice] = [plan.backend]
-    if plan.backend == "auto":
-        backends = ["onnxruntime"]
-        if obstacle := tensorrt_obstacle():
-            log.info("Not timing TensorRT: %s", obstacle)
-        else:
-            backends.append("tensorrt")
-        if importlib.util.find_spec("torch"):
-            backends.append("torch")
-    for backend in backends:
-        for precision in PRECISIONS:
-            if backend == "torch":
-                import torch
-
-                runs = precision == "fp32" or (precision == "fp16" and torch.cuda.is_available())
-            else:
-                runs = folder.has(graph_name(precision, "tensorrt" if backend == "tensorrt" else "cpu"))
-            if runs and plan.precision in ("auto", precision):
-                yield backend, precision
+def _others(chosen: Classifier, plan: Plan) -> Iterator[Classifier]:
+    """Load the classifier with each other backend and precision that the plan allows and this machine can run."""
+    for kind in BACKENDS.values():
+        if plan.backend not in ("auto", kind.name):
+            continue
+        if obstacle := kind.obstacle():
+            log.info("Not timing %s: %s", kind.name, obstacle)
+            continue
+        for precision in sorted(kind.precisions(chosen.folder), key=PRECISIONS.index):
+            is_chosen = (kind.name, precision) == (chosen.backend.name, chosen.backend.precision)
+            if plan.precision in ("auto", precision) and not is_chosen:
+                try:
+                    yield Classifier.load(plan.model, backend=kind.name, precision=precision, threads=plan.threads)
+                except (BackendError, GateError) as error:
+                    if plan.backend != "auto":
+                        raise
+                    log.warning("Not timing %s %s: %s", kind.name, precision, error)
 
 
-def _describe_model(folder: ModelFolder) -> dict[str, Any]:
+def _row(
+    classifier: Classifier, batch: int, latency: Latency, call: Callable[[], object], sensors: Sensors | None
+) -> Row:
+    backend = classifier.backend
+    row: Row = {
+        "backend": backend.name,
+        "precision": backend.precision,
+        "device": backend.device,
+        "batch": batch,
+        **latency,  # type: ignore[typeddict-item]  # mypy wants the optional fields here
+        "crops_per_s": batch * 1000 / latency["mean_ms"],
+    }
+    if backend.device_ms:
+        spans = [backend.device_ms for _ in range(_DEVICE_TIMINGS) if call()]
+        row["device_ms"] = {span: statistics.median(ms[span] for ms in spans) for span in backend.device_ms}
+    if sensors and (sensors.covers == "board" or backend.device != CPU):
+        row.update(probes.under_load(call, batch, sensors))  # type: ignore[typeddict-item]  # a Row is also a Power
+    return row
+
+
+def _describe_model(folder: ModelFolder[ClassifierCard]) -> ModelSummary:
     weights = safetensors.numpy.load(folder.read(WEIGHTS))
     return {
         "name": folder.card.architecture.name,
@@ -146,24 +153,19 @@ def _describe_model(folder: ModelFolder) -> dict[str, Any]:
     }
 
 
-def _explain(plan: Plan, folder: ModelFolder, results: list[dict[str, Any]]) -> dict[str, Any]:
-    options = {
-        "--model": plan.model,
-        "--backend": plan.backend,
-        "--precision": plan.precision,
-        "--threads": plan.threads,
-    }
-    found: dict[str, Any] = {
-        "start_up": probes.start_up([f"{name}={value}" for name, value in options.items() if value])
-    }
-    if on_cpu := [row for row in results if row["backend"] == "onnxruntime"]:
-        rates, precision = probes.arithmetic_rates(plan.threads, plan.seconds), on_cpu[0]["precision"]
-        for row in on_cpu:
+def _explain(plan: Plan, classifiers: list[Classifier], report: Report) -> None:
+    """Add the start-up and, for ONNX Runtime, the CPU's peak rate and the time by layer."""
+    options = {"model": plan.model, "backend": plan.backend, "precision": plan.precision, "threads": plan.threads}
+    report["start_up"] = probes.start_up([f"--{name}={value}" for name, value in options.items() if value])
+    on_cpu = next(
+        (classifier for classifier in classifiers if isinstance(classifier.backend, OnnxRuntimeBackend)), None
+    )
+    if on_cpu is None:
+        return
+    folder, precision = on_cpu.folder, on_cpu.backend.precision
+    report["limit_gmac_per_s"] = rates = probes.arithmetic_rates(plan.threads, plan.seconds)
+    for row in report["results"]:
+        if row["backend"] == on_cpu.backend.name:
             rate = rates["int8" if row["precision"] == "int8" else "fp32"]
             row["share_of_limit"] = folder.card.architecture.macs() * row["batch"] / row["p50_ms"] / 1e6 / rate
-        found["limit_gmac_per_s"] = rates
-        found["layers"] = {
-            "precision": precision,
-            "ms": probes.layer_times(folder, precision, plan.threads, plan.seconds),
-        }
-    return found
+    report["layers"] = {"precision": precision, "ms": probes.layer_times(folder, precision, plan.threads, plan.seconds)}

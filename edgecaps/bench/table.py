@@ -1,6 +1,6 @@
 """A report's results as text cells, for the terminal and the page alike."""
 
-from edgecaps.bench.verdicts import Report
+from edgecaps.bench.report import Report
 
 _COLUMNS = {
     "backend": ("Backend", ""),
@@ -23,8 +23,8 @@ _COLUMNS = {
 
 
 def result_cells(report: Report) -> tuple[list[str], list[list[str]]]:
-    """Headings and rows, without the columns that nothing was measured for."""
-    rows = [row | row.get("device_ms", {}) for row in report["results"]]
+    """Return headings and rows, without the columns that nothing was measured for."""
+    rows = [{**row, **row.get("device_ms", {})} for row in report["results"]]
     keys = [key for key in _COLUMNS if any(row.get(key) is not None for row in rows)]
     cells = [["-" if row.get(key) is None else format(row[key], _COLUMNS[key][1]) for key in keys] for row in rows]
     return [_COLUMNS[key][0] for key in keys], cells

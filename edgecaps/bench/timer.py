@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+
+from edgecaps.bench.report import Latency
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -19,7 +21,7 @@ _MOST_A_ROUND = 50_000
 
 
 def percentile(sorted_ms: list[float], percent: float) -> float:
-    """A sample, with no interpolation, at the place where trtexec takes it."""
+    """Return a sample, with no interpolation, at the place where trtexec takes it."""
     return sorted_ms[len(sorted_ms) - 1 - math.floor((1 - percent / 100) * len(sorted_ms) + 1e-9)]
 
 
@@ -28,11 +30,13 @@ class Timing:
     samples_ms: list[float] = field(default_factory=list)
     round_medians_ms: list[float] = field(default_factory=list)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Latency:
         ordered = sorted(self.samples_ms)
         middle = sorted(self.round_medians_ms)[1:-1]  # one disturbed round does not move the median
         return {
-            **{f"p{percent}_ms": percentile(ordered, percent) for percent in (50, 90, 99)},
+            "p50_ms": percentile(ordered, 50),
+            "p90_ms": percentile(ordered, 90),
+            "p99_ms": percentile(ordered, 99),
             "max_ms": ordered[-1],
             "mean_ms": float(np.mean(ordered)),
             "runs": len(ordered),

@@ -1,26 +1,19 @@
 """What a benchmark report means: notes for its reader, and failures for a user's CI."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
+from edgecaps.bench.report import Latency, Report, Row
 from edgecaps.bench.timer import NOISY
-from edgecaps.core.errors import InputError
-
-REPORT_FORMAT = 1
-Report = dict[str, Any]
 
 
-def row_name(row: dict[str, Any]) -> str:
+def row_name(row: Row) -> str:
     return f"{row['backend']} {row['precision']} at batch {row['batch']}"
 
 
-def _rows(report: Report) -> dict[str, dict[str, Any]]:
-    return {row_name(row): row for row in report["results"]} | {
-        f"a frame of {report['frame']['frames']}": report["frame"]
-    }
+def _rows(report: Report) -> dict[str, Latency]:
+    rows: dict[str, Latency] = {row_name(row): row for row in report["results"]}
+    return rows | {f"a frame of {report['frame']['frames']}": report["frame"]}
 
 
 def observations(report: Report) -> Iterator[str]:
@@ -55,27 +48,14 @@ def observations(report: Report) -> Iterator[str]:
         )
 
 
-def read_report(path: Path) -> Report:
-    try:
-        report: Report = json.loads(path.read_text(encoding="utf-8-sig"))
-        if report["format_version"] > REPORT_FORMAT:
-            raise InputError(f"{path} is from a newer edgecaps. Upgrade, or make the earlier report again.")
-        _setting(report)
-        if not all(row["p50_ms"] > 0 for row in _rows(report).values()):
-            raise ValueError
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a benchmark report. Make one with: edgecaps bench --json > FILE") from error
-    return report
-
-
-def _setting(report: Report) -> dict[str, Any]:
+def _setting(report: Report) -> dict[str, object]:
     return {"cpu": report["machine"]["cpu"], "gpu": report["machine"]["gpu"], "threads": report["threads"]}
 
 
 @dataclass(frozen=True)
 class Budget:
     max_p99_ms: float | None = None
-    """For the backend and precision that `run` would use, at the smallest batch."""
+    """It holds for the backend and precision that `run` would use, at the smallest batch."""
     max_frame_p99_ms: float | None = None
     max_missed: int | None = None
     earlier: Report | None = None

@@ -3,11 +3,11 @@
 import itertools
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import cv2
 import numpy as np
 
+from edgecaps.bench.report import Paced
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import require
 from edgecaps.core.sessions import stock_session
@@ -18,7 +18,7 @@ from edgecaps.runtime.events import Frame
 
 FRAME_SIZE = (1360, 800)
 _CROP_SIDES_PX = (30, 35, 39, 43, 48, 56, 68, 96)
-"""Spread as GTSRB's are."""
+"""These are spread as the sides of GTSRB's crops are."""
 
 
 def sample_crops() -> list[Pixels]:
@@ -27,7 +27,7 @@ def sample_crops() -> list[Pixels]:
 
 
 def classify_call(classifier: Classifier, batch: int) -> Callable[[], object]:
-    """`Classifier.classify`, with the resize, on other crops each time."""
+    """Return a call of `Classifier.classify`, with the resize, on other crops each time."""
     crops = sample_crops()
     batches = itertools.cycle(
         [[crops[(start + at) % len(crops)] for at in range(batch)] for start in range(len(crops))]
@@ -41,12 +41,12 @@ def drawn_frames() -> list[Pixels]:
 
 
 def frame_call(pipeline: Pipeline, images: Sequence[Pixels]) -> Callable[[], object]:
-    """Detect, classify and track one frame."""
-    numbers = itertools.count()
+    """Return a call that detects, classifies and tracks the signs of one frame."""
+    numbers, loop = itertools.count(), pipeline.loops[0]
 
     def call() -> object:
         number = next(numbers)
-        return pipeline.process(Frame(number, images[number % len(images)], time.monotonic_ns(), number / 30))
+        return loop.process(Frame(number, images[number % len(images)], time.monotonic_ns(), number / 30))
 
     return call
 
@@ -63,7 +63,7 @@ def baseline_call() -> Callable[[], object]:
     return lambda: session.run(None, feed)
 
 
-def paced(call: Callable[[], object], fps: float, seconds: float) -> dict[str, Any]:
+def paced(call: Callable[[], object], fps: float, seconds: float) -> Paced:
     """Frames fall due as a camera's do. One is missed if it is skipped, or not done when the next is due."""
     frames, period, started = max(1, round(fps * seconds)), 1 / fps, time.monotonic()
     number = on_time = 0

@@ -45,12 +45,15 @@ def bench(
     threads: options.Threads = None,
 ) -> None:
     """Time every available backend and precision. Exits with 3 if a budget is broken."""
+    options.limit_threads(threads, uses_torch=True)
+    from edgecaps.bench.report import read_report
     from edgecaps.bench.suite import Plan, run_bench
     from edgecaps.bench.table import frame_lines, result_cells
-    from edgecaps.bench.verdicts import Budget, read_report
+    from edgecaps.bench.verdicts import Budget
+    from edgecaps.core.overwriting import refuse_overwriting
     from edgecaps.machine.info import in_words
 
-    options.limit_opencv(threads)
+    refuse_overwriting([html], inputs=[data, scenes, compare, model])
     if max_missed is not None and pace is None:
         raise InputError("--max-missed counts the deadlines of --pace. Add --pace FPS.")
     budget = Budget(max_p99_ms, max_frame_p99_ms, max_missed, read_report(compare) if compare else None, tolerance)
@@ -62,11 +65,11 @@ def bench(
     if as_json:
         say_json(report)
     else:
-        say(f"{in_words(report['machine'])}\nClassifier.classify with the resize; threads: {threads or 'default'}\n")
+        say(in_words(report["machine"]), f"Classifier.classify with the resize; threads: {threads or 'default'}", "")
         show_table(*result_cells(report), words=2)
-        layers = report.get("layers", {}).get("ms", {})
+        layers = report["layers"]["ms"] if "layers" in report else {}
         by_layer = [f"By layer, ms: {', '.join(f'{name} {ms:.3f}' for name, ms in layers.items())}."] if layers else []
-        say("\n".join(["", *frame_lines(report), *by_layer, *report["notes"]]))
+        say("", *frame_lines(report), *by_layer, *report["notes"])
     if html:
         from edgecaps.reports.bench_page import write_bench_page
 

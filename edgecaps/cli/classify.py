@@ -21,17 +21,18 @@ def classify(
     threads: options.Threads = None,
 ) -> None:
     """Classify image files."""
-    from edgecaps.core.images import list_images
+    options.limit_threads(threads)
     from edgecaps.evaluation.crops import classify_files
     from edgecaps.runtime import Classifier
+    from edgecaps.runtime.sources.choice import images_in
 
-    options.limit_opencv(threads)
     failed, files = False, []
     for path in paths:
-        files += (found := list_images(path) if path.is_dir() else [path])
-        if not found:
+        try:
+            files += images_in(path) if path.is_dir() else [path]
+        except InputError as error:
             failed = True
-            complain(f"{path} holds no images. Give another folder.")
+            complain(str(error))
     with Classifier.load(model, backend=backend, precision=precision, threads=threads) as classifier:
         for path, result in zip(files, classify_files(classifier, files), strict=True):
             if isinstance(result, InputError):

@@ -11,7 +11,7 @@ from edgecaps.cli.terminal import complain, note, progress_bars, say, say_json, 
 from edgecaps.core.errors import InputError
 
 if TYPE_CHECKING:
-    from edgecaps.runtime import Classifier
+    from edgecaps.runtime import Classifier, Recogniser
 
 
 def evaluate(
@@ -26,52 +26,59 @@ def evaluate(
     threads: options.Threads = None,
 ) -> None:
     """Measure accuracy on a test set."""
-    from edgecaps.core.folder import ModelFolder
-    from edgecaps.data.scenes import find_scenes, ground_truth_file
-    from edgecaps.evaluation.scenes import evaluate_scenes
-    from edgecaps.runtime import Classifier, Detector
+    options.limit_threads(threads)
+    from edgecaps.core.cards import DetectorCard
+    from edgecaps.core.folder import open_folder
+    from edgecaps.data.scenes import ground_truth_file
+    from edgecaps.runtime import Recogniser
 
-    options.limit_opencv(threads)
     are_scenes = ground_truth_file(data) is not None
     if are_scenes and html:
         raise InputError("--html shows a classifier's mistakes on crops, and this folder holds scenes. Leave it out.")
     if not are_scenes and (scene_range or detector):
         raise InputError(f"--scene-range and --detector are for road scenes, and {data} has no gt.txt. Leave them out.")
-    if are_scenes and detector is None and ModelFolder.open(model).card.is_detector:
+    if are_scenes and detector is None and isinstance(open_folder(model).card, DetectorCard):
         model, detector = None, model
-    with Classifier.load(model, backend=backend, precision=precision, threads=threads) as classifier:
-        ran_on = {"backend": classifier.backend.name, "precision": classifier.backend.precision}
-        if not are_scenes:
-            _crops(classifier, data, ran_on, as_json, html)
-            return
-        scenes = find_scenes(data, scene_range)
-        if foreign := {class_id for scene in scenes for class_id in scene.signs.values()} - set(
-            classifier.card.class_ids
-        ):
-            raise InputError(
-                f"{data} has classes that this model does not, such as {min(foreign)}. Use a model trained on them."
-            )
-        with (
-            Detector.load(detector or model, backend=backend, precision=precision, threads=threads) as finder,
-            progress_bars() as bars,
-        ):
-            result = evaluate_scenes(finder, classifier, bars.track(scenes, description="Scenes"))
+    with Recogniser.load(
+        model, detector=detector, backend=backend, precision=precision, threads=threads, finds_signs=are_scenes
+    ) as recogniser:
+        chosen = recogniser.classifier.backend
+        ran_on = {"backend": chosen.name, "precision": chosen.precision}
+        if are_scenes:
+            _scenes(recogniser, data, scene_range, ran_on, as_json)
+        else:
+            _crops(recogniser.classifier, data, ran_on, as_json, html)
+
+
+def _scenes(recogniser: "Recogniser", data: Path, span: str | None, ran_on: dict[str, Any], as_json: bool) -> None:
+    from edgecaps.data.scenes import find_scenes
+    from edgecaps.evaluation.scenes import evaluate_scenes
+
+    scenes = find_scenes(data, span)
+    labelled = {class_id for scene in scenes for class_id in scene.signs.values()}
+    if foreign := labelled - set(recogniser.classifier.card.class_ids):
+        raise InputError(
+            f"{data} has classes that this model does not, such as {min(foreign)}. Use a model trained on them."
+        )
+    with progress_bars() as bars:
+        result = evaluate_scenes(recogniser, bars.track(scenes, description="Scenes"))
     if as_json:
         say_json({"images": result.scenes, **dataclasses.asdict(result), **ran_on})
     else:
         say(
             f"{result.scenes} scenes with {result.signs} signs, right class at IoU 0.5: precision "
-            f"{result.precision_at_iou50:.1%}, "
-            f"recall {result.recall:.1%}, AP {result.ap50:.1%}, {result.false_alarms_per_frame:.3f} false "
-            "alarms a frame"
+            f"{result.precision_at_iou50:.1%}, recall {result.recall:.1%}, AP {result.ap50:.1%}, "
+            f"{result.false_alarms_per_frame:.3f} false alarms a frame"
         )
 
 
 def _crops(classifier: "Classifier", data: Path, ran_on: dict[str, Any], as_json: bool, html: Path | None) -> None:
+    from edgecaps.core.overwriting import refuse_overwriting
     from edgecaps.data.crop_sets import find_crops
     from edgecaps.evaluation.crops import evaluate_crops
 
     crops = find_crops(data, "test")
+    refuse_overwriting([html], inputs=[data, crops.table, classifier.folder.path])
     with progress_bars() as bars:
         bar = bars.add_task("Images", total=len(crops.paths))
         results = evaluate_crops(classifier, crops, lambda: bars.advance(bar))
@@ -81,8 +88,8 @@ def _crops(classifier: "Classifier", data: Path, ran_on: dict[str, Any], as_json
     else:
         low, high = summary["top1_ci95"]
         say(
-            f"{summary['data']}\ntop-1 {summary['top1']:.2%} (95% interval {low:.2%} to {high:.2%}), "
-            f"{summary['errors']} errors"
+            summary["data"],
+            f"top-1 {summary['top1']:.2%} (95% interval {low:.2%} to {high:.2%}), {summary['errors']} errors",
         )
         say(
             f"{summary['accepted']:.2%} accepted at the threshold {summary['threshold']:.2f}, "

@@ -1,5 +1,6 @@
 """edgecaps export"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,42 +34,43 @@ def export(
     model: options.Model = None,
 ) -> None:
     """Write ONNX graphs, and TensorRT engines where it is installed, each checked against its source."""
-    from edgecaps.core.folder import BUILT_IN, DETECTOR, ModelFolder, Precision
+    from edgecaps.core.folder import BUILT_IN, Precision, open_folder
     from edgecaps.export.engines import build_engines
-    from edgecaps.export.exporter import prepare_export
+    from edgecaps.export.planning import export_model
 
     if method is not None and not (int8 and data):
         raise InputError("--method is for calibrating anew. Add --int8 and --data, or leave it out.")
-    source = ModelFolder.open(model)
+    source = open_folder(model)
     output = output or (_DEFAULT_OUTPUT if source.path.resolve().is_relative_to(BUILT_IN) else source.path)
     asked: dict[Precision, bool] = {"fp16": fp16, "int8": int8}
     precisions = [precision for precision, wanted in asked.items() if wanted] or ["fp32"]
-    exports = {output: prepare_export(source, output, precisions, data, method)}
-    if (source.path / DETECTOR).exists():
-        exports[output / DETECTOR] = prepare_export(source.detector(), output / DETECTOR, precisions)
-    capability = gpu and gpu.lower().replace("_", "")
-    outcomes = {build_engines(made, precisions, capability) for made in exports.values() if engines}
-    for path, made in exports.items():
-        made.write(path)
+    capability, outcomes = gpu and gpu.lower().replace("_", ""), set[str]()
+    exports = export_model(
+        model,
+        output,
+        precisions,
+        data,
+        method,
+        before_writing=lambda made: outcomes.add(build_engines(made, precisions, capability)) if engines else None,
+    )
     show_table(
         ("Model", "Graph", "Gated on", "size", "agreement", "top-1", "source top-1"),
         (
             (
                 made.card.architecture.name,
                 check.name,
-                check.evidence,
+                check.gated_on,
                 f"{check.size_bytes / 1e6:.2f} MB",
                 *(
                     "-" if share is None else f"{share:.2%}"
                     for share in (check.verdict.agreement, check.verdict.top1, check.verdict.source_top1)
                 ),
             )
-            for made in exports.values()
+            for made in exports
             for check in made.checks
         ),
         words=3,
     )
     for outcome in outcomes:
         note(outcome)
-    option = "--detector" if source.card.is_detector else "--model"
-    say(f"The gate passed. Wrote {output}; use it with: {option} {output}")
+    say(f"The gate passed. Wrote {output}; use it with: {source.card.option} {shlex.quote(str(output))}")

@@ -12,6 +12,7 @@ import edgecaps
 from edgecaps.cli import bench, classify, doctor, download, evaluate, export, paper, run, train
 from edgecaps.cli.terminal import NoteHandler, complain
 from edgecaps.core.errors import EdgecapsError
+from edgecaps.core.secrets import looks_like_address
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -37,9 +38,8 @@ def _root(
 
 
 def main() -> None:
-    # We report a bad file ourselves, and these logs would quote URLs with their passwords.
+    # We report a bad file ourselves, and this log would quote pipelines with their passwords.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**27))  # refused from the header, before decoding
     logger = logging.getLogger("edgecaps")
     logger.addHandler(NoteHandler())
@@ -53,8 +53,9 @@ def main() -> None:
     except EdgecapsError as error:
         complain(str(error))
     except OSError as error:
+        name = str(error.filename or "A file")
         complain(
-            f"{error.filename or 'A file'}: {error.strerror or error}. "
+            f"{'An address' if looks_like_address(name) else name}: {error.strerror or error}. "
             "Check the path, its permissions and the free space."
         )
     except Exception as error:

@@ -1,23 +1,42 @@
 """Options that mean the same in every command."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-Model = Annotated[Path | None, typer.Option(metavar="DIR", help="A model folder.", show_default="the built-in model")]
+from edgecaps.core.cores import thread_count
+
+_MODELS = "Models"
+
+Model = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A model folder.", show_default="the built-in model", rich_help_panel=_MODELS),
+]
 DetectorFolder = Annotated[
     Path | None,
     typer.Option(
-        "--detector", metavar="DIR", help="A detector's folder.", show_default="the model's own, or the built-in one"
+        "--detector",
+        metavar="DIR",
+        help="A detector's folder.",
+        show_default="the model's own, or the built-in one",
+        rich_help_panel=_MODELS,
     ),
 ]
 Backend = Annotated[
-    Literal["auto", "tensorrt", "onnxruntime", "torch"], typer.Option(help="A named backend never falls back.")
+    Literal["auto", "tensorrt", "onnxruntime", "torch"],
+    typer.Option(help="A named backend never falls back.", rich_help_panel=_MODELS),
 ]
-Precision = Annotated[Literal["auto", "fp32", "fp16", "int8"], typer.Option(help="A named precision never falls back.")]
+Precision = Annotated[
+    Literal["auto", "fp32", "fp16", "int8"],
+    typer.Option(help="A named precision never falls back.", rich_help_panel=_MODELS),
+]
 Threads = Annotated[
-    int | None, typer.Option(min=1, max=256, metavar="N", help="CPU threads.", show_default="up to 4 for ONNX Runtime")
+    int | None,
+    typer.Option(
+        min=1, max=256, metavar="N", help="CPU threads.", show_default="up to 4 to recognise", rich_help_panel=_MODELS
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a self-contained page.")]
@@ -25,9 +44,10 @@ Scenes = Annotated[Path | None, typer.Option(metavar="DIR", help="Road scenes wi
 SceneRange = Annotated[str | None, typer.Option(metavar="FIRST-LAST", help="Use only the scenes with these numbers.")]
 
 
-def limit_opencv(threads: int | None) -> None:
-    """OpenCV has a thread pool of its own, which is one setting for the whole process."""
-    if threads is not None:
-        import cv2
+def limit_threads(threads: int | None, uses_torch: bool = False) -> None:
+    """Hold the pools that are one setting for the whole process. Call it before NumPy is imported."""
+    if not uses_torch:  # on Arm, PyTorch does its own arithmetic with OpenBLAS
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny, and it would start one a core
+    import cv2
 
-        cv2.setNumThreads(threads)
+    cv2.setNumThreads(thread_count(threads))

@@ -41,7 +41,7 @@ def paper(
     from edgecaps.paper.rows import ROWS, Study, trained_rows
     from edgecaps.training.loop import OutOfTimeError
 
-    options.limit_opencv(threads)
+    options.limit_threads(threads, uses_torch=True)
     if threads is not None:
         torch.set_num_threads(threads)
     test_set = find_crops(data, "test")
@@ -65,5 +65,5 @@ def paper(
         "rows": [row | {"latency_ms": latencies[row["key"]]} for row in rows],
     }
     write_report(output, results)
-    say(markdown(results))
+    say(*markdown(results).splitlines())
     note(f"Wrote table.md, curves.png and results.json in {output}")

@@ -5,14 +5,15 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edgecaps.cli import options
-from edgecaps.cli.terminal import note, stderr
+from edgecaps.cli.terminal import stderr
 from edgecaps.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,85 +21,120 @@ if TYPE_CHECKING:
     from edgecaps.runtime.regions import Regions
     from edgecaps.runtime.sources.base import Source
 
+_DEFAULT_VIEW_ADDRESS = "127.0.0.1:8765"
+_STANDARD_STREAM = "-"
+_SOURCES, _REGIONS, _OUTPUTS = "Sources", "What to classify (by default, what the detector finds)", "Outputs"
+
+
+def _option(panel: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel=panel, **settings)
+
 
 def run(
-    source: Annotated[
-        str | None, typer.Argument(help="A video, an image, a folder, a URL or a GStreamer pipeline.")
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="Videos, images, folders of images, URLs or GStreamer pipelines."),
     ] = None,
     camera: Annotated[
-        str | None, typer.Option(metavar="N", help="A camera: its index, its /dev path, or csi:N.")
+        list[str] | None, _option(_SOURCES, metavar="N", help="A camera's index, /dev path or csi:N; may be repeated.")
     ] = None,
-    demo: Annotated[bool, typer.Option("--demo", help="Play a drawn drive.")] = False,
-    crops: Annotated[bool, typer.Option("--crops", help="Each frame is one crop.")] = False,
-    roi: Annotated[list[str] | None, typer.Option(metavar="X,Y,W,H", help="A fixed region; may be repeated.")] = None,
-    boxes: Annotated[str | None, typer.Option(metavar="FILE", help="An upstream detector's boxes; - is stdin.")] = None,
+    demo: Annotated[bool, _option(_SOURCES, "--demo", help="Play a drawn drive.")] = False,
+    loop: Annotated[bool, _option(_SOURCES, "--loop", help="Repeat the demo until it is stopped.")] = False,
+    size: Annotated[str, _option(_SOURCES, metavar="WxH", help="The size to ask of a camera.")] = "1280x720",
+    fps: Annotated[float, _option(_SOURCES, min=1, max=1000, help="The rate to ask of a camera.")] = 30,
+    rotate: Annotated[
+        int, _option(_SOURCES, metavar="90|180|270", show_default=False, help="Turn each frame clockwise.")
+    ] = 0,
+    flip: Annotated[bool, _option(_SOURCES, "--flip", help="Mirror left and right, after any turn.")] = False,
+    wait: Annotated[bool, _option(_SOURCES, "--wait", help="Keep trying a camera that is away at the start.")] = False,
+    max_frames: Annotated[
+        int | None, _option(_SOURCES, min=1, metavar="N", help="Stop each source after this many frames.")
+    ] = None,
+    crops: Annotated[bool, _option(_REGIONS, "--crops", help="Each frame is one crop.")] = False,
+    roi: Annotated[
+        list[str] | None, _option(_REGIONS, metavar="X,Y,W,H", help="A fixed region; may be repeated.")
+    ] = None,
+    boxes: Annotated[
+        str | None, _option(_REGIONS, metavar="FILE", help="An upstream detector's boxes; - is stdin.")
+    ] = None,
     jsonl: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write every event as a JSON line; - is stdout.")
+        str | None, _option(_OUTPUTS, metavar="FILE", help="Write every event as a JSON line; - is stdout.")
     ] = None,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write an annotated video.")] = None,
-    view: Annotated[bool, typer.Option("--view", help="Serve a live page.")] = False,
-    view_address: Annotated[str | None, typer.Option(metavar="HOST:PORT", show_default="127.0.0.1:8765")] = None,
-    size: Annotated[str, typer.Option(metavar="WxH", help="The size to ask of a camera.")] = "1280x720",
-    wait: Annotated[bool, typer.Option("--wait", help="Keep trying a camera that is away at the start.")] = False,
-    loop: Annotated[bool, typer.Option("--loop", help="Repeat the demo until it is stopped.")] = False,
-    max_frames: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many frames.")] = None,
+    save: Annotated[
+        Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write an annotated video.")
+    ] = None,
+    view: Annotated[bool, _option(_OUTPUTS, "--view", help="Serve a live page.")] = False,
+    view_address: Annotated[
+        str | None,
+        _option(_OUTPUTS, metavar="HOST:PORT", help="Where to serve it.", show_default=_DEFAULT_VIEW_ADDRESS),
+    ] = None,
     model: options.Model = None,
     detector: options.DetectorFolder = None,
     backend: options.Backend = "auto",
     precision: options.Precision = "auto",
     threads: options.Threads = None,
 ) -> None:
-    """Find and classify the signs in a camera, a video or a folder."""
+    """Find and classify the signs in cameras, videos or folders."""
+    options.limit_threads(threads)
     from edgecaps.cli.run_display import RunDisplay
-    from edgecaps.runtime import FrameResult, Pipeline
-    from edgecaps.runtime.outputs.base import Output
-    from edgecaps.runtime.outputs.jsonl import JsonLines
-    from edgecaps.runtime.outputs.video import VideoFile
-    from edgecaps.runtime.outputs.view import DEFAULT_ADDRESS, LiveView
+    from edgecaps.core.overwriting import refuse_overwriting
+    from edgecaps.runtime import Pipeline
+    from edgecaps.runtime.outputs.choice import open_outputs, video_paths
+    from edgecaps.runtime.sources.choice import SourceSettings, open_source
     from edgecaps.runtime.watchdog import Watchdog
 
-    options.limit_opencv(threads)
-    if source is None and camera is None and not demo:
-        source = os.environ.get("EDGECAPS_SOURCE")  # a password there does not show in the process list
-    if [source is not None, camera is not None, demo].count(True) != 1:
-        raise InputError("Give exactly one of SOURCE, --camera N and --demo.")
+    addresses = _addresses(sources or (), camera or (), demo)
     if [crops, bool(roi), boxes is not None, detector is not None].count(True) > 1:
         raise InputError("Give at most one of --crops, --roi, --boxes and --detector.")
     if loop and not demo:
         raise InputError("--loop repeats the demo. Add --demo, or leave it out.")
-    _refuse_overwriting(inputs=(source, boxes), outputs=(jsonl, save))
-    view = view or view_address is not None
+    log_path = None if jsonl in (None, _STANDARD_STREAM) else Path(str(jsonl))
+    refuse_overwriting(
+        outputs=[log_path, *(video_paths(save, len(addresses) or 1) if save else ())],
+        inputs=[*map(str, addresses), "/dev/stdin" if boxes == _STANDARD_STREAM else boxes, model, detector],
+    )
+    view_address = view_address or (_DEFAULT_VIEW_ADDRESS if view else None)
+    settings = SourceSettings(_size(size), fps, wait, threads)
 
     with ExitStack() as stack:
-        frames = stack.enter_context(
-            _demo(loop, paced=view or stderr.is_terminal) if demo else _source(source, camera, size, wait)
+        opened = [stack.enter_context(open_source(address, settings)) for address in addresses]
+        opened = opened or [_demo(loop, paced=view_address is not None or stderr.is_terminal)]
+        pipeline = Pipeline.open(
+            opened,
+            _regions(crops, roi, boxes, opened[0]),
+            model=model,
+            detector=detector,
+            backend=backend,
+            precision=precision,
+            threads=threads,
+            rotate=rotate,
+            flip=flip,
+            max_frames=max_frames,
         )
-        regions = _regions(crops, roi, boxes, frames.is_live)
-        pipeline = stack.enter_context(
-            Pipeline.open(
-                frames, regions, model=model, detector=detector, backend=backend, precision=precision, threads=threads
-            )
-        )
+        stack.enter_context(pipeline)
         pipeline.on_progress = stack.enter_context(Watchdog()).feed
         _stop_on_signals(pipeline)
-        display = stack.enter_context(RunDisplay(pipeline, owns_stdout=jsonl != "-"))
-        outputs: list[Output] = []
-        if jsonl is not None:
-            outputs.append(stack.enter_context(JsonLines(None if jsonl == "-" else Path(jsonl), pipeline.stopping)))
-        if save is not None:
-            outputs.append(stack.enter_context(VideoFile(save, frames.fps, frames.is_live)))
-        if view:
-            page = stack.enter_context(
-                LiveView(view_address or DEFAULT_ADDRESS, pipeline.times, str(pipeline.classifier.backend))
-            )
-            outputs.append(page)
-            note(f"Live view: {page.url}")
-        for event in pipeline:
-            for output in (*outputs, display):
-                output.write(event)
-            if isinstance(event, FrameResult) and pipeline.times.frames == max_frames:
-                pipeline.stopping.set()
-    raise typer.Exit(int(display.problems > 0))
+        display = RunDisplay(pipeline, owns_stdout=jsonl != _STANDARD_STREAM)
+        stack.callback(display.show_summary)
+        with open_outputs(pipeline, {"jsonl": jsonl, "save": save, "view": view_address}, display) as outputs:
+            for event in pipeline:
+                outputs.write(event)
+    raise typer.Exit(int(outputs.problems > 0))
+
+
+def _addresses(sources: Sequence[str], cameras: Sequence[str], demo: bool) -> list[str | int]:
+    addresses = [*sources, *(int(name) if re.fullmatch(r"\d{1,6}", name) else name for name in cameras)]
+    if not addresses and not demo and (named := os.environ.get("EDGECAPS_SOURCE")):
+        addresses = [line for line in named.splitlines() if line.strip()]  # these do not show in the process list
+    if bool(addresses) == demo:
+        raise InputError("Give either sources and cameras (SOURCE, --camera N), or --demo.")
+    return addresses
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (wanted := re.fullmatch(r"([1-9]\d{1,4})[xX](\d{2,5})", text)):
+        raise InputError(f"--size is {text!r}. Write it as WIDTHxHEIGHT, such as 1280x720.")
+    return int(wanted[1]), int(wanted[2])
 
 
 def _stop_on_signals(pipeline: "Pipeline") -> None:
@@ -113,38 +149,17 @@ def _stop_on_signals(pipeline: "Pipeline") -> None:
         signal.signal(number, stop)
 
 
-def _refuse_overwriting(inputs: tuple[str | None, ...], outputs: tuple[str | Path | None, ...]) -> None:
-    taken = [os.path.realpath(name) for name in inputs if name not in (None, "-") and name]
-    for name in outputs:
-        if name is not None and name != "-":
-            if os.path.realpath(name) in taken:
-                raise InputError(
-                    f"{name} is also an input or another output, and would be overwritten. Choose another name."
-                )
-            taken.append(os.path.realpath(name))
-
-
 def _demo(loop: bool, paced: bool) -> "Source":
     from edgecaps.data.drawn.drive import FPS, Drive
-    from edgecaps.runtime.sources.recorded import Frames
+    from edgecaps.runtime import Frames
 
     drive = Drive()
     numbers = itertools.cycle(range(drive.frames)) if loop else range(drive.frames)
-    return Frames(map(drive.frame, numbers), FPS, paced)
+    return Frames(map(drive.frame, numbers), FPS, paced, name="demo")
 
 
-def _source(source: str | None, camera: str | None, size: str, wait: bool) -> "Source":
-    from edgecaps.runtime.sources.choice import open_source
-
-    if not (wanted := re.fullmatch(r"([1-9]\d{1,4})[xX](\d{2,5})", size)):
-        raise InputError(f"--size is {size!r}. Write it as WIDTHxHEIGHT, such as 1280x720.")
-    address = int(camera) if camera and re.fullmatch(r"\d{1,6}", camera) else camera or source or ""
-    return open_source(address, (int(wanted[1]), int(wanted[2])), wait)
-
-
-def _regions(crops: bool, rois: list[str] | None, boxes: str | None, is_live: bool) -> "Regions | None":
+def _regions(crops: bool, rois: list[str] | None, boxes: str | None, source: "Source") -> "Regions | None":
     from edgecaps.runtime.regions import FixedRegions, WholeFrame
-    from edgecaps.runtime.sources.upstream import BoxFile, BoxStream
 
     if rois:
         corners = []
@@ -158,8 +173,11 @@ def _regions(crops: bool, rois: list[str] | None, boxes: str | None, is_live: bo
         return FixedRegions(corners)
     if boxes is None:
         return WholeFrame() if crops else None
-    if boxes != "-" and not Path(boxes).is_fifo():
-        return BoxFile(Path(boxes))
+    from edgecaps.runtime.sources.upstream import BoxFile, BoxStream
+
+    is_stdin = boxes == _STANDARD_STREAM
+    if not is_stdin and not Path(boxes).is_fifo():
+        return BoxFile(Path(boxes), source)
     # Not sys.stdin: Python aborts at exit if a thread is still blocked reading that object.
-    lines = open(0 if boxes == "-" else boxes, encoding="utf-8-sig", closefd=boxes != "-")  # noqa: SIM115
-    return BoxStream(lines, is_live, "stdin" if boxes == "-" else boxes)
+    lines = open(0 if is_stdin else boxes, encoding="utf-8-sig", closefd=not is_stdin)  # noqa: SIM115
+    return BoxStream(lines, source, "stdin" if is_stdin else boxes)

@@ -2,58 +2,59 @@
 
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 
 from rich.live import Live
 from rich.text import Text
 
 from edgecaps.cli.terminal import complain, note, printable, say, show_table, stderr
-from edgecaps.runtime import FrameResult, HealthEvent, Pipeline, Problem
-from edgecaps.runtime.events import Event
+from edgecaps.runtime import Event, FrameResult, HealthEvent, Pipeline, Problem
 from edgecaps.runtime.outputs.base import Output
 
 
-class RunDisplay(Output):
+class RunDisplay(Output[Callable[[], None]]):
+    """Each item prints one line. None is lost, since these lines are the results of a run without a log."""
+
+    when_full, capacity = "wait", 256
+
     def __init__(self, pipeline: Pipeline, owns_stdout: bool) -> None:
         self._pipeline, self._owns_stdout = pipeline, owns_stdout
-        self._started_s, self._status, self._last_labels = time.monotonic(), "", [""]
-        self.problems = 0
+        self._started_s, self._status = time.monotonic(), ""
+        self._last_labels: dict[str, list[str]] = {}
         self._live = Live(
             console=stderr,
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
-            get_renderable=lambda: Text(self._status),
+            get_renderable=lambda: Text(printable(self._status)),
         )
         if stderr.is_terminal and (owns_stdout or not sys.stdout.isatty()):
             self._live.start()
 
-    def write(self, event: Event) -> None:
-        if isinstance(event, Problem):
-            self.problems += 1
-            complain(event.message)
-        elif isinstance(event, HealthEvent):
-            self._status = f"camera {event.state}"
-            note(f"Camera: {event.state}")
-        elif isinstance(event, FrameResult):
-            self._show_frame(event)
-        elif self._owns_stdout:
-            say(
-                f"frame {event.frame}: sign {event.track_id} is {event.prediction.label} ({event.prediction.score:.2f})"
-            )
+    def __str__(self) -> str:
+        return "The terminal"
 
-    def _show_frame(self, result: FrameResult) -> None:
-        frame, labels = result.frame, [sign.prediction.label for sign in result.signs]
-        seen = ", ".join(f"{sign.prediction.label} ({sign.prediction.score:.2f})" for sign in result.signs) or "no sign"
-        self._status = printable(
-            f"frame {frame.number}, {result.latency_ms:.1f} ms, {self._pipeline.times.dropped} dropped: {seen}"
-        )
-        # With a detector, confirmed signs are the results. Given boxes get an answer each, shown when it changes.
-        changed = labels != self._last_labels and not self._pipeline.regions.are_guesses
-        if self._owns_stdout and (frame.path or changed):
-            say(f"{frame.path or f'frame {frame.number}'}: {seen}")
-        self._last_labels = labels
+    def select(self, event: Event) -> Callable[[], None] | None:
+        where = f"{event.source}, " if len(self._pipeline.loops) > 1 else ""
+        if isinstance(event, Problem):
+            return partial(complain, event.message)
+        if isinstance(event, HealthEvent):
+            self._status = f"{where}camera {event.state}"
+            return partial(note, f"{event.source if where else 'Camera'}: {event.state}")
+        if isinstance(event, FrameResult):
+            line = self._frame_line(event, where)
+        else:
+            prediction = event.prediction
+            line = f"{where}frame {event.frame}: sign {event.track_id} is {prediction.label} ({prediction.score:.2f})"
+        return partial(say, line) if line and self._owns_stdout else None
+
+    def write(self, item: Callable[[], None]) -> None:
+        item()
 
     def close(self) -> None:
         self._live.stop()
+
+    def show_summary(self) -> None:
         times, elapsed_s = self._pipeline.times, time.monotonic() - self._started_s
         if times.frames:
             note(
@@ -62,3 +63,13 @@ class RunDisplay(Output):
             )
             rows = ((stage, *(f"{ms:.2f}" for ms in figures.values())) for stage, figures in times.summary().items())
             show_table(("Stage", "p50 ms", "p90 ms", "p99 ms", "max ms"), rows, to_stderr=True)
+
+    def _frame_line(self, result: FrameResult, where: str) -> str | None:
+        """With a detector, confirmed signs are the results. Given boxes get an answer each, shown when it changes."""
+        frame, labels = result.frame, [sign.prediction.label for sign in result.signs]
+        seen = ", ".join(f"{sign.prediction.label} ({sign.prediction.score:.2f})" for sign in result.signs) or "no sign"
+        dropped = self._pipeline.times.dropped
+        self._status = f"{where}frame {frame.number}, {result.latency_ms:.1f} ms, {dropped} dropped: {seen}"
+        changed = self._pipeline.regions is not None and labels != self._last_labels.get(result.source)
+        self._last_labels[result.source] = labels
+        return f"{frame.path or f'{where}frame {frame.number}'}: {seen}" if frame.path or changed else None

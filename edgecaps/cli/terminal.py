@@ -17,11 +17,12 @@ stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_w
 
 
 def printable(text: str) -> str:
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    """Return the text as one line without control codes, so that a name or a label cannot forge output."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def say(text: str) -> None:
-    print(printable(text), flush=True)
+def say(*lines: str) -> None:
+    print("\n".join(map(printable, lines)), flush=True)
 
 
 def say_json(value: Any, indent: int | None = None) -> None:

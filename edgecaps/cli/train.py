@@ -1,5 +1,6 @@
 """edgecaps train"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -31,6 +32,28 @@ def train(
     ] = None,
     scenes: options.Scenes = None,
     scene_range: options.SceneRange = None,
+    more_labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows like those of gt.txt, for signs that it leaves out.")
+    ] = None,
+    all_signs: Annotated[
+        bool, typer.Option("--all-signs", help="With GTSRB: learn the whole catalogue, partly from drawings.")
+    ] = False,
+    artwork: Annotated[Path | None, typer.Option(metavar="DIR", help="SVG files named by German sign number.")] = None,
+    fonts: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="A font family to draw digits in; may be repeated.")
+    ] = None,
+    photographs: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="More signs of the catalogue, annotated in Pascal VOC.")
+    ] = None,
+    partner: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="For a classifier, the detector whose false alarms it learns to refuse. "
+            "For a detector, the classifier with which its threshold is chosen.",
+            show_default="the built-in one",
+        ),
+    ] = None,
     batch_size: Annotated[
         int | None, typer.Option(min=2, max=4096, help="Over all processes.", show_default="64; 32 for the detector")
     ] = None,
@@ -42,21 +65,22 @@ def train(
 ) -> None:
     """Train a model. The same command resumes a run that was stopped, and works under torchrun."""
     torch = require("torch", "train", "Training")
-    from edgecaps.core.folder import ModelFolder
+    from edgecaps.core.folder import open_detector, open_folder
     from edgecaps.data.scenes import find_scenes
     from edgecaps.training import run
+    from edgecaps.training.job import Job
+    from edgecaps.training.materials import Materials
     from edgecaps.training.recipe import Recipe, default_rate
 
-    options.limit_opencv(threads)
+    options.limit_threads(threads, uses_torch=True)
     if threads is not None:
         torch.set_num_threads(threads)
-    if scene_range and scenes is None:
-        raise InputError("--scene-range needs --scenes. Add the folder, or leave the range out.")
+    if (scene_range or more_labels) and scenes is None:
+        raise InputError("--scene-range and --more-labels need --scenes. Add the folder, or leave them out.")
     source, name, rounds = None, str(arch or "edge"), routing or 3
     if start is not None:
-        source = ModelFolder.open(None if start in _BUILT_IN and not Path(start).exists() else start)
-        if arch == "detector" and not source.card.is_detector:
-            source = source.detector()
+        path = None if start in _BUILT_IN and not Path(start).exists() else start
+        source = open_detector(path) if arch == "detector" else open_folder(path)
         name, rounds = source.card.architecture.name, routing or getattr(source.card.architecture.head, "rounds", 3)
         if width is not None or arch not in (None, name):
             raise InputError(f"--from keeps its model's architecture ({name}). Leave out --arch and --width.")
@@ -69,11 +93,20 @@ def train(
         learning_rate=learning_rate or default_rate(name, width or 1.0),
         seed=seed,
     )
-    job = run.Job(data, output, recipe, tuple(find_scenes(scenes, scene_range)) if scenes else (), source)
+    job = Job(
+        data,
+        output,
+        recipe,
+        scenes=tuple(find_scenes(scenes, scene_range, more_labels)) if scenes else (),
+        start_from=source,
+        all_signs=all_signs,
+        materials=Materials(artwork, tuple(fonts or ()), photographs),
+        partner=partner,
+    )
     with progress_bars() as bars:
         folder = run.train(job, bars)
     if folder is not None:
         say(
             f"Wrote {output}, with the threshold {folder.card.threshold:.2f}. "
-            f"Next: edgecaps export --model {output} --int8"
+            f"Next: edgecaps export --model {shlex.quote(str(output))} --int8"
         )

@@ -1,14 +1,10 @@
 """A network described as data. PyTorch and the ONNX writer both build from it, and a model folder stores it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 INPUT = "input"
-LOG_OFFSET = 8.0
-"""Added before the logarithm, so that sensor noise in black areas is not blown up."""
-VARIANCE_FLOOR = 1e-3
-"""Keeps a flat crop flat when it is standardised."""
 SQUASH_EPSILON = 1e-12
 """Keeps the gradient of a capsule's length finite at zero."""
 
@@ -32,7 +28,7 @@ class Conv(Record):
 
     @property
     def node_name(self) -> str:
-        """In an ONNX graph. The layer's own name goes to its last node."""
+        """The name of its Conv node in an ONNX graph. The layer's own name goes to its last node."""
         return f"{self.name}/conv" if self.relu else self.name
 
 
@@ -43,7 +39,14 @@ class MaxPool(Record):
     kernel: PositiveInt
 
 
-class CapsuleHead(Record):
+class _ClassHead(Record):
+    gpu_batch_sizes: ClassVar[tuple[int, ...]] = (1, 2, 4, 8, 16, 32)
+    """The sizes that a GPU keeps ready. A batch is padded up to the next one, and split above the last."""
+    cpu_batch_sizes: ClassVar[tuple[int, ...]] = (1, 32)
+    """A CPU takes any size up to the last. These are the ones that the self-check tries."""
+
+
+class CapsuleHead(_ClassHead):
     """Reads the last layer as primary capsules and routes them to one capsule a class."""
 
     kind: Literal["capsules"] = "capsules"
@@ -53,13 +56,17 @@ class CapsuleHead(Record):
     rounds: PositiveInt
 
 
-class LinearHead(Record):
+class LinearHead(_ClassHead):
     kind: Literal["linear"] = "linear"
     classes: PositiveInt
 
 
 class BoxHead(Record):
     """Reads each position of the last layer as `split` x `split` cells that may each hold the centre of a sign."""
+
+    gpu_batch_sizes: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
+    cpu_batch_sizes: ClassVar[tuple[int, ...]] = (1,)
+    """One tile's maps stay in a CPU's cache, and several tiles' do not."""
 
     kind: Literal["boxes"] = "boxes"
     split: PositiveInt
@@ -70,6 +77,10 @@ class Architecture(Record):
     name: str
     input_hw: tuple[PositiveInt, PositiveInt]
     normalise: Literal["sqrt", "log_standardise"]
+    log_offset: PositiveFloat = 8.0
+    """It is added before the logarithm, so that sensor noise in black areas is not blown up."""
+    variance_floor: PositiveFloat = 1e-3
+    """It keeps a flat crop flat when the crop is standardised."""
     layers: tuple[Annotated[Conv | MaxPool, Field(discriminator="kind")], ...] = Field(min_length=1)
     head: CapsuleHead | LinearHead | BoxHead = Field(discriminator="kind")
 
@@ -83,12 +94,12 @@ class Architecture(Record):
         return self
 
     def convolutions(self) -> list[Conv]:
-        """Those that run in low precision. A detector's last one belongs to its head."""
+        """Return the convolutions that run in low precision. A detector's last one belongs to its head."""
         trunk = self.layers[:-1] if isinstance(self.head, BoxHead) else self.layers
         return [layer for layer in trunk if isinstance(layer, Conv)]
 
     def shapes(self) -> dict[str, tuple[int, int, int]]:
-        """(channels, height, width) of the input and of each layer."""
+        """Return (channels, height, width) of the input and of each layer."""
         shapes = {INPUT: (3, *self.input_hw)}
         for layer in self.layers:
             channels, height, width = shapes[layer.sources[0]]
@@ -100,17 +111,17 @@ class Architecture(Record):
         return shapes
 
     def features(self) -> int:
-        """How many values the last layer hands to the head."""
+        """Return how many values the last layer hands to the head."""
         channels, height, width = self.shapes()[self.layers[-1].name]
         return channels * height * width
 
     def output_shape(self) -> tuple[int, ...]:
-        """For one input: a score for each class, or a detector's (row, column, value)."""
+        """Return the shape for one input: a score for each class, or a detector's (row, column, value)."""
         channels, height, width = self.shapes()[self.layers[-1].name]
         return (height, width, channels) if isinstance(self.head, BoxHead) else (self.head.classes,)
 
     def macs(self) -> int:
-        """Multiply-accumulates for one input, in convolutions, votes and routing."""
+        """Return the multiply-accumulates for one input, in convolutions, votes and routing."""
         shapes, total = self.shapes(), 0
         for layer in self.layers:
             if isinstance(layer, Conv):

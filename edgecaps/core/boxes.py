@@ -10,7 +10,7 @@ def areas(boxes: Floats) -> Floats:
 
 
 def intersections(first: Floats, second: Floats) -> Floats:
-    """The area that each of `first` shares with each of `second`."""
+    """Return the area that each of `first` shares with each of `second`."""
     sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
     shared: Floats = sides.clip(0).prod(2)
     return shared

@@ -3,6 +3,9 @@
 import importlib
 from types import ModuleType
 
+_PACKAGES = {"cuda": "cuda-bindings", "resvg_py": "resvg-py"}
+"""The names under which modules are installed, where those differ."""
+
 
 class EdgecapsError(Exception):
     """The message names the cause and the remedy, and is shown without a traceback."""
@@ -14,6 +17,14 @@ class InputError(EdgecapsError):
 
 class ModelError(EdgecapsError):
     """A model folder is missing, damaged, or lacks what was asked for."""
+
+
+class ModelChangedError(ModelError):
+    """An export replaced a model's files while they were being read."""
+
+
+class OutputError(EdgecapsError):
+    """A log, a video or another output cannot be written."""
 
 
 class BackendError(EdgecapsError):
@@ -34,6 +45,6 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise BackendError(
-            f"{purpose} needs {module.split('.')[0]}, which cannot be imported ({error}). "
+            f"{purpose} needs {_PACKAGES.get(top := module.split('.')[0], top)}, which cannot be imported ({error}). "
             f"In the edgecaps checkout, run: pip install '.[{extra}]'"
         ) from error

@@ -1,10 +1,11 @@
-"""Files that are written whole or not at all."""
+"""Files that are written whole or not at all, and earlier files that are kept."""
 
 import hashlib
+import itertools
 import os
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -12,20 +13,39 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch name beside `path`, with the same suffix, that takes its place only if the block succeeds."""
+def write_whole(path: Path, data: bytes) -> None:
+    """Replace the file in one step, once the new content is on the disk. A vehicle's power goes without warning."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
-        yield scratch
+        with scratch.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
+    sync_folder(path.parent)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())  # a vehicle's power goes without warning
+def sync_folder(path: Path) -> None:
+    """Put the folder's list of names on the disk, where the file system has such a call."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def move_aside(path: Path) -> Path | None:
+    """Rename a file that has content after the time of its last change, and return the new name."""
+    if not path.is_file() or path.stat().st_size == 0:
+        return None
+    path = path.resolve()
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime))
+    # A board without a clock battery starts each drive at the same time of day.
+    names = (f"{path.stem}.{stamp}{f'-{count}' if count else ''}{path.suffix}" for count in itertools.count())
+    return path.rename(next(free for free in map(path.with_name, names) if not os.path.lexists(free)))

@@ -1,18 +1,68 @@
-"""ONNX Runtime sessions on the CPU."""
+"""ONNX Runtime sessions on the CPU. The library is imported only here, and only when a session is needed."""
 
-import os
+import importlib
+import platform
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
 from typing import Any
 
-import onnxruntime
+from edgecaps.core.cores import thread_count
+from edgecaps.core.errors import BackendError
 
-_MOST_DEFAULT_THREADS = 4
-"""Networks this small cannot keep more busy, and a vehicle's computer has other work."""
+CPU_LISTS = Path("/sys/devices/system/cpu")
+_COPES_WITH_OFFLINE_CORES = (1, 27)
+_ERRORS_ONLY = 3
 
 
-def session_options(threads: int | None) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    options.intra_op_num_threads = threads or min(_MOST_DEFAULT_THREADS, os.cpu_count() or 1)
+def onnxruntime_version() -> str | None:
+    """Return the installed version without importing the library."""
+    for package in ("onnxruntime", "onnxruntime-gpu"):
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(package)
+    return None
+
+
+def onnxruntime_obstacle() -> str | None:
+    """Return why ONNX Runtime must not be imported here, if there is a reason.
+
+    On Arm, older versions index a table of the online cores by core number, and abort the process if some are off.
+    """
+    if platform.machine() != "aarch64":
+        return None
+    try:
+        online, present = ((CPU_LISTS / name).read_text().strip() for name in ("online", "present"))
+    except OSError:
+        return None
+    version = onnxruntime_version()
+    if online == present or version is None or tuple(map(int, version.split(".")[:2])) >= _COPES_WITH_OFFLINE_CORES:
+        return None
+    return (
+        f"Only the cores {online} of {present} are switched on, and ONNX Runtime {version} would abort the process. "
+        "Choose a power mode with all cores: sudo nvpmodel -m N (N is MAXN's ID in /etc/nvpmodel.conf). "
+        "--backend tensorrt works in any mode, and so does ONNX Runtime 1.27 or later."
+    )
+
+
+def _onnxruntime() -> Any:
+    if obstacle := onnxruntime_obstacle():
+        raise BackendError(obstacle)
+    return importlib.import_module("onnxruntime")
+
+
+def _open(graph: bytes, options: Any, threads: int) -> Any:
+    options.log_severity_level, options.intra_op_num_threads = _ERRORS_ONLY, threads
+    return _onnxruntime().InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def stock_session(graph: bytes, threads: int) -> Any:
+    """Open a session with ONNX Runtime's own settings, for timing what others would run."""
+    return _open(graph, _onnxruntime().SessionOptions(), threads)
+
+
+def session_options() -> Any:
+    """Return our settings for a session."""
+    options = _onnxruntime().SessionOptions()
     # Spinning between calls would keep the cores busy all through the wait for the next frame.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Our CPU graph is already in integer operators. Left alone, TensorRT's Q/DQ graph runs exactly as it is written.
@@ -20,12 +70,6 @@ def session_options(threads: int | None) -> Any:
     return options
 
 
-def stock_session(graph: bytes, threads: int) -> Any:
-    """With ONNX Runtime's own settings, for timing what others would run."""
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 3, threads
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-def cpu_session(graph: bytes, threads: int | None = None) -> Any:
-    return onnxruntime.InferenceSession(graph, session_options(threads), providers=["CPUExecutionProvider"])
+def cpu_session(graph: bytes, threads: int | None = None, options: Any = None) -> Any:
+    """Open a session with `options`, or else with our settings."""
+    return _open(graph, options or session_options(), thread_count(threads))

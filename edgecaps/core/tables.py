@@ -1,11 +1,13 @@
 """Delimited text as people and spreadsheets save it."""
 
 import csv
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from edgecaps.core.errors import InputError
 
@@ -25,7 +27,7 @@ _FRACTION = re.compile(r"-?\d*[.,]\d+")
 @dataclass(frozen=True)
 class Row:
     place: str
-    """File and line, for messages."""
+    """The file and the line, for messages."""
     cells: Mapping[str, str]
 
     def text(self, column: str) -> str:
@@ -65,40 +67,55 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
 
 
+class _Layout(NamedTuple):
+    delimiter: str
+    positions: dict[str, int]
+    """Where each column is."""
+    header: list[str] | None
+    """The cells of the header line, or None if the table starts straight with a row."""
+
+
 def parse_rows(
     lines: Iterable[str], name: str, columns: Mapping[str, Sequence[str]], headerless: bool = False
 ) -> Iterator[Row]:
-    """The rows under the first line that names all of `columns`, each by any of its spellings.
+    """Yield the rows under the first line that names all of `columns`, each by any of its spellings.
 
     With `headerless`, a table may instead start straight with the columns in order, all numbers but the first.
+    Raises InputError if there is text but no such line.
     """
-    positions: dict[str, int] | None = None
-    delimiter, header, titles, misnamed = "", [""], 0, False
-    for number, line in enumerate(lines, 1):
-        if not line.strip(_DELIMITERS + '"\r\n\xa0') or (positions is not None and line.startswith("#")):
-            continue
-        if positions is None:
-            found = _find_layout(line, columns, headerless)
-            if found is None:
-                titles += 1
-                # Other column names may mean other things, such as a width in place of x2.
-                misnamed = any(sum(map(bool, _split(line, mark))) >= len(columns) for mark in _DELIMITERS[:-1])
-                if titles > _TITLE_LINES:
-                    break
-                continue
-            delimiter, positions, is_header = found
-            if not is_header and misnamed:
-                positions = None
-                break
-            if is_header:
-                header = _split(line, delimiter)
-                continue
-        cells = _split(line, delimiter)
-        if cells != header:
-            yield Row(f"{name}, line {number}", {key: cells[at] for key, at in positions.items() if at < len(cells)})
-    if positions is None and titles:
-        wanted = ", ".join(spellings[0] for spellings in columns.values())
-        raise InputError(f"{name} has no header line with the columns {wanted}. Add the missing columns.")
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(_DELIMITERS + '"\r\n\xa0'))
+    if (start := _skip_titles(filled, name, columns, headerless)) is None:
+        return
+    layout, first = start
+    for number, line in itertools.chain([first], filled):
+        cells = _split(line, layout.delimiter)
+        if cells != layout.header and not line.startswith("#"):  # files that were joined repeat their header
+            yield Row(
+                f"{name}, line {number}", {key: cells[at] for key, at in layout.positions.items() if at < len(cells)}
+            )
+
+
+def _skip_titles(
+    lines: Iterator[tuple[int, str]], name: str, columns: Mapping[str, Sequence[str]], headerless: bool
+) -> tuple[_Layout, tuple[int, str]] | None:
+    """Return the layout and the numbered line that showed it, or None if there are no lines."""
+    title = None
+    for number, line in itertools.islice(lines, _TITLE_LINES + 1):
+        if (layout := _find_layout(line, columns, headerless)) is None:
+            title = line
+        # Rows under other column names may mean other things, such as a width in place of x2.
+        elif layout.header is None and title is not None and _has_cells(title, len(columns)):
+            break
+        else:
+            return layout, (number, line)
+    if title is None:
+        return None
+    wanted = ", ".join(spellings[0] for spellings in columns.values())
+    raise InputError(f"{name} has no header line with the columns {wanted}. Add the missing columns.")
+
+
+def _has_cells(line: str, count: int) -> bool:
+    return any(sum(map(bool, _split(line, delimiter))) >= count for delimiter in _DELIMITERS.strip(" "))
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -122,10 +139,8 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def _find_layout(
-    line: str, columns: Mapping[str, Sequence[str]], headerless: bool
-) -> tuple[str, dict[str, int], bool] | None:
-    """The delimiter, where each column is, and whether this line is a header."""
+def _find_layout(line: str, columns: Mapping[str, Sequence[str]], headerless: bool) -> _Layout | None:
+    """Return the layout if this line is a header or a first row."""
     for delimiter in _DELIMITERS:
         cells = _split(line, delimiter)
         names = [_plain(cell) for cell in cells]
@@ -136,9 +151,9 @@ def _find_layout(
             if _plain(spelling) in names
         }
         if len(positions) == len(columns):
-            return delimiter, positions, True
+            return _Layout(delimiter, positions, cells)
         numbers = sum(_number(cell) is not None for cell in cells[1 : len(columns)])
         # A first row with a typo or a gap is still a row, to be reported, and not a title to be skipped.
         if headerless and numbers >= len(columns) - 2:
-            return delimiter, {key: at for at, key in enumerate(columns)}, False
+            return _Layout(delimiter, {key: at for at, key in enumerate(columns)}, None)
     return None

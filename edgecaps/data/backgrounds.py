@@ -14,7 +14,7 @@ _SEARCH_STEP = 4
 
 
 def background_crops(scene: Scene, count: int, size: int, rng: np.random.Generator) -> list[Pixels]:
-    """A third are anywhere. The rest are blobs of strong colour or contrast: lights, boards and unlabelled signs."""
+    """Return crops without a labelled sign. Two thirds are blobs of strong colour or contrast, such as lights."""
     frame = read_image(scene.path)
     height, width = frame.shape[:2]
     sides = np.exp(rng.uniform(np.log(16), np.log(max(17, min(height, width) / 2)), (count, 1)))
@@ -27,7 +27,7 @@ def background_crops(scene: Scene, count: int, size: int, rng: np.random.Generat
 
 
 def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
-    """Roughly square regions that stand out, the colourful ones first."""
+    """Return roughly square regions that stand out, the colourful ones first."""
     small = cv2.resize(frame_bgr, None, fx=1 / _SEARCH_STEP, fy=1 / _SEARCH_STEP, interpolation=cv2.INTER_AREA)
     blue, green, red = np.log(small.astype(np.float32) + 12).transpose(2, 0, 1)
     grey = cv2.GaussianBlur(green, (0, 0), 1) - cv2.GaussianBlur(green, (0, 0), 6)
@@ -42,7 +42,7 @@ def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
 
 
 def clear_of_signs(boxes: Floats, scene: Scene) -> NDArray[np.bool_]:
-    """True for each box that is. It may catch a sign's edge, or hold a sign too small to count as its subject."""
+    """Mark the boxes that show no labelled sign. One may catch a sign's edge, or hold one too small to count."""
     signs = np.array(list(scene.signs), float).reshape(-1, 4)
     shared = intersections(boxes, signs)
     return np.asarray((shared < 0.08 * areas(boxes)[:, None]).all(1))

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from edgecaps.core.catalogue import CATALOGUE, GTSRB_CLASSES
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import is_hidden, list_images, natural_order
-from edgecaps.core.labels import GTSRB_LABELS
 from edgecaps.core.tables import parse_rows, read_lines
 
 Split = Literal["train", "test"]
@@ -49,6 +49,8 @@ class CropSet:
     classes: Sequence[int | str]
     """For each image, its class: a number, or a name if any class folder is not one."""
     is_gtsrb: bool
+    table: Path | None = None
+    """The file that the labels came from, if they did not come from folder names."""
 
     @property
     def description(self) -> str:
@@ -56,29 +58,39 @@ class CropSet:
         known = _GTSRB_SETS.get(count) if self.is_gtsrb else None
         return known or f"{count:,} images in {len(set(self.classes))} classes"
 
+    @property
+    def is_whole_gtsrb(self) -> bool:
+        """Whether it is GTSRB with all of its classes."""
+        return self.is_gtsrb and len(set(self.classes)) == GTSRB_CLASSES
+
     def tracks(self) -> list[str]:
-        """For each image, a name shared by all pictures of the same physical sign."""
+        """Return for each image a name shared by all pictures of the same physical sign."""
         matches = (_TRACKED_NAME.fullmatch(path.stem) for path in self.paths)
         return [match[1] if match else str(path) for match, path in zip(matches, self.paths, strict=True)]
 
     def class_table(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
-        """The class ids and labels for a model trained on this set."""
+        """Return the class ids and labels for a model trained on this set."""
         numbers = sorted({name for name in self.classes if isinstance(name, int)})
         if numbers:
-            return tuple(numbers), tuple(GTSRB_LABELS[n] if self.is_gtsrb else str(n) for n in numbers)
+            return tuple(numbers), tuple(CATALOGUE[n].label if self.is_gtsrb else str(n) for n in numbers)
         names = sorted(set(map(str, self.classes)), key=lambda name: natural_order(Path(name)))
         return tuple(range(len(names))), tuple(names)
 
     def indices(self, class_ids: Sequence[int], labels: Sequence[str]) -> list[int]:
-        """For each image, the position of its class among a model's. Refuses classes that the model does not have."""
+        """Return the position of each image's class among a model's. Raises InputError if the model lacks one."""
         positions: dict[int | str, int] = {_plain(label): at for at, label in enumerate(labels)}
         positions |= {label: at for at, label in enumerate(labels)}
-        if not self.is_gtsrb or all(
-            n < len(GTSRB_LABELS) and label in (str(n), GTSRB_LABELS[n])
-            for n, label in zip(class_ids, labels, strict=True)
-        ):
+        in_catalogue = [
+            n < len(CATALOGUE) and label == CATALOGUE[n].label for n, label in zip(class_ids, labels, strict=True)
+        ]
+        numbered_as_gtsrb = all(
+            known or (n < GTSRB_CLASSES and label == str(n))
+            for n, label, known in zip(class_ids, labels, in_catalogue, strict=True)
+        )
+        if not self.is_gtsrb or numbered_as_gtsrb:
+            # Other sets, such as BelgiumTSC, number their own classes beyond 42, so those of ours go by label only.
+            positions |= {n: at for at, n in enumerate(class_ids) if n < GTSRB_CLASSES or not in_catalogue[at]}
             # A model with named classes matches numbered folders by name first: "30" may be a name.
-            positions |= {number: at for at, number in enumerate(class_ids)}
             positions |= {int(label): at for at, label in enumerate(labels) if label.isdecimal()}
         found = {
             name: positions.get(name if isinstance(name, int) or name in positions else _plain(name))
@@ -95,7 +107,7 @@ class CropSet:
 
 
 def find_crops(root: Path, split: Split) -> CropSet:
-    """The training or test part of the data under `root`, or `root` itself where it is not split."""
+    """Return the training or test part of the data under `root`, or `root` itself where it is not split."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give the folder that holds the data set.")
     folder = root.absolute()
@@ -103,7 +115,7 @@ def find_crops(root: Path, split: Split) -> CropSet:
         folder = inner
     if table := _child(folder, f"{split}.csv"):
         part = _child(folder, split) or folder
-        return _make(part, _from_table(table, part, list_images(part)))
+        return replace(_make(part, _from_table(table, part, list_images(part))), table=table)
     if parts := _parts(folder):
         if not (wanted := _child(folder, *_SPLIT_FOLDERS[split])):
             raise InputError(
@@ -114,7 +126,7 @@ def find_crops(root: Path, split: Split) -> CropSet:
     by_class = {child.name: images for child in _subfolders(folder) if (images := list_images(child))}
     loose = list_images(folder, recursive=False)
     if loose and (table := _nearby_table(folder)):
-        return _make(folder, _from_table(table, folder, loose))
+        return replace(_make(folder, _from_table(table, folder, loose)), table=table)
     if by_class:
         return _make(folder, [(path, name) for name, images in by_class.items() for path in images])
     if loose:
@@ -136,7 +148,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _parts(folder: Path) -> list[Path]:
-    """Its training and test folders. One of images alone, among others, is a class: "train" is a sign too."""
+    """Return its training and test folders. One of images alone, among others, is a class: "train" is a sign too."""
     children = _subfolders(folder)
     parts = [child for child in children if child.name.casefold() in _ANY_SPLIT]
     return parts if parts == children or any(map(_subfolders, parts)) else []
@@ -188,5 +200,5 @@ def _make(folder: Path, labelled: list[tuple[Path, str]]) -> CropSet:
     numbers = [int(name) for _, name in labelled]
     own_name = folder.parent.name if folder.name.casefold() in ("images", *_ANY_SPLIT) else folder.name
     named_so = own_name.casefold().startswith(("gtsrb", "final_training", "final_test"))
-    is_gtsrb = max(numbers) < len(GTSRB_LABELS) and (named_so or len(numbers) in _GTSRB_SETS)
+    is_gtsrb = max(numbers) < GTSRB_CLASSES and (named_so or len(numbers) in _GTSRB_SETS)
     return CropSet(folder, [path for path, _ in labelled], numbers, is_gtsrb)

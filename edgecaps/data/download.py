@@ -1,5 +1,6 @@
 """Fetching GTSRB's official archives."""
 
+import re
 import tempfile
 import zipfile
 from collections.abc import Sequence
@@ -31,6 +32,11 @@ GTSRB_ARCHIVES = (
 
 def download(folder: Path, base_url: str, archives: Sequence[Archive]) -> None:
     """Each part appears whole or not at all. Parts that are there are left alone, and so is a zip put there by hand."""
+    if not re.match(r"https?://[^/\s]", base_url, re.IGNORECASE):
+        raise InputError(
+            "--mirror is not a web address. Start it with http:// or https://. "
+            f"Zips that you already have go into {folder} itself."
+        )
     pooch.get_logger().setLevel("ERROR")
     for archive in archives:
         if (folder / archive.unpacks_to).exists():
@@ -39,14 +45,19 @@ def download(folder: Path, base_url: str, archives: Sequence[Archive]) -> None:
         try:
             downloader = pooch.HTTPDownloader(progressbar=True, timeout=30, chunk_size=2**16)
             path = Path(pooch.retrieve(url, archive.digest, archive.name, folder, downloader=downloader))
-        except ValueError as error:
+        except OSError as error:  # first, since the errors for a malformed address are ValueErrors too
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
             raise InputError(
-                f"{url} does not have GTSRB's checksum, so it was discarded. Try again, or give --mirror."
+                f"Cannot fetch {archive.name} from {base_url} ({cause}). Check the address, the network and the free "
+                f"space, give --mirror, or put the file in {folder} and run this again."
             ) from error
-        except OSError as error:
+        except ValueError as error:
+            if "hash of downloaded file" not in str(error):  # pooch has no type of its own for a wrong checksum
+                raise InputError("--mirror is not a valid web address. Check it for typing errors.") from error
             raise InputError(
-                f"Cannot fetch {url} ({error.strerror or type(error).__name__}). Check the network and the free space, "
-                f"give --mirror, or put the file in {folder} and run this again."
+                f"{archive.name} from {base_url} does not have GTSRB's checksum, so it was discarded. "
+                "Try again, or give --mirror."
             ) from error
         _unpack(path, folder, archive.unpacks_to)
         if not was_there:

@@ -23,7 +23,7 @@ def load_crops(paths: Sequence[Path], size: int, out: Pixels | None = None) -> P
 
 
 def validation_mask(crops: CropSet, share: float = VALIDATION_SHARE) -> NDArray[np.bool_]:
-    """True for images of held-out tracks: `share` of each class's, and at least one where it has two.
+    """Mark the images of held-out tracks: `share` of each class's, and at least one where it has two.
 
     The choice does not follow the training seed, so that runs compare, and export finds the same tracks again.
     """
@@ -41,7 +41,7 @@ def validation_mask(crops: CropSet, share: float = VALIDATION_SHARE) -> NDArray[
 
 
 def balanced(classes: Ints, count: int, seed: int = 0) -> Ints:
-    """Up to `count` positions in `classes`, taken from each class in turn."""
+    """Return up to `count` positions in `classes`, taken from each class in turn."""
     order = np.random.default_rng(seed).permutation(len(classes))
     turn = np.empty(len(classes), int)
     for value in np.unique(classes):

@@ -25,16 +25,18 @@ def ground_truth_file(folder: Path) -> Path | None:
     )
 
 
-def find_scenes(folder: Path, span: str | None = None) -> list[Scene]:
+def find_scenes(folder: Path, span: str | None = None, more_labels: Path | None = None) -> list[Scene]:
     """The scenes in name order, or those whose names are numbers within a `span` such as "500-599".
 
     Rows for images that are not in the folder are left out, so a subset can keep the whole set's table.
+    `more_labels` is a second table of the same form, for signs that the first one leaves out.
     """
     table = ground_truth_file(folder)
     if table is None:
         raise InputError(f"{folder} has no gt.txt. Give a folder of scenes with rows of file;x1;y1;x2;y2;class in one.")
     scenes = {path.stem.casefold(): Scene(path) for path in list_images(folder, recursive=False)}
-    rows = list(parse_rows(read_lines(table), str(table), _COLUMNS, headerless=True))
+    tables = [table, more_labels] if more_labels else [table]
+    rows = [row for path in tables for row in parse_rows(read_lines(path), str(path), _COLUMNS, headerless=True)]
     for row in rows:
         x1, y1, x2, y2 = (round(row.number(column)) for column in BOX_COLUMNS)
         if x2 < x1 or y2 < y1:

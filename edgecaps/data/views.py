@@ -34,8 +34,13 @@ class View:
         return bool(clear_of_signs(around, self.scene)[0] and areas(around)[0] >= _SMALLEST_LABELLED_PX**2)
 
 
+def saturation_matrix(saturation: float) -> Floats:
+    """Return the colour matrix that scales saturation. At 0 it gives grey."""
+    return saturation * np.eye(3) + (1 - saturation) / 3
+
+
 def views_of(scene: Scene, count: int, rng: np.random.Generator) -> Iterator[View]:
-    """The first is the scene as it is. None has more pixels."""
+    """Yield that many views. The first is the scene as it is, and no view has more pixels than the scene."""
     frame = read_image(scene.path)
     yield View(scene, frame, np.eye(2, 3))
     height, width = frame.shape[:2]
@@ -48,6 +53,5 @@ def views_of(scene: Scene, count: int, rng: np.random.Generator) -> Iterator[Vie
         image = cv2.warpAffine(
             frame, to_scene, sides.astype(int).tolist(), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         )
-        saturation = rng.uniform(0.8, 2)
-        mixing = saturation * np.eye(3) + (1 - saturation) / 3
+        mixing = saturation_matrix(rng.uniform(0.8, 2) if rng.random() < 0.85 else 0)
         yield View(scene, cv2.transform(image, mixing[rng.permutation(3)] if rng.random() < 0.3 else mixing), to_scene)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Floats, Ints
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import Card
 from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.runtime.classifier import Classifier
@@ -20,7 +21,7 @@ _Z_95 = 1.96
 
 
 def classify_files(classifier: Classifier, paths: Sequence[Path]) -> Iterator[Prediction | InputError]:
-    """For each file its prediction, or why it could not be read. One full-size image is held at a time."""
+    """Yield each file's prediction, or why it could not be read. One full-size image is held at a time."""
     step = classifier.backend.max_batch
     for start in range(0, len(paths), step):
         crops, errors = [], {}
@@ -34,7 +35,7 @@ def classify_files(classifier: Classifier, paths: Sequence[Path]) -> Iterator[Pr
 
 
 def wilson_interval(right: int, count: int) -> tuple[float, float]:
-    """95%. It treats images as independent, which pictures of one physical sign are not, so it errs narrow."""
+    """Return the 95% interval. It treats images as independent, which pictures of one sign are not, so it is narrow."""
     centre = (right + _Z_95**2 / 2) / (count + _Z_95**2)
     half = _Z_95 * math.sqrt(right * (count - right) / count + _Z_95**2 / 4) / (count + _Z_95**2)
     return max(centre - half, 0.0), min(centre + half, 1.0)
@@ -42,18 +43,19 @@ def wilson_interval(right: int, count: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class CropResults:
-    """For each image that could be read. Classes are positions in the card's labels."""
+    """The arrays have an entry for each image that could be read. Classes are positions in the card's labels."""
 
-    card: Card
+    card: ClassifierCard
     data: str
     paths: list[Path]
     truths: Ints
     answers: Ints
     scores: Floats
+    accepted: NDArray[np.bool_]
     unreadable: list[str]
 
     def summary(self) -> dict[str, Any]:
-        right, accepted = self.truths == self.answers, self.scores >= self.card.threshold
+        right, accepted = self.truths == self.answers, self.accepted
         classes = len(self.card.labels)
         counts, hits = np.bincount(self.truths, minlength=classes), np.bincount(self.truths[right], minlength=classes)
         return {
@@ -77,7 +79,7 @@ class CropResults:
 def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[], None] = lambda: None) -> CropResults:
     card = classifier.card
     targets = crops.indices(card.class_ids, card.labels)
-    read, answers, scores, unreadable = [], [], [], []
+    read, answers, scores, accepted, unreadable = [], [], [], [], []
     for at, result in enumerate(classify_files(classifier, crops.paths)):
         if isinstance(result, InputError):
             unreadable.append(str(result))
@@ -85,10 +87,10 @@ def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[],
             read.append(at)
             answers.append(result.scores.argmax())
             scores.append(result.score)
+            accepted.append(result.class_id is not None)
         advance()
     if not read:
         raise InputError(f"No image in {crops.folder} can be read. {unreadable[0]}")
     paths = [crops.paths[at] for at in read]
-    return CropResults(
-        card, crops.description, paths, np.array(targets)[read], np.array(answers), np.array(scores), unreadable
-    )
+    columns = (np.array(targets)[read], np.array(answers), np.array(scores), np.array(accepted))
+    return CropResults(card, crops.description, paths, *columns, unreadable)

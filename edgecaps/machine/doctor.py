@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgecaps.core.errors import EdgecapsError, require
+from edgecaps.core.sessions import onnxruntime_obstacle, onnxruntime_version
 
 Status = Literal["ok", "absent", "problem"]
 
@@ -47,7 +48,8 @@ def _examine_with_opencv(root: Path) -> Iterator[Finding]:
     import cv2
 
     from edgecaps.machine import info
-    from edgecaps.runtime import Classifier, Detector
+    from edgecaps.runtime import Recogniser
+    from edgecaps.runtime.backends.choice import tensorrt_obstacle
     from edgecaps.runtime.cuda.gpu import find_gpu
     from edgecaps.runtime.sources.choice import NO_GSTREAMER, has_gstreamer
     from edgecaps.runtime.trt.library import load_tensorrt
@@ -66,19 +68,17 @@ def _examine_with_opencv(root: Path) -> Iterator[Finding]:
     yield _cuda(root, has_gpu, is_jetson=board is not None)
     yield _probe("TensorRT", has_gpu, lambda: load_tensorrt().version)
     yield _probe("PyCUDA", has_gpu, lambda: "{0.name} ({0.capability})".format(find_gpu()))
-    yield _probe(
-        "CUDA graphs",
-        has_gpu,
-        lambda: require("cuda.bindings.driver", "gpu", "The tensorrt backend").__name__,
-    )
-    if has_gstreamer():
-        yield Finding("OpenCV", "ok", f"{cv2.__version__}, with GStreamer")
+    yield _probe("CUDA graphs", has_gpu, _cuda_bindings)
+    if obstacle := onnxruntime_obstacle():
+        yield Finding("ONNX Runtime", "problem", obstacle)
     else:
-        yield Finding(
-            "OpenCV",
-            "problem" if board else "absent",
-            f"{cv2.__version__}. CSI cameras and pipelines will not open. {NO_GSTREAMER}",
-        )
+        yield Finding("ONNX Runtime", "ok", onnxruntime_version() or "Its version is not recorded.")
+    yield Finding("OpenCV", "ok", cv2.__version__)
+    if has_gstreamer():
+        yield Finding("GStreamer", "ok", "OpenCV has it.")
+    else:
+        lacking = f"CSI cameras and pipelines will not open. {NO_GSTREAMER}"
+        yield Finding("GStreamer", "problem" if board else "absent", lacking)
     yield from _cameras(root)
     mode = info.power_mode() if board else None
     if board is None:
@@ -93,10 +93,16 @@ def _examine_with_opencv(root: Path) -> Iterator[Finding]:
         yield Finding("Power mode", "ok", f"{mode or 'unknown'}. {fix}")
 
     def self_check() -> str:
-        with Classifier.load() as classifier, Detector.load():
-            return f"passed with {classifier.backend}"
+        # By name, since `auto` would go on without a TensorRT that fails, and that is the fault to find.
+        with Recogniser.load(backend="auto" if tensorrt_obstacle() else "tensorrt") as recogniser:
+            return f"passed with {recogniser.classifier.backend}"
 
     yield _probe("Self-check", True, self_check)
+
+
+def _cuda_bindings() -> str:
+    require("cuda.bindings.driver", "gpu", "The tensorrt backend")
+    return "cuda-bindings is installed."
 
 
 def _cuda(root: Path, needed: bool, is_jetson: bool) -> Finding:

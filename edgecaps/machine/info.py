@@ -7,14 +7,14 @@ import re
 import subprocess
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-import onnxruntime
+from typing_extensions import NotRequired, TypedDict
 
 import edgecaps
 from edgecaps.core.errors import BackendError
+from edgecaps.core.sessions import onnxruntime_version
 from edgecaps.runtime.cuda.gpu import find_gpu
 from edgecaps.runtime.trt.library import load_tensorrt
 
@@ -23,8 +23,21 @@ _INT8_FEATURES = ("avx2", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8m
 _JETPACKS = {"35": "5", "36.2": "6.0", "36.3": "6.0", "36": "6.1 or 6.2", "38": "7.0 or 7.1", "39": "7.2"}
 
 
+class Machine(TypedDict):
+    cpu: str
+    cores: int | None
+    cpu_features: list[str]
+    gpu: str | None
+    system: str
+    versions: dict[str, str | None]
+    board: NotRequired[str]
+    jetpack: NotRequired[str | None]
+    power_mode: NotRequired[str | None]
+    jetson_clocks: NotRequired[bool | None]
+
+
 def read_system_file(path: Path) -> str:
-    """Empty if it is missing or, as an offline sensor does, refuses to be read."""
+    """Return the file's text, or nothing if it is missing or, as an offline sensor does, refuses to be read."""
     try:
         return path.read_bytes().decode(errors="replace").strip("\0 \n") if path.exists() else ""
     except (OSError, AttributeError):  # a sensor that is not ready makes read_bytes return None
@@ -61,7 +74,7 @@ def gpu_clock_pinned(root: Path = ROOT) -> bool | None:
     return None
 
 
-def describe_machine() -> dict[str, Any]:
+def describe_machine() -> Machine:
     cpu_info = read_system_file(ROOT / "proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", cpu_info)
     versions = {
@@ -69,17 +82,18 @@ def describe_machine() -> dict[str, Any]:
         "python": platform.python_version(),
         "numpy": np.__version__,
         "opencv": cv2.__version__,
-        "onnxruntime": onnxruntime.__version__,
+        "onnxruntime": onnxruntime_version(),
     }
-    for package in ("torch", "pycuda"):
+    for package in ("av", "torch", "pycuda"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    machine: dict[str, Any] = {
+    machine: Machine = {
         "cpu": name[1] if name else platform.processor() or platform.machine(),
         "cores": os.cpu_count(),
         "cpu_features": [feature for feature in _INT8_FEATURES if re.search(rf"\b{feature}\b", cpu_info)],
         "gpu": None,
         "system": f"{platform.system()} {platform.machine()}",
+        "versions": versions,
     }
     with contextlib.suppress(BackendError):
         machine["gpu"] = find_gpu().name
@@ -91,11 +105,11 @@ def describe_machine() -> dict[str, Any]:
             "power_mode": power_mode(),
             "jetson_clocks": gpu_clock_pinned(),
         }
-    return machine | {"versions": versions}
+    return machine
 
 
-def in_words(machine: dict[str, Any]) -> str:
+def in_words(machine: Machine) -> str:
     details = ", ".join([f"{machine['cores']} cores", *machine["cpu_features"]])
     parts = [f"{machine['cpu']} ({details})"]
-    parts += [str(machine[key]) for key in ("gpu", "board", "power_mode") if machine.get(key)]
+    parts += filter(None, (machine["gpu"], machine.get("board"), machine.get("power_mode")))
     return f"{', '.join(parts)}; " + ", ".join(f"{name} {version}" for name, version in machine["versions"].items())

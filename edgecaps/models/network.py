@@ -6,8 +6,6 @@ from torch.nn import functional
 
 from edgecaps.core.architecture import (
     INPUT,
-    LOG_OFFSET,
-    VARIANCE_FLOOR,
     Architecture,
     CapsuleHead,
     Conv,
@@ -62,7 +60,8 @@ class Network(nn.Module):
         if self.architecture.normalise == "sqrt":
             return (pixels / 255).sqrt()
         # The logarithm turns a change of light into an offset, which standardising then removes.
-        return functional.layer_norm((pixels + LOG_OFFSET).log(), pixels.shape[1:], eps=VARIANCE_FLOOR)
+        logs = (pixels + self.architecture.log_offset).log()
+        return functional.layer_norm(logs, pixels.shape[1:], eps=self.architecture.variance_floor)
 
     def forward_features(self, pixels: Tensor) -> Tensor:
         """The last layer, as (batch, height, width, channel)."""

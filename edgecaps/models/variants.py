@@ -8,12 +8,11 @@ from collections.abc import Callable
 from functools import partial
 
 from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, LinearHead, MaxPool
+from edgecaps.core.cells import CELL_VALUES
 from edgecaps.core.errors import InputError
 
 CLASSIFIERS = ("edge", "multiscale", "baseline", "mscnn", "linear")
 PAPER = ("multiscale", "baseline", "mscnn")
-BOX_VALUES = 5
-"""In a detector's cell: a logit, the centre's offset in x and y, and the logarithms of width and height."""
 
 Layers = list[Conv | MaxPool]
 
@@ -95,6 +94,6 @@ def detector(width: float = 1.0) -> Architecture:
         _normed(conv("reduce", "detail", 48, 3, 2)),
         _normed(conv("shape", "reduce", 48, 3)),
         _normed(conv("context", "shape", 48, 3)),
-        Conv(name="boxes", sources=("reduce", "context"), channels=head.split**2 * BOX_VALUES, kernel=1, relu=False),
+        Conv(name="boxes", sources=("reduce", "context"), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
     )
     return Architecture(name="detector", input_hw=(224, 256), normalise="sqrt", layers=layers, head=head)

@@ -2,6 +2,7 @@
 
 import safetensors.torch
 
+from edgecaps.core.cards import Card
 from edgecaps.core.errors import ModelError
 from edgecaps.core.folder import WEIGHTS, ModelFolder
 from edgecaps.models.network import Network
@@ -11,7 +12,7 @@ def weights_from_network(network: Network) -> bytes:
     return safetensors.torch.save({name: value.cpu().contiguous() for name, value in network.state_dict().items()})
 
 
-def network_from_folder(folder: ModelFolder) -> Network:
+def network_from_folder(folder: ModelFolder[Card]) -> Network:
     network = Network(folder.card.architecture)
     try:
         network.load_state_dict(safetensors.torch.load(folder.read(WEIGHTS)))

@@ -9,6 +9,7 @@ import torch
 
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import classify_call
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.files import write_whole
 from edgecaps.core.folder import WEIGHTS, ModelFolder
 from edgecaps.core.images import read_image
@@ -24,8 +25,8 @@ CONVERGED_TOP1 = 0.99
 _STRESS_CROPS = 3200
 
 
-def measure_row(study: Study, row: Row, folder: ModelFolder, test_set: CropSet) -> dict[str, Any]:
-    """Kept beside the model, so that a resumed study does not measure it again."""
+def measure_row(study: Study, row: Row, folder: ModelFolder[ClassifierCard], test_set: CropSet) -> dict[str, Any]:
+    """Return the row's figures. They are kept beside the model, so that a resumed study does not measure it again."""
     stored, weights = folder.path / "measured.json", folder.card.files[WEIGHTS]
     if stored.exists() and (earlier := json.loads(stored.read_bytes()))["weights_sha256"] == weights:
         return dict(earlier)
@@ -58,8 +59,8 @@ def measure_row(study: Study, row: Row, folder: ModelFolder, test_set: CropSet) 
     return result
 
 
-def latencies_ms(folders: dict[str, ModelFolder]) -> dict[str, float]:
-    """One crop on one CPU thread in FP32, all rows in one run."""
+def latencies_ms(folders: dict[str, ModelFolder[ClassifierCard]]) -> dict[str, float]:
+    """Return the time for one crop on one CPU thread in FP32, all rows in one run."""
     with ExitStack() as stack:
         calls = {
             key: classify_call(

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from rich.progress import Progress
 
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.folder import CARD, ModelFolder
+from edgecaps.core.folder import CARD, ModelFolder, open_classifier
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
+from edgecaps.training.job import Job
 from edgecaps.training.loop import CHECKPOINT
 from edgecaps.training.recipe import Recipe, default_rate
-from edgecaps.training.run import Job, train
+from edgecaps.training.run import train
 
 _CURVE_POINTS = 40
 
@@ -46,7 +48,7 @@ class Study:
     data: Path
     output: Path
     width: float = 1.0
-    """Of the paper's networks. Ours are small enough as they are."""
+    """It scales the paper's networks. Ours are small enough as they are."""
     epochs: int = 50
     batch_size: int = 128
     scenes: tuple[Scene, ...] = ()
@@ -63,15 +65,17 @@ class Study:
         )
 
 
-def trained_rows(study: Study, progress: Progress, deadline: float) -> Iterator[tuple[Row, ModelFolder]]:
-    """Each row's model, trained now or found finished. Raises OutOfTimeError at the deadline."""
+def trained_rows(
+    study: Study, progress: Progress, deadline: float
+) -> Iterator[tuple[Row, ModelFolder[ClassifierCard]]]:
+    """Yield each row's model, trained now or found finished. Raises OutOfTimeError at the deadline."""
     for row in ROWS:
         path, recipe = study.output / row.key, study.recipe(row)
         if not (path / CARD).exists() or (path / CHECKPOINT).exists():
             scenes = () if row.arch in PAPER else study.scenes
             job = Job(study.data, path, recipe, scenes, reports_per_epoch=-(-_CURVE_POINTS // study.epochs))
             train(job, progress, deadline)
-        folder = ModelFolder.open(path)
+        folder = open_classifier(path)
         if folder.card.training.get("recipe") != recipe.model_dump():
             raise TrainingError(f"{path} was trained with other settings. Repeat those, or choose another -o folder.")
         yield row, folder

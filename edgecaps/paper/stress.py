@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Floats, Ints, Pixels
+from edgecaps.core.catalogue import GTSRB, LIMITS
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import Canvas
 from edgecaps.data.drawn.photograph import CANVAS_PX, backdrop, photograph
+from edgecaps.data.drawn.signs import Drawing, draw_sign
 from edgecaps.data.scenes import Scene
 
 Scorer = Callable[[Sequence[Pixels]], Floats]
@@ -53,14 +55,15 @@ def stress(score: Scorer, crops: Sequence[Pixels], targets: Ints, scenes: Sequen
     }
     threshold = np.quantile(score(crops).max(1), 1 - _KEPT)
 
-    def drawn(draw: foreign.Drawing) -> Pixels:
+    def drawn(draw: Drawing) -> Pixels:
         canvas = Canvas(CANVAS_PX)
         draw(canvas, rng)
         return photograph(canvas.image, backdrop(32, rng), rng, (32, 80))
 
+    missing = [sign for sign in LIMITS if sign not in GTSRB]
     unknowns = {
         "missing_limits": [
-            drawn(lambda canvas, rng: foreign.draw_limit(canvas, foreign.missing_limit(rng), rng))
+            drawn(lambda canvas, rng: draw_sign(canvas, missing[rng.integers(len(missing))], rng))
             for _ in range(_UNKNOWNS)
         ],
         "other_signs": [drawn(foreign.draw_other_sign) for _ in range(_UNKNOWNS)],

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
+from edgecaps.bench.report import Report
 from edgecaps.bench.table import frame_lines, result_cells
-from edgecaps.bench.verdicts import Report
 from edgecaps.machine.info import in_words
 from edgecaps.reports.page import chart_style, data_url, png, write_page
 
@@ -16,7 +16,7 @@ _CAPSULE_LAYERS = ("votes", "routing")
 
 def write_bench_page(path: Path, report: Report) -> None:
     headings, rows = result_cells(report)
-    layers = report.get("layers", {}).get("ms", {})
+    layers = report["layers"]["ms"] if "layers" in report else {}
     share = sum(layers.get(name, 0) for name in _CAPSULE_LAYERS) / sum(layers.values()) if "votes" in layers else None
     with chart_style():
         pictures = {"latency": data_url(png(_latency(report))), "breakdown": data_url(png(_breakdown(report)))}

@@ -26,6 +26,7 @@ def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
             "truth": labels[results.truths[at]],
             "answer": labels[results.answers[at]],
             "score": results.scores[at],
+            "accepted": results.accepted[at],
             "file": results.paths[at].name,
         }
         for at in wrong[np.argsort(-results.scores[wrong])][:_MISTAKES]

@@ -7,6 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 _BLUR_TAPS = 7
+_ROUGH_SHARE, _CUT_SHARE = 0.25, 0.17
+"""Of the boxes: those that are loose or off-centre, and those that cut into the sign on every side."""
+_SYMBOL_REACH = 0.5
+"""Digits and pictograms end this far from a crop's centre, as a share of half its side. No box may hide them."""
+_GREY_SHARE = 0.1
+_LUMA_BGR = (0.114, 0.587, 0.299)
 
 
 class Dice:
@@ -30,26 +36,34 @@ class Dice:
         return torch.randn(like.shape, generator=self.generator, device=like.device)
 
 
-def augment(crops: Tensor, size: int, generator: torch.Generator) -> Tensor:
-    """uint8 (batch, any, any, 3) to float (batch, size, size, 3), from 0 to 255. Never mirrors: that changes class."""
+def augment(crops: Tensor, size: int, generator: torch.Generator, needs_colour: Tensor) -> Tensor:
+    """Turn uint8 (batch, any, any, 3) into float (batch, size, size, 3), from 0 to 255.
+
+    Nothing is mirrored, since that changes the class. Crops marked in `needs_colour` are never made grey.
+    """
     dice = Dice(len(crops), generator)
     images = _reframe(crops.permute(0, 3, 1, 2).float() / 255, size, dice)
     images = _expose(_blur(_shade(images, dice), dice), dice)
+    luma = (images * images.new_tensor(_LUMA_BGR).view(1, 3, 1, 1)).sum(1, keepdim=True)
+    images = torch.lerp(images, luma, dice.chance(_GREY_SHARE) * ~needs_colour.view(-1, 1, 1, 1))
     return (images * 255).round().permute(0, 2, 3, 1).contiguous()
 
 
 def jiggle(crops: Tensor, size: int, generator: torch.Generator) -> Tensor:
     """Like `augment`, with only the small movements of the box."""
-    images = _reframe(crops.permute(0, 3, 1, 2).float() / 255, size, Dice(len(crops), generator), rough_share=0)
+    images = _reframe(crops.permute(0, 3, 1, 2).float() / 255, size, Dice(len(crops), generator), gently=True)
     return (images * 255).permute(0, 2, 3, 1).contiguous()
 
 
-def _reframe(images: Tensor, size: int, dice: Dice, rough_share: float = 0.3) -> Tensor:
+def _reframe(images: Tensor, size: int, dice: Dice, gently: bool = False) -> Tensor:
     """Turn, shear and move the box. The rough boxes are as tight, loose or off-centre as a poor detector's."""
-    rough = dice.chance(rough_share)
-    zoom = torch.lerp(dice.uniform(0.84, 1.12), dice.uniform(0.68, 1.45), rough)
+    rough, cut = dice.chance(0 if gently else _ROUGH_SHARE), dice.chance(0 if gently else _CUT_SHARE)
+    zoom = torch.lerp(dice.uniform(0.84 if gently else 0.8, 1.12), dice.uniform(0.68, 1.45), rough)
     reach = 0.1 + rough * (0.08 + 0.6 * (zoom - 1).clamp_min(0))
-    angle, shear = dice.uniform(-0.2, 0.2), dice.uniform(-0.12, 0.12)
+    zoom = torch.lerp(zoom, dice.uniform(0.48, 0.74), cut)
+    reach = torch.minimum(reach, 0.04 + 0.6 * (zoom - _SYMBOL_REACH).clamp_min(0) + (1 - cut))
+    rough = rough * (1 - cut)
+    angle, shear = dice.uniform(-0.2, 0.2) * (1 + 0.4 * rough), dice.uniform(-0.12, 0.12) * (1 + rough)
     aspect = dice.factor(1.1) ** (1 + rough)
     wide, tall = zoom * aspect, zoom / aspect
     rows = [
@@ -80,8 +94,9 @@ def _shade(images: Tensor, dice: Dice) -> Tensor:
     light = images.amax((1, 2, 3), keepdim=True)
     images = images + torch.exp(-spot * dice.uniform(3, 20)) * light * dice.uniform(0.2, 0.9) * dice.chance(0.12)
     across, down = (x - dice.uniform(-0.7, 0.7)).abs(), (y - dice.uniform(-0.7, 0.7)).abs()
-    sticker = (across < dice.uniform(0.06, 0.26)) * (down < dice.uniform(0.06, 0.26)) * dice.chance(0.2)
-    twig = (distance_from_a_line().abs() < dice.uniform(0.03, 0.09)) * dice.chance(0.08)
+    sticker = (across < dice.uniform(0.05, 0.2)) * (down < dice.uniform(0.05, 0.2)) * dice.chance(0.14)
+    # A twig is thinner than the tape that crosses a sign out.
+    twig = (distance_from_a_line().abs() < dice.uniform(0.015, 0.045)) * dice.chance(0.05)
     colour = light * dice.uniform(0.1, 1) * dice.factor(1.25, 3)
     return torch.lerp(images, colour, torch.maximum(sticker, twig)).clamp(0, 1)
 

@@ -1,6 +1,7 @@
 """What a classifier trains on, and how it is measured along the way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,7 +9,8 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from edgecaps.core.architecture import Architecture, CapsuleHead
-from edgecaps.core.arrays import Floats, Pixels
+from edgecaps.core.arrays import Floats, Ints, Pixels
+from edgecaps.core.catalogue import BY_LABEL, CATALOGUE
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
@@ -18,18 +20,21 @@ from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
 from edgecaps.training.augment import augment, jiggle
-from edgecaps.training.extras import extras
 from edgecaps.training.false_alarms import false_alarm_crops
-from edgecaps.training.losses import cross_entropy, margin_loss
-from edgecaps.training.recipe import Recipe
+from edgecaps.training.job import Job
+from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
+from edgecaps.training.process_group import ProcessGroup
 from edgecaps.training.sampler import Sampler
-from edgecaps.training.team import Team
+from edgecaps.training.synthetic import Example, SignMaker, Studio, SyntheticCrops, non_signs
 
-_STORED_SCALE = 1.2
+_STORED_SCALE = 1.4
 """Crops are stored larger than the input, so that a tight box still has real detail."""
 _POOL_BYTES = 2 * 10**9
 """A set that would then take more is stored at the input's size."""
 _TRAINING_SAMPLE = 1000
+_LOADING_STEP = 500
+_FEWEST_REPEATS = 2
+"""Drawing a crop costs as much as training on it, so a short run draws fewer."""
 _BACKGROUNDS_PER_SCENE = 64
 _EPOCHS_PER_VIEW = 7
 """A longer run can use more false alarms."""
@@ -43,25 +48,23 @@ def scores_of(network: nn.Module, crops: Pixels) -> Floats:
     return torch.cat([network(batch.to(device)) for batch in torch.split(torch.from_numpy(crops), 128)]).cpu().numpy()
 
 
-def _scene_crops(
-    scenes: Sequence[Scene], epochs: int, size: int, rng: np.random.Generator, progress: Progress
-) -> tuple[list[Pixels], list[Pixels]]:
-    """Backgrounds and false alarms."""
-    if not scenes:
-        return [], []
-    backgrounds = [
-        crop
-        for scene in progress.track(scenes, description="Cutting backgrounds")
-        for crop in background_crops(scene, _BACKGROUNDS_PER_SCENE, size, rng)
-    ]
-    views = 1 + min(epochs // _EPOCHS_PER_VIEW, _MOST_VIEWS // len(scenes))
-    return backgrounds, false_alarm_crops(scenes, views, size, rng, progress)
+def class_table(crops: CropSet, job: Job) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Return the class ids and the labels of the model that the job trains."""
+    if not job.all_signs:
+        return crops.class_table()
+    if not crops.is_whole_gtsrb or job.recipe.arch in PAPER:
+        raise TrainingError(
+            "--all-signs adds drawn signs to GTSRB's 43, for the architectures edge and linear. Give GTSRB as --data "
+            "with one of those, or leave it out."
+        )
+    return tuple(sign.class_id for sign in CATALOGUE), tuple(sign.label for sign in CATALOGUE)
 
 
 class ClassifierTask:
     """The paper's networks see the data set alone, gently moved.
 
-    Ours also see `extras`, fully augmented. On GTSRB they see hard crops more often, which does not help a small set.
+    Ours also see synthetic crops, fully augmented. On GTSRB they see hard crops more often, which does not help a
+    small set.
     """
 
     def __init__(
@@ -69,16 +72,52 @@ class ClassifierTask:
         crops: CropSet,
         scenes: Sequence[Scene],
         architecture: Architecture,
-        recipe: Recipe,
-        team: Team,
+        job: Job,
+        group: ProcessGroup,
         progress: Progress,
     ) -> None:
-        self._size = architecture.input_hw[0]
-        self._plain = architecture.name in PAPER
+        self._size, self._plain, self._job = architecture.input_hw[0], architecture.name in PAPER, job
         self._loss = margin_loss if isinstance(architecture.head, CapsuleHead) else cross_entropy
-        class_ids, labels = crops.class_table()
-        targets, held_out = np.array(crops.indices(class_ids, labels)), validation_mask(crops)
-        if len(class_ids) < 2 or not held_out.any():
+        class_ids, labels = class_table(crops, job)
+        self._positions = {label: at for at, label in enumerate(labels)}
+        paths, targets = self._hold_out(crops, np.array(crops.indices(class_ids, labels)))
+        self.steps_per_epoch = -(-len(paths) // job.recipe.batch_size)
+        self.uses_muon = self._repeats_hard = crops.is_whole_gtsrb and not self._plain
+
+        stored, rng = round(self._size * _STORED_SCALE), np.random.default_rng(job.recipe.seed)
+        if len(paths) * stored**2 * 3 > _POOL_BYTES:
+            stored = self._size
+        synthetic = [] if self._plain else self._synthetic(crops, paths, targets, scenes, stored, rng, progress)
+        samples = len(paths) * job.recipe.epochs
+        counts = [min(kind.most, 1 + int(kind.share * samples / _FEWEST_REPEATS)) for kind in synthetic]
+        pool = np.empty((len(paths) + sum(counts), stored, stored, 3), np.uint8)
+        for start in progress.track(range(0, len(paths), _LOADING_STEP), description="Loading images"):
+            stop = min(start + _LOADING_STEP, len(paths))
+            load_crops(paths[start:stop], stored, pool[start:stop])
+        makers = [kind.make for kind, count in zip(synthetic, counts, strict=True) for _ in range(count)]
+        pool_targets = [*targets, *self._draw(makers, pool[len(paths) :], rng, progress)]
+
+        self.fingerprint = sha256(pool[: len(paths) : 16].tobytes() + targets.tobytes() + bytes(len(scenes)))
+        self.record = {
+            "data": crops.description,
+            "training_images": len(paths),
+            "validation_images": len(self.validation),
+            "scenes": len(scenes),
+            "extra_crops": {kind.name: count for kind, count in zip(synthetic, counts, strict=True)},
+        }
+        device, self._group = group.device, group
+        self._pool, self._targets = torch.from_numpy(pool).to(device), torch.tensor(pool_targets, device=device)
+        # In grey, a town's yellow sign is just a board with a name on it.
+        coloured = [at for label, at in self._positions.items() if label in BY_LABEL and BY_LABEL[label].kind == "town"]
+        self._needs_colour = torch.isin(self._targets, torch.tensor(coloured, device=device))
+        self._sampler = Sampler(self._chances(targets, synthetic, counts), device)
+        self.memory = {} if self._plain else {"losses": self._sampler.losses}
+        self._generator = torch.Generator(device)
+
+    def _hold_out(self, crops: CropSet, targets: Ints) -> tuple[list[Path], Ints]:
+        """Load the validation crops and a sample of the others. Return the training images and their targets."""
+        held_out = validation_mask(crops)
+        if len(set(crops.classes)) < 2 or not held_out.any():
             raise TrainingError(
                 f"{crops.folder} has {crops.description}. Training needs two classes or more, and a class with two "
                 "different signs (tracks), so that one can be held out for validation. Add images."
@@ -88,51 +127,64 @@ class ClassifierTask:
         self.validation_targets, targets = targets[held_out], targets[~held_out]
         chosen = balanced(targets, _TRAINING_SAMPLE)
         self.sample, self._sample_targets = load_crops([paths[at] for at in chosen], self._size), targets[chosen]
-        self.steps_per_epoch = -(-len(paths) // recipe.batch_size)
+        return paths, targets
 
-        stored, rng = round(self._size * _STORED_SCALE), np.random.default_rng(recipe.seed)
-        if len(paths) * stored**2 * 3 > _POOL_BYTES:
-            stored = self._size
-        gtsrb = (paths, targets.tolist()) if crops.is_gtsrb and len(class_ids) == 43 else None
-        added = [] if self._plain else extras(gtsrb, *_scene_crops(scenes, recipe.epochs, stored, rng, progress))
-        counts = [min(extra.most, 1 + int(extra.share * len(paths) * recipe.epochs / 2)) for extra in added]
+    def _synthetic(
+        self,
+        crops: CropSet,
+        paths: Sequence[Path],
+        targets: Ints,
+        scenes: Sequence[Scene],
+        size: int,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> list[SyntheticCrops]:
+        job, false_alarms = self._job, []
+        backgrounds = [
+            crop
+            for scene in progress.track(scenes, description="Cutting backgrounds")
+            for crop in background_crops(scene, _BACKGROUNDS_PER_SCENE, size, rng)
+        ]
+        if scenes:
+            views = 1 + min(job.recipe.epochs // _EPOCHS_PER_VIEW, _MOST_VIEWS // len(scenes))
+            false_alarms = false_alarm_crops(job.partner, scenes, views, size, rng, progress)
+        studio = Studio(backgrounds)
+        groups = non_signs(studio, false_alarms)
+        if crops.is_whole_gtsrb:  # then a target is a class id
+            groups += SignMaker(studio, paths, targets.tolist(), job.materials).groups(job.all_signs)
+        return groups
 
-        pool = np.empty((len(paths) + sum(counts), stored, stored, 3), np.uint8)
-        for start in progress.track(range(0, len(paths), 500), description="Loading images"):
-            stop = min(start + 500, len(paths))
-            load_crops(paths[start:stop], stored, pool[start:stop])
-        weights = np.ones(len(paths)) if self._plain else 1 / np.sqrt(np.bincount(targets)[targets])
-        chances = [weights / weights.sum() * (1 - sum(extra.share for extra in added))]
-        pool_targets = targets.tolist()
-        for extra, count in progress.track(list(zip(added, counts, strict=True)), description="Drawing"):
-            for _ in range(count):
-                crop, target = extra.make(rng)
-                resize_crop(crop, stored, pool[len(pool_targets)])
-                pool_targets.append(target)
-            chances.append(np.full(count, extra.share / count))
+    def _draw(
+        self,
+        makers: Sequence[Callable[[np.random.Generator], Example]],
+        out: Pixels,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> list[int]:
+        """Fill `out` with one crop from each maker, and return their targets. A sign that the model lacks has none."""
+        targets = []
+        for make, stored in zip(progress.track(makers, description="Drawing"), out, strict=True):
+            crop, sign = make(rng)
+            resize_crop(crop, len(stored), stored)
+            targets.append(NO_CLASS if sign is None else self._positions.get(sign.label, NO_CLASS))
+        return targets
 
-        self.fingerprint = sha256(pool[: len(paths) : 16].tobytes() + targets.tobytes() + bytes(len(scenes)))
-        self.record = {
-            "data": crops.description,
-            "training_images": len(paths),
-            "validation_images": len(self.validation),
-            "scenes": len(scenes),
-            "extra_crops": {extra.name: count for extra, count in zip(added, counts, strict=True)},
-        }
-        device, self._team = team.device, team
-        self._pool, self._targets = torch.from_numpy(pool).to(device), torch.tensor(pool_targets, device=device)
-        self._sampler, self._repeats_hard = Sampler(chances, device), gtsrb is not None and not self._plain
-        self.memory = {} if self._plain else {"losses": self._sampler.losses}
-        self._generator = torch.Generator(device)
+    def _chances(self, targets: Ints, synthetic: Sequence[SyntheticCrops], counts: Sequence[int]) -> list[Floats]:
+        weights = np.ones(len(targets)) if self._plain else 1 / np.sqrt(np.bincount(targets)[targets])
+        real = weights / weights.sum() * (1 - sum(kind.share for kind in synthetic))
+        return [real, *(np.full(count, kind.share / count) for kind, count in zip(synthetic, counts, strict=True))]
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         generator = self._generator.manual_seed(seed)
         chosen = self._sampler.draw(count, generator)
         with torch.autocast(generator.device.type, enabled=False):
-            crops = (jiggle if self._plain else augment)(self._pool[chosen], self._size, generator)
+            if self._plain:
+                crops = jiggle(self._pool[chosen], self._size, generator)
+            else:
+                crops = augment(self._pool[chosen], self._size, generator, self._needs_colour[chosen])
         losses = self._loss(network(crops), self._targets[chosen])
         if self._repeats_hard:
-            self._sampler.note(self._team.gather(chosen), self._team.gather(losses.detach()))
+            self._sampler.note(self._group.gather(chosen), self._group.gather(losses.detach()))
         return losses.mean()
 
     def measure(self, network: nn.Module) -> dict[str, float]:

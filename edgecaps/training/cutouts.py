@@ -1,84 +1,117 @@
 """Signs, and things like signs, cut out to be pasted into the detector's training scenes."""
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from rich.progress import Progress
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.catalogue import CATALOGUE, ENDS, GTSRB, LIMITS
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.drawn import foreign
-from edgecaps.data.drawn.canvas import Canvas
+from edgecaps.data.drawn.canvas import Canvas, paste
+from edgecaps.data.drawn.designs import Design, Rng
 from edgecaps.data.drawn.photograph import weather
-from edgecaps.data.drawn.signs import LIMITS, draw_sign
+from edgecaps.data.drawn.signs import Drawing, draw_sign
 from edgecaps.data.sampling import balanced
-from edgecaps.training.extras import gtsrb_border
+from edgecaps.training.materials import Materials
+from edgecaps.training.retouching import inside_border
 
 _STORED_PX = 48
 _FAINTEST = 7
+"""Without its own surroundings, a sign with less contrast than this is just a patch to imagine signs in."""
 _PHOTOS_PER_SCENE = 30
-_DRAWINGS_PER_SCENE = 5
-_ONE_OF_A_KIND = (12, 13, 14, 17)
+_DRAWINGS_PER_SCENE = 10
+_ONE_OF_A_KIND = [sign for sign in GTSRB if sign.label in ("priority road", "give way", "stop", "no entry")]
 """Classes whose look no other class shares, so a balance by class would leave that look rare."""
+_PHOTO_SHARE, _DRAWN_SHARE = 0.5, 0.32
+"""Of the cutouts. The rest are no signs."""
 
 
-def _drawing(draw: Callable[[Canvas], None]) -> Pixels:
+class Cutout(NamedTuple):
+    art_bgra: Pixels
+    is_sign: bool
+    backing_bgr: Pixels | None
+
+    def paste_into(self, patch_bgr: Pixels, x: int, y: int, rng: Rng) -> None:
+        if self.backing_bgr is not None:
+            height, width = self.art_bgra.shape[:2]
+            side, below = (round(share * height) for share in (rng.uniform(0.05, 0.35), rng.uniform(0.05, 0.6)))
+            board = np.full((height + side + below, width + 2 * side, 4), (*self.backing_bgr, 255), np.float32)
+            paste(patch_bgr, board, x - side, y - side)
+        paste(patch_bgr, self.art_bgra, x, y)
+
+
+def _drawing(draw: Drawing, rng: Rng) -> Design:
     canvas = Canvas(2 * _STORED_PX)
-    draw(canvas)
-    return resize_crop(canvas.image, _STORED_PX)
+    draw(canvas, rng)
+    return Design(resize_crop(canvas.image, _STORED_PX))
 
 
 class Cutouts:
-    """BGRA pictures with alpha multiplied in. The non-signs keep the network from learning to find pasting itself."""
+    """The non-signs keep the network from learning to find pasting itself."""
 
-    def __init__(self, crops: CropSet, scenes: int, progress: Progress) -> None:
+    def __init__(self, crops: CropSet, scenes: int, materials: Materials, progress: Progress) -> None:
         if not crops.is_gtsrb:
             raise TrainingError(
                 f"{crops.folder} is not GTSRB. The detector cuts signs out by their class's outline, so give GTSRB "
                 "as --data; your own signs enter through the boxes in --scenes."
             )
-        rng, classes = np.random.default_rng(0), np.array(crops.classes)
+        rng, designer, count = np.random.default_rng(0), materials.designer(), scenes * _DRAWINGS_PER_SCENE
+        self._photos = _cut_out_photos(crops, scenes * _PHOTOS_PER_SCENE, materials, rng, progress)
+        boards = [sign for sign in CATALOGUE if sign.is_board]
+        signs = [*GTSRB, *_ONE_OF_A_KIND * 2, *LIMITS * 2, *ENDS, *boards * 5]
+        designs = (designer.sign(signs[at], rng) for at in rng.integers(len(signs), size=count).tolist())
+        self._drawn = [design._replace(image_bgra=resize_crop(design.image_bgra, _STORED_PX)) for design in designs]
+        kinds = (foreign.draw_non_sign, foreign.draw_non_sign, foreign.draw_other_shape)
+        self._non_signs = [_drawing(kinds[rng.integers(len(kinds))], rng) for _ in range(count // 2)]
+        pool = (self._photos + self._drawn + self._non_signs)[::16]
+        self.fingerprint = sha256(b"".join(design.image_bgra.tobytes() for design in pool))
 
-        def sign(class_id: int) -> Pixels:
-            return _drawing(lambda canvas: draw_sign(canvas, class_id, rng))
-
-        outlines = [sign(class_id)[..., 3:] for class_id in range(43)]
-        self._photos = []
-        chosen = balanced(classes, scenes * _PHOTOS_PER_SCENE)
-        chosen = np.concatenate([chosen, *[chosen[np.isin(classes[chosen], _ONE_OF_A_KIND)]] * 2])
-        for at in progress.track(chosen, description="Cutting out signs"):
-            image, outline = read_image(crops.paths[at]), outlines[classes[at]]
-            dy, dx = (gtsrb_border(side) for side in image.shape[:2])
-            sign_bgr = resize_crop(image[dy : -dy or None, dx : -dx or None], _STORED_PX)
-            # Without its own surroundings, a sign with hardly any contrast is just a patch to imagine signs in.
-            if sign_bgr[outline[..., 0] == 255].std() > _FAINTEST:
-                self._photos.append(np.dstack([(sign_bgr * (outline / 255)).astype(np.uint8), outline]))
-        count = scenes * _DRAWINGS_PER_SCENE
-        self._drawn_signs = [
-            sign(int(class_id)) for class_id in rng.choice([*range(43), *_ONE_OF_A_KIND * 2, *LIMITS], count)
-        ]
-        kinds = (foreign.draw_non_sign, foreign.draw_other_shape)
-        self._non_signs = [_drawing(lambda canvas: kinds[rng.integers(2)](canvas, rng)) for _ in range(count)]
-        self.fingerprint = sha256(b"".join(art.tobytes() for art in (self._photos + self._non_signs)[::16]))
-
-    def pick(self, rng: np.random.Generator, light: float) -> tuple[Pixels, bool]:
-        """A cutout of random size and slant, lit for a scene of that mean brightness, and whether it is a sign."""
+    def pick(self, rng: Rng, light: float) -> Cutout:
+        """Return a cutout of random size and slant, lit for a scene of that mean brightness."""
         kind = rng.random()
-        pool = self._photos if kind < 0.62 else self._drawn_signs if kind < 0.78 else self._non_signs
-        art = pool[rng.integers(len(pool))]
+        pool = self._photos if kind < _PHOTO_SHARE else self._drawn
+        pool = pool if kind < _PHOTO_SHARE + _DRAWN_SHARE else self._non_signs
+        design = pool[rng.integers(len(pool))]
         turn = cv2.getRotationMatrix2D((_STORED_PX / 2 - 0.5,) * 2, rng.normal(0, 4.5), 1)
-        height = math.exp(rng.uniform(*np.log((7, 31) if rng.random() < 0.93 else (48, 90))))
-        size = (max(5, round(height * min(1.12, rng.normal(0.98, 0.11)))), round(height))
-        art = cv2.resize(cv2.warpAffine(art, turn, art.shape[:2]), size, interpolation=cv2.INTER_AREA)
+        sizes_px = (7 if design.aspect <= 1 else 10, 31) if rng.random() < 0.93 else (48, 90)
+        longer = math.exp(rng.uniform(*np.log(sizes_px)))
+        aspect = design.aspect * min(1.12, rng.normal(0.98, 0.11))
+        size = (max(5, round(longer * min(aspect, 1))), max(5, round(longer / max(aspect, 1))))
+        art = cv2.warpAffine(design.image_bgra, turn, (_STORED_PX, _STORED_PX))
+        art = cv2.resize(art, size, interpolation=cv2.INTER_AREA)
         if pool is not self._photos:
-            return weather(art, rng), pool is self._drawn_signs
+            backing = None if design.backing is None else np.array(design.backing) * rng.uniform(0.5, 1.05)
+            return Cutout(weather(art, rng), pool is self._drawn, backing)
         art = art.astype(np.float32)
         own_light = art[..., :3].sum() / 3 / (art[..., 3].sum() / 255) + 1
         art[..., :3] *= min(3, (light / own_light) ** rng.uniform(0, 0.7)) * rng.uniform(0.7, 1.4)
-        return np.minimum(art, art[..., 3:]), True
+        return Cutout(np.minimum(art, art[..., 3:]), True, None)
+
+
+def _cut_out_photos(crops: CropSet, count: int, materials: Materials, rng: Rng, progress: Progress) -> list[Design]:
+    """Cut each photograph along the outline of its class's drawing."""
+    outlines = [
+        _drawing(lambda canvas, rng, sign=sign: draw_sign(canvas, sign, rng), rng).image_bgra[..., 3:]  # type: ignore[misc]
+        for sign in CATALOGUE
+    ]
+    classes = np.array(crops.classes)
+    chosen = balanced(classes, count)
+    rare = chosen[np.isin(classes[chosen], [sign.class_id for sign in _ONE_OF_A_KIND])]
+    photos = [
+        (read_image(crops.paths[at]), CATALOGUE[classes[at]])
+        for at in progress.track(np.concatenate([chosen, rare, rare]), description="Cutting out signs")
+    ]
+    cutouts = []
+    for image, sign in (*photos, *materials.photograph_crops()):
+        sign_bgr, outline = resize_crop(inside_border(image), _STORED_PX), outlines[sign.class_id]
+        if sign_bgr[outline[..., 0] == 255].std() > _FAINTEST:
+            cutouts.append(Design(np.dstack([(sign_bgr * (outline / 255)).astype(np.uint8), outline])))
+    return cutouts

@@ -7,11 +7,11 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from edgecaps.core.architecture import Architecture, BoxHead
-from edgecaps.core.folder import ModelFolder
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import Scene
 from edgecaps.runtime.detector import Detector
 from edgecaps.training.cutouts import Cutouts
+from edgecaps.training.job import Job
 from edgecaps.training.losses import box_loss
 from edgecaps.training.patches import Patches
 
@@ -19,23 +19,25 @@ _VALIDATION_PATCHES = 256
 
 
 class DetectorTask:
+    uses_muon = True
+
     def __init__(
         self,
         crops: CropSet,
         scenes: tuple[Sequence[Scene], Sequence[Scene]],
         architecture: Architecture,
-        start_from: ModelFolder | None,
+        job: Job,
         device: torch.device,
         progress: Progress,
     ) -> None:
         assert isinstance(architecture.head, BoxHead)
         self._head, self._device = architecture.head, device
         training, validation = scenes
-        cutouts = Cutouts(crops, len(training), progress)
+        cutouts = Cutouts(crops, len(training), job.materials, progress)
         self._patches = Patches(training, cutouts, self._head, progress)
-        earlier = None if start_from is None else start_from.path
-        with Detector.load(earlier, backend="onnxruntime", precision="fp32", threads=1) as detector:
-            self._patches.revisit_false_alarms(detector, training, progress)
+        if job.start_from is not None:
+            with Detector.load(job.start_from.path, backend="onnxruntime", threads=1) as detector:
+                self._patches.revisit_false_alarms(detector, training, progress)
         self._validation = Patches(validation, cutouts, self._head, progress).batch(_VALIDATION_PATCHES, seed=0)
         self.steps_per_epoch = len(training)
         self.fingerprint = self._patches.fingerprint + cutouts.fingerprint

@@ -6,22 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from edgecaps.core.folder import WEIGHTS, Card, ModelFolder, graph_name
+from edgecaps.core.cards import CardT, ClassifierCard, DetectorCard, Meaning
+from edgecaps.core.folder import WEIGHTS, ModelFolder, graph_name
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.scenes import best_threshold
-from edgecaps.export.evidence import Evidence, scene_evidence
 from edgecaps.export.exporter import Export
+from edgecaps.export.samples import Samples, TileSamples
 from edgecaps.models.network import Network
 from edgecaps.models.weights import weights_from_network
-from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import Detector
+from edgecaps.runtime import Classifier, Detector, Recogniser
 from edgecaps.training.classifier_task import ClassifierTask, scores_of
+from edgecaps.training.job import Job
 
 KEPT_SHARE = 0.995
 """The threshold accepts this share of the validation crops."""
 _HIGHEST_THRESHOLD = 0.6
 """A few easy validation tracks must not set a bar that other real signs then miss."""
+_RIVAL_THRESHOLD = 0.45
+"""The margin loss holds absent classes near 0.1, so one that scores this much has real evidence for it."""
 _PROOF_CROPS = 1024
 
 
@@ -32,40 +34,42 @@ def finish_classifier(
     labels: tuple[str, ...],
     record: dict[str, Any],
     output: Path,
-) -> ModelFolder:
+) -> ModelFolder[ClassifierCard]:
     best = scores_of(network, task.validation).max(1)
     threshold = min(float(np.quantile(best, 1 - KEPT_SHARE, method="lower")), _HIGHEST_THRESHOLD)
-    card = Card(
+    card = ClassifierCard(
         architecture=network.architecture,
         class_ids=class_ids,
         labels=labels,
+        meanings=tuple(map(Meaning.of_label, labels)),
+        rival_threshold=_RIVAL_THRESHOLD,
         threshold=int(threshold * 1e4) / 1e4,
         training=record,
     )
     step = -(-len(best) // _PROOF_CROPS)
     inputs = task.validation[::step]
     export = _first_export(
-        network, card, Evidence(f"{len(inputs):,} real held-out crops", inputs, task.validation_targets[::step])
+        network, card, Samples(f"{len(inputs):,} real held-out crops", inputs, task.validation_targets[::step])
     )
-    export.calibrate(Evidence(f"{len(task.sample):,} real training crops", task.sample))
+    export.calibrate(Samples(f"{len(task.sample):,} real training crops", task.sample))
     return export.write(output)
 
 
 def finish_detector(
-    network: Network, scenes: tuple[Sequence[Scene], Sequence[Scene]], record: dict[str, Any], output: Path
-) -> ModelFolder:
+    network: Network, scenes: tuple[Sequence[Scene], Sequence[Scene]], record: dict[str, Any], job: Job
+) -> ModelFolder[DetectorCard]:
     training, validation = ([scene.path for scene in part] for part in scenes)
-    card = Card(architecture=network.architecture, threshold=0.5, training=record)
-    export = _first_export(network, card, scene_evidence(validation, card, "held-out"))
-    backend = OnnxRuntimeBackend(card.architecture, "fp32", export.files[graph_name("fp32")])
-    with Classifier.load(backend="onnxruntime", precision="int8") as classifier:
-        threshold = best_threshold(Detector(ModelFolder(output, card), backend), classifier, *scenes)
+    card = DetectorCard(architecture=network.architecture, threshold=0.5, training=record)
+    export = _first_export(network, card, TileSamples(card).of_scenes(validation, "held-out"))
+    detector = Detector(ModelFolder(job.output, card), export.backend(export.files[graph_name("fp32")]))
+    with Classifier.load(job.partner, backend="onnxruntime") as classifier:
+        threshold = best_threshold(Recogniser(classifier, detector), *scenes)
     export.card = card.model_copy(update={"threshold": threshold})
-    export.calibrate(scene_evidence(training, card, "training"))
-    return export.write(output)
+    export.calibrate(TileSamples(card).of_scenes(training, "training"))
+    return export.write(job.output)
 
 
-def _first_export(network: Network, card: Card, held_out: Evidence) -> Export:
+def _first_export(network: Network, card: CardT, held_out: Samples) -> Export[CardT]:
     export = Export(card, {WEIGHTS: weights_from_network(network.cpu())}, [held_out])
     export.add_fp32(lambda inputs: scores_of(network, inputs))
     return export

@@ -18,8 +18,8 @@ from torch import Tensor, nn
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import write_whole
 from edgecaps.training.optimisers import Optimisers
+from edgecaps.training.process_group import ProcessGroup
 from edgecaps.training.recipe import Recipe
-from edgecaps.training.team import Team
 
 CHECKPOINT = "checkpoint.safetensors"
 _CHECKPOINT_EVERY_S = 30
@@ -32,6 +32,7 @@ History = list[dict[str, float]]
 
 class Task(Protocol):
     steps_per_epoch: int
+    uses_muon: bool
     fingerprint: str
     """Changes when the data does."""
     memory: dict[str, Tensor]
@@ -66,7 +67,7 @@ def fit(
     network: nn.Module,
     task: Task,
     recipe: Recipe,
-    team: Team,
+    group: ProcessGroup,
     checkpoint: Path,
     progress: Progress,
     report: Callable[[dict[str, float]], None],
@@ -76,20 +77,20 @@ def fit(
     """Train in place, going on from `checkpoint` if it exists. `deadline` is on the monotonic clock."""
     steps = recipe.epochs * task.steps_per_epoch
     report_every = -(-task.steps_per_epoch // reports_per_epoch)
-    optimiser = Optimisers(network, recipe)
-    state = _State({**recipe.model_dump(), "data": task.fingerprint, "processes": team.size}, 0, 0.0, [])
-    if saved := team.from_leader(lambda: checkpoint.read_bytes() if checkpoint.exists() else None):
+    optimiser = Optimisers(network, recipe, task.uses_muon)
+    state = _State({**recipe.model_dump(), "data": task.fingerprint, "processes": group.size}, 0, 0.0, [])
+    if saved := group.from_leader(lambda: checkpoint.read_bytes() if checkpoint.exists() else None):
         state = _restore(saved, checkpoint, state.identity, network, optimiser, task)
         progress.console.print(f"Resuming from step {state.step:,} of {steps:,}.")
-    shared = team.share(network)
-    half = team.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    shared = group.share(network)
+    half = group.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     bar = progress.add_task("Training", total=steps, completed=state.step)
-    loss_sum, saved_at = torch.tensor(state.loss_sum, device=team.device), time.monotonic()
+    loss_sum, saved_at = torch.tensor(state.loss_sum, device=group.device), time.monotonic()
     network.train()
     while state.step < steps:
-        seed = int(np.random.SeedSequence([recipe.seed, state.step, team.rank]).generate_state(1)[0])
-        with torch.autocast(team.device.type, torch.bfloat16, enabled=half):
-            loss = task.loss(shared, max(2, recipe.batch_size // team.size), seed)
+        seed = int(np.random.SeedSequence([recipe.seed, state.step, group.rank]).generate_state(1)[0])
+        with torch.autocast(group.device.type, torch.bfloat16, enabled=half):
+            loss = task.loss(shared, max(2, recipe.batch_size // group.size), seed)
         network.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step(recipe.learning_rate * rate_factor(state.step, steps))
@@ -113,12 +114,12 @@ def fit(
             state.loss_sum = loss_sum.zero_().item()
             report(state.history[-1])
         out_of_time = time.monotonic() > deadline and state.step < steps
-        if team.leads and (reporting or out_of_time or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S):
+        if group.leads and (reporting or out_of_time or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S):
             write_whole(checkpoint, _pack(state, network, optimiser, task))
             saved_at = time.monotonic()
         if out_of_time:
             raise OutOfTimeError
-    team.agree(network.eval())
+    group.agree(network.eval())
     return state.history
 
 

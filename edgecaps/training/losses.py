@@ -4,7 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edgecaps.core.cells import CELL_VALUES, LOGIT
+
 NO_CLASS = -1
+HEAT, BOX, COUNTED = 0, slice(1, CELL_VALUES), CELL_VALUES
+"""A target cell holds its heat, its box as a cell gives it, and 1, or 0 if it is to be ignored."""
 _EMPTY_WEIGHT = 6
 """Training patches are far richer in signs than a road is."""
 
@@ -27,14 +31,11 @@ def cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
 
 
 def box_loss(cells: Tensor, targets: Tensor) -> Tensor:
-    """CenterNet's focal loss on centres (Zhou, Wang and Kraehenbuehl 2019), and an L1 loss on the boxes near them.
-
-    A target cell holds the heat, the four box values, and 0 where the cell is to be ignored, else 1.
-    """
-    logits, heat, counted = cells[..., 0], targets[..., 0], targets[..., 5]
+    """Return CenterNet's focal loss on centres (Zhou and others 2019), plus an L1 loss on the boxes near them."""
+    logits, heat, counted = cells[..., LOGIT], targets[..., HEAT], targets[..., COUNTED]
     chance, centres = logits.sigmoid(), (heat == 1).float()
     missed = -functional.logsigmoid(logits) * (1 - chance) * centres
     imagined = -functional.logsigmoid(-logits) * chance.square() * (1 - heat) ** 4 * counted * _EMPTY_WEIGHT
     near = heat * (heat > 0.3)
-    misplaced = (cells[..., 1:] - targets[..., 1:5]).abs() * cells.new_tensor([0.5, 0.5, 2, 2])
+    misplaced = (cells[..., BOX] - targets[..., BOX]).abs() * cells.new_tensor([0.5, 0.5, 2, 2])
     return (missed + imagined).sum() / centres.sum().clamp_min(1) + (misplaced.sum(-1) * near).sum() / (near.sum() + 1)

@@ -1,4 +1,4 @@
-"""AdamW for every network, and Muon for the detector's convolutions."""
+"""AdamW, with Muon for the convolutions of the project's own small networks."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -24,14 +24,15 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Optimisers:
-    """The detector is too small to fit its data, and gets much further with Muon (Jordan and others 2024).
+    """A network that is too small to fit its data gets much further with Muon (Jordan and others 2024).
 
     `torch.optim.Muon` takes no kernels, and works in bfloat16, which most CPUs must emulate.
     """
 
-    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
-        kernels = [parameter for parameter in network.parameters() if parameter.ndim == 4]
-        self._kernels = kernels[:-1] if recipe.arch == "detector" else []  # the last is its head
+    def __init__(self, network: nn.Module, recipe: Recipe, uses_muon: bool) -> None:
+        kernels = [module.weight for module in network.modules() if isinstance(module, nn.Conv2d)]
+        trunk = kernels[:-1] if recipe.arch == "detector" else kernels  # a detector's last kernel is its head
+        self._kernels = trunk if uses_muon else []
         self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
         self._others = [p for p in network.parameters() if not any(p is kernel for kernel in self._kernels)]
         self._adam = torch.optim.AdamW(self._others, weight_decay=recipe.weight_decay, fused=True)

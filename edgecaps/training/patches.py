@@ -12,6 +12,7 @@ from torch import Tensor
 from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.boxes import intersections
+from edgecaps.core.cells import cell_centres, encode_box
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
 from edgecaps.data.backgrounds import clear_of_signs
@@ -20,6 +21,7 @@ from edgecaps.data.scenes import Scene
 from edgecaps.runtime.detector import Detector
 from edgecaps.training.camera import through_another_camera
 from edgecaps.training.cutouts import Cutouts
+from edgecaps.training.losses import BOX, COUNTED, HEAT
 
 PATCH_PX = 96
 _FOUND_PX = (6.5, 31.0)
@@ -46,7 +48,7 @@ class Patches:
         self.fingerprint = sha256(
             b"".join(levels[-1].tobytes() for levels in self._pyramids) + np.vstack(self._boxes).tobytes()
         )
-        centres = (np.arange(PATCH_PX // head.cell_px) + 0.5) * head.cell_px
+        centres = cell_centres(np.arange(PATCH_PX // head.cell_px, dtype=float), head.cell_px)
         self._x, self._y = np.meshgrid(centres, centres)
 
     def revisit_false_alarms(self, detector: Detector, scenes: Sequence[Scene], progress: Progress) -> None:
@@ -69,22 +71,23 @@ class Patches:
             # With no sign in it, a patch is as good a background on its side or its head.
             patch, boxes = np.rot90(patch, int(rng.integers(1, 4))).copy(), boxes[:0]
         for _ in range(rng.choice([0, 1, 2, 3], p=[0.25, 0.33, 0.3, 0.12])):
-            art, is_sign = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
-            height, width = art.shape[:2]
+            cutout = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
+            height, width = cutout.art_bgra.shape[:2]
             x, y = (int(rng.integers(-side // 6, max(PATCH_PX - side + side // 6, 1))) for side in (width, height))
             if len(boxes) and rng.random() < 0.25:  # signs often share a pole
                 x, y = round((boxes[-1, 0] + boxes[-1, 2] - width) / 2), math.ceil(boxes[-1, 3])
             box = np.array([[x, y, x + width, y + height]], float)
-            if not intersections(box, boxes).any():
-                paste(patch, art, x, y)
-                boxes = np.vstack([boxes, box]) if is_sign else boxes
+            reach = 0 if cutout.backing_bgr is None else 0.4 * height
+            if not intersections(box + np.array([-1, -1, 1, 1.5]) * reach, boxes).any():
+                cutout.paste_into(patch, x, y, rng)
+                boxes = np.vstack([boxes, box]) if cutout.is_sign else boxes
         patch = through_another_camera(patch, rng)
         if rng.random() < 0.08:
             boxes = _frame_in_black(patch, boxes, rng)
         return patch, self._targets(boxes)
 
     def _cut(self, rng: np.random.Generator) -> tuple[Pixels, Floats]:
-        """A patch at one of the runtime's scales, often around a real sign, and the boxes in its pixels."""
+        """Return a patch at one of the runtime's scales, often around a real sign, and the boxes in its pixels."""
         scene = int(rng.integers(len(self._pyramids)))
         subject = None
         if self._false_alarms and rng.random() < 0.35:
@@ -107,8 +110,8 @@ class Patches:
         return patch, np.hstack([corners.min(1), corners.max(1)])
 
     def _targets(self, boxes: Floats) -> Floats:
-        targets = np.zeros((*self._x.shape, 6), np.float32)
-        targets[..., 5] = 1
+        targets = np.zeros((*self._x.shape, COUNTED + 1), np.float32)
+        targets[..., COUNTED] = 1
         for x1, y1, x2, y2 in boxes.tolist():
             x, y, width, height = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
             size = max(width, height)
@@ -117,26 +120,19 @@ class Patches:
             dx, dy = x - self._x, y - self._y
             in_view = min(x, y, PATCH_PX - x, PATCH_PX - y) > 0.25 * size
             if not (in_view and _FOUND_PX[0] <= size <= _FOUND_PX[1]):
-                targets[(np.abs(dx) < width / 2 + 2) & (np.abs(dy) < height / 2 + 2), 5] = 0
+                targets[(np.abs(dx) < width / 2 + 2) & (np.abs(dy) < height / 2 + 2), COUNTED] = 0
                 continue
             heat = np.exp(-(dx**2 + dy**2) / (2 * max(2.6, 0.18 * size) ** 2))
             heat /= heat.max()
-            mine = heat > targets[..., 0]
-            cell = self._cell_px
-            values = (
-                np.where(heat[mine] > _CENTRE_HEAT, 1, heat[mine]),
-                dx[mine] / cell,
-                dy[mine] / cell,
-                math.log(width / cell / 4),
-                math.log(height / cell / 4),
-            )
-            for channel, value in enumerate(values):
-                targets[mine, channel] = value
+            mine = heat > targets[..., HEAT]
+            centres = np.stack([self._x[mine], self._y[mine]], 1)
+            targets[mine, HEAT] = np.where(heat[mine] > _CENTRE_HEAT, 1, heat[mine])
+            targets[mine, BOX] = encode_box(np.array([x1, y1, x2, y2]), centres, self._cell_px)
         return targets
 
 
 def _clutter(patch: Pixels, rng: np.random.Generator) -> Pixels:
-    """Flat shapes on a soft ground, as rooms, screens and drawings have and roads do not."""
+    """Return flat shapes on a soft ground, as rooms, screens and drawings have and roads do not."""
     canvas = Canvas(PATCH_PX)
     for _ in range(rng.integers(2, 14)):
         blue, green, red = rng.uniform(0, 255) + rng.normal(0, rng.choice([10, 60]), 3)

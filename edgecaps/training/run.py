@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -11,35 +10,28 @@ from filelock import FileLock, Timeout
 from rich.progress import Progress
 
 from edgecaps.core.architecture import Architecture
+from edgecaps.core.cards import Card
+from edgecaps.core.cells import CELL_VALUES
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.folder import CARD, ModelFolder
+from edgecaps.core.folder_writing import refuse_stray_files
 from edgecaps.data.crop_sets import find_crops
-from edgecaps.data.scenes import Scene, hold_out
+from edgecaps.data.scenes import hold_out
 from edgecaps.models import variants
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder
-from edgecaps.training.classifier_task import ClassifierTask
+from edgecaps.training.classifier_task import ClassifierTask, class_table
 from edgecaps.training.detector_task import DetectorTask
 from edgecaps.training.finish import finish_classifier, finish_detector
+from edgecaps.training.job import Job
 from edgecaps.training.journal import journal
 from edgecaps.training.loop import CHECKPOINT, fit
-from edgecaps.training.recipe import Recipe
-from edgecaps.training.team import Team, join_team
+from edgecaps.training.process_group import ProcessGroup, join_process_group
 
 _EMPTY_CELL_LOGIT = -4.5
 
 
-@dataclass(frozen=True)
-class Job:
-    data: Path
-    output: Path
-    recipe: Recipe
-    scenes: tuple[Scene, ...] = ()
-    start_from: ModelFolder | None = None
-    reports_per_epoch: int = 1
-
-
-def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFolder | None:
+def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFolder[Card] | None:
     """Run or resume a job. Under `torchrun`, only the first process gets the folder."""
     recipe, is_detector = job.recipe, job.recipe.arch == "detector"
     crops = find_crops(job.data, "train")
@@ -48,22 +40,22 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
     if is_detector and not job.scenes:
         raise TrainingError("The detector trains on road scenes. Add --scenes with a GTSDB-style folder.")
     scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
-    class_ids, labels = crops.class_table()
-    with join_team() as team, _claim(job.output, team):
-        progress.console.print(f"Training {recipe.arch} on {team.device}, with {crops.description}.", markup=False)
+    class_ids, labels = class_table(crops, job)
+    with join_process_group() as group, _claim(job.output, group):
+        progress.console.print(f"Training {recipe.arch} on {group.device}, with {crops.description}.", markup=False)
         torch.manual_seed(recipe.seed)
-        network = _first_network(job, labels).to(team.device)
+        network = _first_network(job, labels).to(group.device)
         architecture = network.architecture
         task = (
-            DetectorTask(crops, scenes, architecture, job.start_from, team.device, progress)
+            DetectorTask(crops, scenes, architecture, job, group.device, progress)
             if is_detector
-            else ClassifierTask(crops, scenes[0], architecture, recipe, team, progress)
+            else ClassifierTask(crops, scenes[0], architecture, job, group, progress)
         )
         task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
-        with journal(job.output, progress.console, enabled=team.leads) as report:
+        with journal(job.output, progress.console, enabled=group.leads) as report:
             checkpoint = job.output / CHECKPOINT
-            history = fit(network, task, recipe, team, checkpoint, progress, report, deadline, job.reports_per_epoch)
-        if not team.leads:
+            history = fit(network, task, recipe, group, checkpoint, progress, report, deadline, job.reports_per_epoch)
+        if not group.leads:
             return None
         record = {
             "recipe": recipe.model_dump(),
@@ -71,10 +63,11 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
             "fine_tuned": job.start_from is not None,
             "history": history,
         }
+        folder: ModelFolder[Card]
         if isinstance(task, ClassifierTask):
             folder = finish_classifier(network, task, class_ids, labels, record, job.output)
         else:
-            folder = finish_detector(network, scenes, record, job.output)
+            folder = finish_detector(network, scenes, record, job)
         checkpoint.unlink()
         return folder
 
@@ -98,22 +91,23 @@ def _first_network(job: Job, labels: tuple[str, ...]) -> Network:
     if job.start_from is not None:
         source = network_from_folder(job.start_from)
         network.layers.load_state_dict(source.layers.state_dict())
-        if job.start_from.card.labels == labels:
+        if getattr(job.start_from.card, "labels", None) == labels:
             network.head.load_state_dict(source.head.state_dict())
     elif job.recipe.arch == "detector":
         # Nearly every cell is empty. Starting from that keeps the empty ones from swamping the first steps.
-        network.get_parameter("layers.boxes.conv.bias").data[:: variants.BOX_VALUES] = _EMPTY_CELL_LOGIT
+        network.get_parameter("layers.boxes.conv.bias").data[::CELL_VALUES] = _EMPTY_CELL_LOGIT
     return network
 
 
 @contextmanager
-def _claim(output: Path, team: Team) -> Iterator[None]:
+def _claim(output: Path, group: ProcessGroup) -> Iterator[None]:
     """Keep a finished model from being overwritten, and two runs from sharing a folder."""
-    if not team.leads:
+    if not group.leads:
         yield
         return
     if (output / CARD).exists() and not (output / CHECKPOINT).exists():
         raise TrainingError(f"{output} already holds a model. Choose another -o folder, or delete that one first.")
+    refuse_stray_files(output)
     output.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(output / ".training.lock").acquire(timeout=0)

@@ -35,6 +35,6 @@ class Sampler:
 
     def note(self, chosen: Tensor, losses: Tensor) -> None:
         """Of a crop that came twice, the higher loss counts."""
-        latest = losses.detach().double().nan_to_num(_HARDEST).clamp(_EASIEST, _HARDEST)
+        latest = losses.double().nan_to_num(_HARDEST).clamp(_EASIEST, _HARDEST)
         self.losses.scatter_reduce_(0, chosen, (self.losses[chosen] + latest) / 2, "amax", include_self=False)
         self._cumulative = None

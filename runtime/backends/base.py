@@ -5,16 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from edgecaps.core.architecture import Architecture, BoxHead
+from edgecaps.core.architecture import Architecture
 from edgecaps.core.arrays import UINT8, Floats, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import BackendError, InputError
 from edgecaps.core.folder import Precision
 
-
-def batch_buckets(architecture: Architecture) -> tuple[int, ...]:
-    """The batch sizes that a GPU keeps ready. A batch is padded up to the next one, and split above the last."""
-    return (1, 2, 4, 8) if isinstance(architecture.head, BoxHead) else (1, 2, 4, 8, 16, 32)
+CPU = "the CPU"
+"""The `device` of a backend that uses no GPU."""
 
 
 class Backend(Closing):
@@ -29,14 +27,18 @@ class Backend(Closing):
         self.precision = precision
         self.input_shape = (*architecture.input_hw, 3)
         self.output_shape = architecture.output_shape()
-        self.max_batch = batch_buckets(architecture)[-1]
+        self.batch_sizes = architecture.head.gpu_batch_sizes
         self._closed = False
+
+    @property
+    def max_batch(self) -> int:
+        return self.batch_sizes[-1]
 
     def __str__(self) -> str:
         return f"{self.name} {self.precision} on {self.device}"
 
     def run(self, batch_bgr: Pixels) -> Floats:
-        """uint8 (count, height, width, 3) to float32 (count, *output_shape), for any count."""
+        """Take uint8 (count, height, width, 3), for any count, and return float32 (count, *output_shape)."""
         if self._closed:
             raise BackendError(f"The {self.name} backend is closed. Use it inside its `with` block, or load it again.")
         if batch_bgr.shape[1:] != self.input_shape or batch_bgr.dtype != UINT8:
@@ -59,7 +61,7 @@ class Backend(Closing):
 
     @abstractmethod
     def _run(self, batch_bgr: Pixels) -> Floats:
-        """For 1 to `max_batch` inputs."""
+        """Run a batch of 1 to `max_batch` inputs."""
 
     @abstractmethod
     def _release(self) -> None: ...

@@ -1,24 +1,55 @@
-"""Choosing and opening a backend. `auto` says what it chose; anything named never falls back."""
+"""The table of backends, and choosing from it. `auto` says what it chose; anything named never falls back."""
 
+import importlib.util
 import logging
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, get_args
 
-from edgecaps.core.errors import BackendError, InputError, require
+from edgecaps.core.cards import Card
+from edgecaps.core.errors import BackendError, GateError, InputError, require
 from edgecaps.core.folder import PRECISIONS, ModelFolder, Precision, Target, graph_name
+from edgecaps.core.sessions import onnxruntime_obstacle
 from edgecaps.runtime.backends.base import Backend
+from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from edgecaps.runtime.backends.self_check import SelfCheckError, self_check
 from edgecaps.runtime.cuda.gpu import find_gpu
 from edgecaps.runtime.trt.library import check_rtx_target, load_tensorrt
 
-BackendChoice = Literal["auto", "tensorrt", "onnxruntime", "torch"]
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
 MAX_THREADS = 256
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class BackendType:
+    name: str
+    open: Callable[[ModelFolder[Card], Precision, int | None], Backend]
+    """Takes the model, the precision and the thread count, and returns a backend that has passed the self-check."""
+    obstacle: Callable[[], str | None]
+    """Returns why it cannot run on this machine, if it cannot."""
+    precisions: Callable[[ModelFolder[Card]], list[Precision]]
+    """Returns those in which it can run the model, the default first."""
+    is_automatic: bool = True
+    """Whether `auto` may choose it."""
+
+
+def _checked(backend: Backend, folder: ModelFolder[Card], graph: str) -> Backend:
+    try:
+        self_check(backend, folder, graph)
+    except BaseException:
+        backend.close()
+        raise
+    return backend
+
+
+def _stored(target: Target, *order: Precision) -> Callable[[ModelFolder[Card]], list[Precision]]:
+    return lambda folder: [precision for precision in order if folder.has(graph_name(precision, target))]
+
+
 def tensorrt_obstacle() -> str | None:
-    """Why engines cannot run here, if they cannot."""
+    """Return why engines cannot run here, if they cannot."""
     try:
         gpu, trt = find_gpu(), load_tensorrt()
         if trt.is_rtx:
@@ -30,67 +61,78 @@ def tensorrt_obstacle() -> str | None:
     return None
 
 
+def _open_tensorrt(folder: ModelFolder[Card], precision: Precision, threads: int | None) -> Backend:
+    from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
+
+    name = graph_name(precision, "tensorrt")
+    architecture, graph = folder.card.architecture, folder.read(name)
+    backend = TensorRtBackend(architecture, precision, graph)
+    try:
+        return _checked(backend, folder, name)
+    except SelfCheckError as error:
+        if backend.engine.built_now:
+            raise
+        log.warning("%s Building the engine again first.", error)
+    return _checked(TensorRtBackend(architecture, precision, graph, rebuild=True), folder, name)
+
+
+def _open_onnxruntime(folder: ModelFolder[Card], precision: Precision, threads: int | None) -> Backend:
+    name = graph_name(precision, "cpu")
+    return _checked(OnnxRuntimeBackend(folder.card.architecture, precision, folder.read(name), threads), folder, name)
+
+
+def _open_torch(folder: ModelFolder[Card], precision: Precision, threads: int | None) -> Backend:
+    require("torch", "train", "The torch backend")
+    from edgecaps.models.weights import network_from_folder
+    from edgecaps.runtime.backends.pytorch import TorchBackend
+
+    return _checked(TorchBackend(network_from_folder(folder), precision, threads), folder, graph_name("fp32"))
+
+
+def _torch_obstacle() -> str | None:
+    return None if importlib.util.find_spec("torch") else "PyTorch is not installed."
+
+
+def _torch_precisions(folder: ModelFolder[Card]) -> list[Precision]:
+    return ["fp32", "fp16"] if require("torch", "train", "The torch backend").cuda.is_available() else ["fp32"]
+
+
+# On a GPU, INT8 may lose to FP16 for so small a network. On a CPU, FP16 is only emulated.
+BACKENDS = {
+    backend.name: backend
+    for backend in (
+        BackendType("tensorrt", _open_tensorrt, tensorrt_obstacle, _stored("tensorrt", "fp16", "int8", "fp32")),
+        BackendType("onnxruntime", _open_onnxruntime, onnxruntime_obstacle, _stored("cpu", "int8", "fp32", "fp16")),
+        BackendType("torch", _open_torch, _torch_obstacle, _torch_precisions, is_automatic=False),
+    )
+}
+"""`auto` tries them in this order."""
+
+
 def open_backend(
-    folder: ModelFolder,
-    backend: BackendChoice = "auto",
-    precision: PrecisionChoice = "auto",
-    threads: int | None = None,
+    folder: ModelFolder[Card], backend: str = "auto", precision: PrecisionChoice = "auto", threads: int | None = None
 ) -> Backend:
-    """A backend that has passed the model's self-check."""
-    for value, choices in ((backend, get_args(BackendChoice)), (precision, get_args(PrecisionChoice))):
+    """Return a backend that has passed the model's self-check. Raises BackendError if there is none."""
+    for value, choices in ((backend, ("auto", *BACKENDS)), (precision, get_args(PrecisionChoice))):
         if value not in choices:
             raise InputError(f"{value!r} is not one of: {', '.join(choices)}.")
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise InputError(f"threads is {threads}. Give 1 to {MAX_THREADS}.")
-    note = ""
-    if backend == "auto":
-        backend, note = (
-            ("onnxruntime", " (TensorRT is not usable here; `edgecaps doctor` says why)")
-            if tensorrt_obstacle()
-            else ("tensorrt", "")
-        )
-    target: Target = "tensorrt" if backend == "tensorrt" else "cpu"
-    if precision == "auto":
-        # On a GPU, INT8 may lose to FP16 for so small a network. On a CPU, FP16 is only emulated.
-        preferred: dict[str, tuple[Precision, ...]] = {
-            "tensorrt": ("fp16", "int8"),
-            "onnxruntime": ("int8",),
-            "torch": (),
-        }
-        precision = next((p for p in preferred[backend] if folder.has(graph_name(p, target))), PRECISIONS[0])
-    try:
-        opened = _checked(folder, backend, precision, threads)
-    except SelfCheckError as error:
-        if backend != "tensorrt":
-            raise
-        log.warning("%s Building the engine again first.", error)
-        opened = _checked(folder, backend, precision, threads, rebuild=True)
-    log.info("%s: %s%s", "Detector" if folder.card.is_detector else "Classifier", opened, note)
-    return opened
 
+    def open_one(kind: BackendType, note: str = "") -> Backend:
+        chosen = next(iter(kind.precisions(folder)), PRECISIONS[0]) if precision == "auto" else precision
+        opened = kind.open(folder, chosen, threads)
+        log.info("%s: %s%s", folder.card.role.capitalize(), opened, note)
+        return opened
 
-def _checked(
-    folder: ModelFolder, name: str, precision: Precision, threads: int | None, rebuild: bool = False
-) -> Backend:
-    architecture, graph = folder.card.architecture, graph_name(precision, "tensorrt" if name == "tensorrt" else "cpu")
-    backend: Backend
-    if name == "tensorrt":
-        from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
-
-        backend = TensorRtBackend(architecture, precision, folder.read(graph), rebuild)
-    elif name == "torch":
-        require("torch", "train", "The torch backend")
-        from edgecaps.models.weights import network_from_folder
-        from edgecaps.runtime.backends.pytorch import TorchBackend
-
-        backend, graph = TorchBackend(network_from_folder(folder), precision, threads), graph_name("fp32")
-    else:
-        from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-
-        backend = OnnxRuntimeBackend(architecture, precision, folder.read(graph), threads)
-    try:
-        self_check(backend, folder, graph)
-    except BaseException:
-        backend.close()
-        raise
-    return backend
+    if backend != "auto":
+        return open_one(BACKENDS[backend])
+    *preferred, last = (kind for kind in BACKENDS.values() if kind.is_automatic)
+    for kind in preferred:
+        if kind.obstacle() is None:
+            try:
+                return open_one(kind)
+            except (BackendError, GateError) as error:
+                log.warning("Going on without %s for the %s: %s", kind.name, folder.card.role, error)
+    passed_over = " and ".join(kind.name for kind in preferred)
+    return open_one(last, f" ({passed_over} is not usable here; `edgecaps doctor` says why)")

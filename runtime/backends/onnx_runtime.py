@@ -5,25 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from edgecaps.core.architecture import Architecture, BoxHead
+from edgecaps.core.architecture import Architecture
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.folder import Precision
 from edgecaps.core.sessions import cpu_session
-from edgecaps.runtime.backends.base import Backend
+from edgecaps.runtime.backends.base import CPU, Backend
 
 
 class OnnxRuntimeBackend(Backend):
     """Its two buffers are bound once for each batch size, so calls from several threads take turns."""
 
     name = "onnxruntime"
-    device = "the CPU"
+    device = CPU
 
     def __init__(
         self, architecture: Architecture, precision: Precision, graph: bytes, threads: int | None = None
     ) -> None:
         super().__init__(architecture, precision)
-        if isinstance(architecture.head, BoxHead):
-            self.max_batch = 1  # one tile's maps stay in the cache, and several tiles' do not
+        self.batch_sizes = architecture.head.cpu_batch_sizes
         self._session = cpu_session(graph, threads)
         self._input = np.empty((self.max_batch, *self.input_shape), np.uint8)
         self._output = np.empty((self.max_batch, *self.output_shape), np.float32)

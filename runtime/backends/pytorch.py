@@ -1,4 +1,4 @@
-"""The training form of the network, as a reference. On a GPU it replays one CUDA graph for each batch bucket."""
+"""The training form of the network, as a reference. On a GPU it replays one CUDA graph for each batch size."""
 
 import threading
 
@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from edgecaps.core.arrays import Floats, Pixels
+from edgecaps.core.cores import thread_count
 from edgecaps.core.errors import BackendError
 from edgecaps.core.folder import Precision
 from edgecaps.models.network import Network
-from edgecaps.runtime.backends.base import Backend, batch_buckets
+from edgecaps.runtime.backends.base import CPU, Backend
 
 
 class TorchBackend(Backend):
@@ -21,12 +22,13 @@ class TorchBackend(Backend):
             raise BackendError("The torch backend has no int8. Use --precision fp32 or fp16, or another backend.")
         super().__init__(network.architecture, precision)
         if threads:
-            torch.set_num_threads(threads)
-        on_gpu = torch.cuda.is_available()
-        self.device = torch.cuda.get_device_name() if on_gpu else "the CPU"
+            torch.set_num_threads(thread_count(threads))
+        if not (on_gpu := torch.cuda.is_available()):
+            self.batch_sizes = network.architecture.head.cpu_batch_sizes
+        self.device = torch.cuda.get_device_name() if on_gpu else CPU
         self._network = network.to("cuda" if on_gpu else "cpu").eval()
         self._lock = threading.Lock()
-        self._graphs = {size: self._capture(size) for size in batch_buckets(network.architecture) if on_gpu}
+        self._graphs = {size: self._capture(size) for size in self.batch_sizes if on_gpu}
 
     @torch.no_grad()
     def _forward(self, pixels: Tensor) -> Tensor:

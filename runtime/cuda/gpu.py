@@ -11,11 +11,11 @@ from edgecaps.core.errors import BackendError
 class Gpu:
     name: str
     capability: str
-    """Such as sm87."""
+    """Its compute capability, written like sm87."""
 
 
 def load_pycuda() -> Any:
-    """`pycuda.driver`, initialised. `pycuda.autoinit` would make a context other than the one TensorRT uses."""
+    """Return `pycuda.driver`, initialised. `pycuda.autoinit` would make a context other than the one TensorRT uses."""
     try:
         driver = importlib.import_module("pycuda.driver")
     except ModuleNotFoundError as error:
@@ -36,7 +36,15 @@ def load_pycuda() -> Any:
 
 
 def find_gpu() -> Gpu:
-    """The first GPU; CUDA_VISIBLE_DEVICES decides which that is."""
+    """Return the first GPU. CUDA_VISIBLE_DEVICES decides which that is."""
     device = load_pycuda().Device(0)
     major, minor = device.compute_capability()
     return Gpu(device.name(), f"sm{major}{minor}")
+
+
+def driver_cuda_major() -> int | None:
+    """Return the newest major version of CUDA that the driver runs, or None if it cannot be asked."""
+    try:
+        return int(load_pycuda().get_driver_version()) // 1000  # 12.6 is 12060
+    except BackendError:
+        return None

@@ -1,1 +1,1 @@
-"""Where results go: JSON lines, the terminal, a video and the live page."""
+"""Where events go: JSON lines, a video and the live page, each behind its own queue."""

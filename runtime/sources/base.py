@@ -1,22 +1,50 @@
 """The contract of a source of frames."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from edgecaps.core.closing import Closing
-from edgecaps.runtime.events import Frame, HealthEvent, Problem
+from edgecaps.runtime.events import Frame, Health
 
-Reading = Frame | HealthEvent | Problem | None
+
+@dataclass(frozen=True)
+class HealthChange:
+    state: Health
+    at_ns: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that the source could not read. It goes on with what follows."""
+
+    message: str
+    frame: int | None = None
+    """The number of the frame that is lost, if it is one known frame."""
+    time_s: float | None = None
+
+
+Reading = Frame | HealthChange | Fault | None
 """None means nothing yet. A source that waits gives it several times a second, so that the loop can stop."""
 
 
 class Source(Closing):
+    """Iterate over it once. It raises InputError when it can give no more frames and should have."""
+
+    name = "frames"
+    """How events name it. It must be safe to print."""
     is_live = False
+    """Whether it gives only its newest frame, and has no end."""
     is_paced = False
-    """It waits until each frame is due."""
-    is_stills = False
-    """Its frames are unrelated, and so are not tracked."""
+    """Whether it waits until each frame is due."""
+    stills: Sequence[Path] = ()
+    """The image files, if it consists of those. Their frames are unrelated, and so are not tracked."""
     fps = 30.0
+    """Its nominal rate. Each frame has its own true time."""
+    opened_s = math.inf
+    """When a live source was opened, on the monotonic clock. Its frames' times are on that clock too."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Reading]: ...

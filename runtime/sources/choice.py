@@ -1,79 +1,129 @@
 """From what a user typed to a source."""
 
+import logging
 import os
 import re
-import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 
+from edgecaps.core.cores import thread_count
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import IMAGE_SUFFIXES, list_images
-from edgecaps.core.secrets import public_url, redact
+from edgecaps.core.images import IMAGE_SUFFIXES, is_image, list_images
+from edgecaps.core.secrets import looks_like_address, public_url
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.live import Camera, LiveSource
-from edgecaps.runtime.sources.recorded import Stills, Video
+from edgecaps.runtime.sources.recorded import Stills
+from edgecaps.video.messages import Driver, Request
 
-CAMERA_SIZE = (1280, 720)
 NO_GSTREAMER = (
     "This OpenCV has no GStreamer support; pip's wheels never do. On a Jetson: pip uninstall opencv-python "
     "opencv-python-headless, and make the virtual environment with --system-site-packages to use the board's own."
 )
 _TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    size: tuple[int, int] = (1280, 720)
+    fps: float = 30.0
+    """A USB or CSI camera is asked for this size and this rate."""
+    wait: bool = False
+    """Whether to keep trying a camera that is away at the start."""
+    threads: int | None = None
+
 
 def has_gstreamer() -> bool:
     return bool(cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER))
 
 
-def csi_pipeline(sensor: int, size: tuple[int, int]) -> str:
-    return (
-        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={size[0]},height={size[1]},"
-        f"framerate=30/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
-    )
-
-
-def open_source(source: int | str | Path, size: tuple[int, int] = CAMERA_SIZE, wait: bool = False) -> Source:
-    """A camera's index or device, csi:N, a URL, a GStreamer pipeline, a video, an image or a folder of images."""
-    if camera := _camera(source, size):
-        return LiveSource(camera, wait)
-    path = Path(str(source))
-    if path.is_dir():
-        if images := list_images(path):
-            return Stills(images)
-        raise InputError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). Give another folder.")
-    if not path.exists():
-        hint = f" For a camera, write --camera {path}." if path.name.isdecimal() else ""
-        raise InputError(f"{redact(str(source))} does not exist. Give a video, an image, a folder or a URL.{hint}")
-    return Stills([path]) if path.suffix.lower() in IMAGE_SUFFIXES else Video(path)
-
-
-def _camera(source: int | str | Path, size: tuple[int, int]) -> Camera | None:
-    text = str(source)
-    if isinstance(source, int) or text.startswith(("/dev/video", "/dev/v4l/")):
-        api = cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY
-        remedy = (
-            "Check that it is plugged in, is not in use, and that you are in the video group; `edgecaps doctor` "
-            "lists cameras."
-        )
-        return Camera(source if isinstance(source, int) else text, api, size, f"camera {source}", remedy)
-    if os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a pipeline longer than a file name)
-        return None
-    if csi := re.fullmatch(r"csi:(?://)?(\d+)", text):
-        remedy = (
-            "Check the ribbon cable and that the sensor has this size, then: sudo systemctl restart nvargus-daemon."
-        )
-        return _gstreamer(csi_pipeline(int(csi[1]), size), size, f"CSI camera {csi[1]}", remedy)
-    if re.match(r"[a-z][a-z0-9+.-]*://", text, re.IGNORECASE):
-        remedy = "Check the address, the login and the network, for example with ffplay."
-        return Camera(text, cv2.CAP_FFMPEG, size, public_url(text), remedy)
-    if pipeline := re.match(r"\s*(\w+)[^!]*!", text):
-        whole = text if "appsink" in text else f"{text} ! {_TO_BGR}"
-        return _gstreamer(whole, size, f"the GStreamer pipeline from {pipeline[1]}", "Try it with gst-launch-1.0.")
-    return None
-
-
-def _gstreamer(pipeline: str, size: tuple[int, int], name: str, remedy: str) -> Camera:
-    if not has_gstreamer():
+def _live(driver: Driver, address: str | int, name: str, remedy: str, settings: SourceSettings) -> Source:
+    if driver == "gstreamer" and not has_gstreamer():
         raise InputError(f"Cannot open {name}. {NO_GSTREAMER}")
-    return Camera(pipeline, cv2.CAP_GSTREAMER, size, name, remedy)
+    request = Request(driver, address, settings.size, settings.fps, thread_count(settings.threads))
+    return LiveSource(Camera(request, name, remedy), settings.wait)
+
+
+def _device(address: str | int, settings: SourceSettings) -> Source:
+    remedy = (
+        "Check that it is plugged in, is not in use, and that you are in the video group; `edgecaps doctor` lists "
+        "cameras."
+    )
+    return _live("v4l2", address, f"camera {address}", remedy, settings)
+
+
+def _csi(text: str, settings: SourceSettings) -> Source:
+    sensor, (width, height) = text.removeprefix("csi:").lstrip("/"), settings.size
+    pipeline = (
+        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},height={height},"
+        f"framerate={round(settings.fps)}/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
+    )
+    remedy = "Check the ribbon cable and that the sensor has this size, then: sudo systemctl restart nvargus-daemon."
+    return _live("gstreamer", pipeline, f"CSI camera {sensor}", remedy, settings)
+
+
+def _stream(url: str, settings: SourceSettings) -> Source:
+    remedy = "Check the address, the login and the network, for example with ffplay."
+    return _live("network", url, public_url(url), remedy, settings)
+
+
+def _pipeline(text: str, settings: SourceSettings) -> Source:
+    name = f"the GStreamer pipeline from {text.replace('!', ' ').split()[0]}"
+    whole = text if "appsink" in text else f"{text} ! {_TO_BGR}"
+    return _live("gstreamer", whole, name, "Try it with gst-launch-1.0.", settings)
+
+
+ADDRESSES: dict[str, Callable[[str, SourceSettings], Source]] = {
+    r"/dev/(video|v4l/)": _device,
+    r"csi:(//)?\d+$": _csi,
+    r"(?i)[a-z][a-z0-9+.-]*://": _stream,
+    r"\s*\w+(\s[^!]*)?!": _pipeline,
+}
+"""For each pattern that an address may start with, the function that opens it. The first that fits is taken."""
+
+
+def open_source(source: int | str | Path, settings: SourceSettings | None = None) -> Source:
+    """Open a camera's index or device, csi:N, a URL, a GStreamer pipeline, a video, an image or a folder of images.
+
+    Raises InputError if it is none of these.
+    """
+    text, settings = str(source), settings or SourceSettings()
+    if isinstance(source, int):
+        return _device(source, settings)
+    # Not Path.exists, which raises on a pipeline that is longer than a file name.
+    if os.path.exists(text) and not Path(text).is_char_device():  # noqa: PTH110
+        return _files(Path(text), settings)
+    for pattern, open_address in ADDRESSES.items():
+        if re.match(pattern, text):
+            return open_address(text, settings)
+    if looks_like_address(text):
+        raise InputError(
+            "The source is no file, and is not shown here since it may hold a password. "
+            "If it is a camera's address, start it with its scheme, such as rtsp:// or http://."
+        )
+    hint = f" For a camera, write --camera {text}." if text.isdecimal() else ""
+    raise InputError(f"{text} does not exist. Give a video, an image, a folder or a URL.{hint}")
+
+
+def images_in(folder: Path) -> list[Path]:
+    """Return a folder's images, and name in the log what else it holds. Raises InputError if there are none."""
+    others: list[Path] = []
+    if not (images := list_images(folder, others=others)):
+        raise InputError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). Give another folder.")
+    if others:
+        log.warning("Skipping the files in %s that are no images: %d, such as %s.", folder, len(others), others[0].name)
+    return images
+
+
+def _files(path: Path, settings: SourceSettings) -> Source:
+    if path.is_dir():
+        return Stills(images_in(path), str(path))
+    if is_image(path):
+        return Stills([path], str(path))
+    from edgecaps.runtime.sources.video import Video  # only now, since PyAV takes a while to import
+
+    return Video(path, read_ahead=thread_count(settings.threads) > 1)

@@ -1,78 +1,67 @@
-"""Sources that give every frame: image files, a video file, and frames from a program."""
+"""Sources that give every frame: image files, and frames from a program."""
 
+import itertools
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import cv2
-
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import read_image
-from edgecaps.runtime.events import Frame, Problem
-from edgecaps.runtime.loaded import as_bgr
-from edgecaps.runtime.sources.base import Reading, Source
-
-_SLACK_FRAMES = 2.5
+from edgecaps.runtime.events import Frame
+from edgecaps.runtime.model import as_bgr
+from edgecaps.runtime.sources.base import Fault, Reading, Source
 
 
 class Stills(Source):
-    is_stills = True
     fps = 2.0
+    """Images have no times of their own. A saved video shows them at this rate."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
+    def __init__(self, paths: Sequence[Path], name: str) -> None:
+        self.stills, self.name = paths, name
 
     def __iter__(self) -> Iterator[Reading]:
-        for number, path in enumerate(self._paths):
+        for number, path in enumerate(self.stills):
             try:
                 image = read_image(path)
             except InputError as error:
-                yield Problem(str(error), (number, path))
+                yield Fault(str(error), number, number / self.fps)
             else:
                 yield Frame(number, image, time.monotonic_ns(), number / self.fps, path)
 
 
-class Video(Source):
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._capture = cv2.VideoCapture(str(path.absolute()))
-        # FFmpeg would play a text file as a film of its characters.
-        is_text = self._capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"ansi")
-        if not self._capture.isOpened() or is_text:
-            cause = "is empty" if path.stat().st_size == 0 else "is cut short, or is not a video that OpenCV can decode"
-            raise InputError(f"{path} {cause}. Copy or record it again, or convert it with ffmpeg.")
-        if 0 < (fps := self._capture.get(cv2.CAP_PROP_FPS)) <= 1000:
-            self.fps = fps
-
-    def __iter__(self) -> Iterator[Reading]:
-        promised, number, position_s = self._capture.get(cv2.CAP_PROP_FRAME_COUNT), 0, 0.0
-        while (image := self._capture.read()[1]) is not None:
-            position_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            yield Frame(number, image, time.monotonic_ns(), number / self.fps)
-            number += 1
-        if number == 0:
-            raise InputError(f"{self._path} has no frame that can be decoded. Copy or record it again.")
-        # With a varying frame rate the count is only an estimate from the duration, so the clock must fall short too.
-        if max(number, position_s * self.fps + 1) < promised - _SLACK_FRAMES:
-            yield Problem(
-                f"{self._path} is truncated or damaged: it ends after {number} of its {promised:.0f} frames. "
-                "The results cover those only. Copy the file again."
-            )
-
-    def close(self) -> None:
-        self._capture.release()
-
-
 class Frames(Source):
-    """Consecutive BGR frames from any iterable. `paced` holds them to `fps`, for watching."""
+    """Consecutive BGR frames from any iterable.
 
-    def __init__(self, images_bgr: Iterable[Pixels], fps: float = 30.0, paced: bool = False) -> None:
-        self._images, self.fps, self.is_paced = images_bgr, fps, paced
+    `timestamps_s` gives each frame's time in seconds, and must rise. Without it, frames are 1 / `fps` apart.
+    `paced` hands each frame over when it is due, for watching.
+    """
+
+    def __init__(
+        self,
+        images_bgr: Iterable[Pixels],
+        fps: float = 30.0,
+        paced: bool = False,
+        *,
+        timestamps_s: Iterable[float] | None = None,
+        name: str = "frames",
+    ) -> None:
+        if not 0 < fps < math.inf:
+            raise InputError(f"fps is {fps}. Give the number of frames a second.")
+        self._images, self.fps, self.is_paced, self.name = images_bgr, fps, paced, name
+        self._timestamps_s = (number / fps for number in itertools.count()) if timestamps_s is None else timestamps_s
 
     def __iter__(self) -> Iterator[Reading]:
-        started = time.monotonic()
+        timestamps_s, previous_s = iter(self._timestamps_s), -math.inf
+        clock_offset_s: float | None = None
         for number, image in enumerate(self._images):
+            if (given := next(timestamps_s, None)) is None:
+                raise InputError(f"timestamps_s ends before frame {number}. Give one timestamp for each frame.")
+            if not previous_s < (time_s := float(given)) < math.inf:
+                raise InputError(f"Frame {number} has the timestamp {time_s}. Give seconds that rise with each frame.")
+            previous_s = time_s
             if self.is_paced:
-                time.sleep(max(0, started + number / self.fps - time.monotonic()))
-            yield Frame(number, as_bgr(image), time.monotonic_ns(), number / self.fps)
+                clock_offset_s = time.monotonic() - time_s if clock_offset_s is None else clock_offset_s
+                time.sleep(max(0, clock_offset_s + time_s - time.monotonic()))
+            yield Frame(number, as_bgr(image), time.monotonic_ns(), time_s)

@@ -1,5 +1,9 @@
 """An engine from an ONNX graph, by one path for TensorRT 10.3 to 11 and TensorRT-RTX."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
@@ -11,9 +15,9 @@ WORKSPACE_BYTES = 2**30
 
 
 def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, timings: bytes) -> tuple[bytes, bytes]:
-    """The engine and the grown timing cache. Only RTX takes `capability`; TensorRT builds for the GPU it has."""
+    """Return the engine and the grown timing cache. Only RTX takes `capability`; TensorRT builds for its own GPU."""
     api = trt.api
-    builder = api.Builder(trt.logger)
+    builder = trt.create("Builder")
     # Strong typing takes every precision from the graph. The flag's value differs between versions.
     network = trt.check(
         builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)), "create a network"
@@ -43,16 +47,18 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
     timing_cache = None if trt.is_rtx else _attach_timings(trt, config, timings)
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as progress:
-        monitor = _monitor(api, progress)
+    progress = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    with _deferred_signals() as received, progress:
+        monitor = _monitor(api, progress, received)
         config.progress_monitor = monitor
-        engine = trt.check(builder.build_serialized_network(network, config), "build the engine")
+        engine = builder.build_serialized_network(network, config)
+    trt.check(engine, "build the engine")
     grown = None if timing_cache is None else timing_cache.serialize()
     return bytes(engine), b"" if grown is None else bytes(grown)
 
 
 def _attach_timings(trt: TensorRT, config: Any, timings: bytes) -> Any:
-    """The cache, which must outlive the build. One from another device is replaced by an empty one."""
+    """Return the cache, which must outlive the build. One from another device is replaced by an empty one."""
     cache = config.create_timing_cache(timings)
     if cache is None or not config.set_timing_cache(cache, False):
         cache = trt.check(config.create_timing_cache(b""), "create a timing cache")
@@ -60,7 +66,29 @@ def _attach_timings(trt: TensorRT, config: Any, timings: bytes) -> Any:
     return cache
 
 
-def _monitor(api: Any, progress: Progress) -> Any:
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Note Ctrl-C and SIGTERM in the list, and act on them after the block.
+
+    During a build, Python runs only inside TensorRT's callbacks, and TensorRT swallows what those raise.
+    """
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in numbers
+        if signal.getsignal(number) not in (signal.SIG_IGN, None)  # a shell's background jobs ignore Ctrl-C
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
+
+
+def _monitor(api: Any, progress: Progress, received_signals: list[int]) -> Any:
     bars: dict[str, TaskID] = {}
 
     class Monitor(api.IProgressMonitor):  # type: ignore[misc]
@@ -70,7 +98,7 @@ def _monitor(api: Any, progress: Progress) -> Any:
         def step_complete(self, phase_name: str, step: int) -> bool:
             if phase_name in bars:
                 progress.update(bars[phase_name], completed=step + 1)
-            return True
+            return not received_signals  # False cancels the build
 
         def phase_finish(self, phase_name: str) -> None:
             if phase_name in bars:

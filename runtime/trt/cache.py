@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import platform
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,15 +31,17 @@ def cache_folder() -> Path:
 
 
 def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: bool = False) -> Engine:
-    """The cached engine if it is whole, or else a new one. A second process waits for the first one's build."""
+    """Return the cached engine if it is whole, or else a new one. A second process waits for the first one's build."""
     path = _engine_path(trt, graph, max_batch, gpu)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    fitting = [path]
-    if trt.is_rtx and gpu.capability != "sm75":
-        fitting.append(_engine_path(trt, graph, max_batch, Gpu("", ANY_RTX_GPU)))
-    with FileLock(path.with_suffix(".lock")):  # the system releases it if its holder is killed
+    fitting = [path, _engine_path(trt, graph, max_batch, Gpu("", ANY_RTX_GPU))] if trt.is_rtx else [path]
+    with ExitStack() as stack:
+        with suppress(OSError):  # a cache that cannot be written to may still be read
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_suffix(".lock")))  # the system releases it if its holder is killed
+            for leftover in path.parent.glob(f".{path.stem}.*"):
+                leftover.unlink()
         for candidate in [] if rebuild else fitting:
-            if plan := _read_checked(candidate):
+            if plan := read_cached(candidate):
                 return Engine(candidate, plan, built_now=False)
         log.info(
             "%s a %s engine for %s.",
@@ -46,13 +49,11 @@ def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: b
             trt.version,
             gpu.name or gpu.capability,
         )
-        for leftover in path.parent.glob(f".{path.stem}.*"):
-            leftover.unlink()
         timings = path.with_name(f"{_key(trt, gpu)}.timing")
-        plan, grown = build_engine(trt, graph, max_batch, gpu.capability, _read_checked(timings))
-        _write_checked(path, plan)
+        plan, grown = build_engine(trt, graph, max_batch, gpu.capability, read_cached(timings))
+        write_cached(path, plan)
         if grown:
-            _write_checked(timings, grown)
+            write_cached(timings, grown)
     return Engine(path, plan, built_now=True)
 
 
@@ -70,15 +71,19 @@ def _digest_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.sha256")
 
 
-def _write_checked(path: Path, data: bytes) -> None:
-    write_whole(path, data)
-    write_whole(_digest_path(path), sha256(data).encode())
+def write_cached(path: Path, data: bytes) -> None:
+    """Store the data with its hash. A full or read-only disk costs only the time to make it again."""
+    try:
+        write_whole(path, data)
+        write_whole(_digest_path(path), sha256(data).encode())
+    except OSError as error:
+        log.warning("Cannot keep %s (%s), so the next start makes it again.", path, error.strerror)
 
 
-def _read_checked(path: Path) -> bytes:
-    """Empty if missing or damaged. TensorRT may crash on a damaged file, so it is never shown one."""
+def read_cached(path: Path) -> bytes:
+    """Return the stored data, or nothing if it is missing or damaged. TensorRT may crash on a damaged file."""
     try:
         data, digest = path.read_bytes(), _digest_path(path).read_bytes()
-    except FileNotFoundError:
+    except OSError:
         return b""
     return data if sha256(data).encode() == digest else b""

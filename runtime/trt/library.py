@@ -6,9 +6,11 @@ import importlib
 from typing import Any
 
 from edgecaps.core.errors import BackendError
+from edgecaps.runtime.cuda.gpu import driver_cuda_major
 
 _MODULES = ("tensorrt", "tensorrt_rtx", "tensorrt_rtx_bindings")
 _OLDEST = (10, 3)
+_TURING = "sm75"
 ANY_RTX_GPU = "ampere-and-later"
 """What TensorRT-RTX builds for when no GPU is named."""
 
@@ -28,12 +30,22 @@ class TensorRT:
 
         self.logger, self._errors = Logger(), errors
 
-    def failure(self, what: str) -> BackendError:
+    def create(self, name: str) -> Any:
+        """Return a new Builder or Runtime. One that cannot start CUDA raises a TypeError that says nothing."""
+        try:
+            return getattr(self.api, name)(self.logger)
+        except TypeError as error:
+            raise self.failure(
+                "start", f"It may be built for another CUDA than the driver's. {self._install()}"
+            ) from error
+
+    def _install(self) -> str:
+        return f"Install the build that fits: {install_command('tensorrt-rtx' if self.is_rtx else 'tensorrt')}"
+
+    def failure(self, what: str, remedy: str = "Run `edgecaps doctor`, or use --backend onnxruntime.") -> BackendError:
         reasons = " ".join(self._errors) or "It logged no reason."
         self._errors.clear()
-        return BackendError(
-            f"{self.version} could not {what}. {reasons} Run `edgecaps doctor`, or use --backend onnxruntime."
-        )
+        return BackendError(f"{self.version} could not {what}. {reasons} {remedy}")
 
     def check(self, result: Any, what: str) -> Any:
         if result is None or result is False:
@@ -41,8 +53,22 @@ class TensorRT:
         return result
 
 
+def install_command(package: str) -> str:
+    """Return the pip command for the driver's CUDA. The plain package is the build for the newest one."""
+    if major := driver_cuda_major():
+        return f"pip install {package}-cu{major}"
+    return f"pip install {package}-cu12 or {package}-cu13, by the CUDA version that nvidia-smi shows"
+
+
 def check_rtx_target(trt: TensorRT, capability: str) -> None:
-    targets = [name.lower() for name in trt.api.ComputeCapability.__members__ if name.startswith("SM")]
+    """Raise BackendError if TensorRT-RTX cannot build our graphs for GPUs of that compute capability."""
+    if capability == _TURING:
+        raise BackendError(
+            f"{trt.version} has no FP32 matrix product for Turing GPUs ({_TURING}), and every model needs one. "
+            f"Install standard TensorRT on that machine and export there: {install_command('tensorrt')}"
+        )
+    known = [name.lower() for name in trt.api.ComputeCapability.__members__ if name.startswith("SM")]
+    targets = [name for name in known if name != _TURING]
     if capability not in (*targets, ANY_RTX_GPU):
         raise BackendError(
             f"{trt.version} cannot build for {capability}. It knows {', '.join(targets)}. "
@@ -52,18 +78,21 @@ def check_rtx_target(trt: TensorRT, capability: str) -> None:
 
 @functools.cache
 def load_tensorrt() -> TensorRT:
-    """One for the process, because TensorRT keeps the first logger that it is given."""
+    """Return the same object each time, because TensorRT keeps the first logger that it is given."""
     for name in _MODULES:
         try:
             api = importlib.import_module(name)
         except (ImportError, OSError) as error:
             if isinstance(error, ModuleNotFoundError) and error.name == name:
                 continue
-            raise BackendError(f"{name} is installed but does not load ({error}). Install it again.") from error
+            # Some JetPack 6 images leave out a library that TensorRT links to even where there is no DLA.
+            lacks_dla = "libnvdla" in str(error)
+            remedy = "Run: sudo apt install nvidia-l4t-dla-compiler" if lacks_dla else "Install it again."
+            raise BackendError(f"{name} is installed but does not load ({error}). {remedy}") from error
         if name == "tensorrt" and tuple(map(int, api.__version__.split(".")[:2])) < _OLDEST:
             raise BackendError(f"TensorRT {api.__version__} is too old. Install 10.3 or later (JetPack 6.1 or later).")
         return TensorRT(api)
     raise BackendError(
         "TensorRT is not installed. On a Jetson: sudo apt install python3-libnvinfer, and make the virtual environment "
-        "with --system-site-packages. On a desktop: pip install tensorrt"
+        f"with --system-site-packages. On a desktop: {install_command('tensorrt')}"
     )

@@ -56,7 +56,7 @@ def test_the_cpu_graph_cannot_saturate_without_vnni(built_in):
 
 
 def test_onnx_runtime_runs_the_cpu_trunk_in_integers_with_no_layout_change(built_in, tmp_path):
-    options = session_options(1)
+    options = session_options()
     options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
     onnxruntime.InferenceSession(built_in.read("int8_cpu.onnx"), options, providers=["CPUExecutionProvider"])
     ops = [node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node]

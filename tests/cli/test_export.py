@@ -4,17 +4,18 @@ import os
 import numpy as np
 import pytest
 
-from edgecaps.core.folder import BUILT_IN, CALIBRATION, WEIGHTS, ModelFolder, write_folder
+from edgecaps.core.folder import BUILT_IN, CALIBRATION, WEIGHTS, open_folder
+from edgecaps.core.folder_writing import write_folder
 from edgecaps.runtime import Classifier
 from tests.support import KEEP_RIGHT, STOP, class_folders, crop, edgecaps, save
 
 
 def contents(path):
-    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts}
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file() and file.name != ".lock"}
 
 
 def rewrite(path, **files):
-    folder = ModelFolder.open(path)
+    folder = open_folder(path)
     write_folder(path, folder.card, {name: folder.read(name) for name in folder.card.files} | files)
 
 
@@ -25,7 +26,7 @@ def test_a_bare_export_needs_no_data_and_leaves_the_package_alone(tmp_path):
     assert contents(BUILT_IN) == before
     with Classifier.load(tmp_path / "edgecaps-export", precision="int8") as classifier:
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
-    assert ModelFolder.open(tmp_path / "edgecaps-export/detector").has("int8_tensorrt.onnx")
+    assert open_folder(tmp_path / "edgecaps-export/detector").has("int8_tensorrt.onnx")
     refusal = edgecaps(
         "classify", tmp_path, "--model", "edgecaps-export", "--precision", "fp16", cwd=tmp_path, status=1
     )
@@ -38,11 +39,11 @@ def test_recalibration_uses_the_users_crops_and_outlives_a_later_export(tmp_path
         "export", "--model", model_copy, "--int8", "--data", data, "--method", "entropy", "-o", output, "--no-engines"
     )
     assert "real held-out crops" in result.stdout
-    assert "drawn signs" in result.stdout  # for the 38 classes that the data lacks
-    mine = ModelFolder.open(output).read(CALIBRATION)
+    assert "drawn signs" in result.stdout  # for the classes that the data lacks
+    mine = open_folder(output).read(CALIBRATION)
     assert json.loads(mine)["method"] == "entropy"
     edgecaps("export", "--model", model_copy, "--fp16", "-o", output, "--no-engines")
-    assert ModelFolder.open(output).read(CALIBRATION) == mine
+    assert open_folder(output).read(CALIBRATION) == mine
     for precision in ("fp16", "int8"):
         Classifier.load(output, precision=precision).close()
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from edgecaps.core.crops import cut_box, resize_crop
 from edgecaps.core.errors import InputError
 from edgecaps.core.secrets import public_url, redact
+from tests.support import edgecaps
 
 
 def test_fine_stripes_in_a_large_crop_average_out():
@@ -46,4 +47,21 @@ def test_no_part_of_a_password_survives(middle, form):
 def test_redacting_keeps_what_helps():
     assert public_url("rtsp://admin:secret@cam:554/live") == "rtsp://cam:554"
     assert redact("admin:secret@cam/live and user-pw=secret") == "***@cam/live and user-pw=***"
-    assert redact("See https://example.org/a.zip.") == "See https://example.org/a.zip."
+    assert redact("See https://example.org/a.zip.") == "See https://example.org."
+    assert redact("Cannot read drives/2024-05-01 12:30/a.png: No such file.").endswith("No such file.")
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "127.0.0.1:1/videostream.cgi?loginuse=admin&loginpas=hunter2",
+        "127.0.0.1/admin/hunter2/stream",
+        "camera/v?u=admin&p=my hunter2",
+        "admin:my hunter2@127.0.0.1/live",
+        "rtsp:/127.0.0.1:1/v?k=hunter2",
+    ],
+)
+def test_an_address_that_is_taken_for_a_file_is_not_echoed(address):
+    for command in (("run", address), ("classify", address), ("run", "--camera", address)):
+        result = edgecaps(*command, status=1)
+        assert "hunter2" not in result.stdout + result.stderr

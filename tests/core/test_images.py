@@ -3,12 +3,12 @@ import io
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from edgecaps.core import images
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import list_images, read_image
-from tests.support import STOP, crop, save
+from tests.support import STOP, crop, edgecaps, save
 
 SIGN = crop(STOP)[:, :56]
 GREY = cv2.cvtColor(SIGN, cv2.COLOR_BGR2GRAY)
@@ -69,3 +69,55 @@ def test_listing_is_in_natural_order_without_stray_files_or_loops(tmp_path):
     (tmp_path / ".DS_Store").touch()
     (tmp_path / "sub" / "up").symlink_to(tmp_path)
     assert [str(path.relative_to(tmp_path)) for path in list_images(tmp_path)] == ["f2.png", "f10.JPG", "sub/a.png"]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(
+    ("suffix", "mode"),
+    [
+        ("png", "RGBA"),
+        ("png", "RGB"),
+        ("png", "LA"),
+        ("webp", "RGBA"),
+        ("tiff", "RGBA"),
+        ("jpg", "RGB"),
+        ("avif", "RGBA"),
+    ],
+)
+def test_every_exif_orientation_is_applied_once(tmp_path, suffix, mode, orientation):
+    stored = np.full((32, 48, 4), (20, 20, 20, 255), np.uint8)
+    stored[:16, :16, :3], stored[-1, 20, 3] = 240, 0
+    image, exif = Image.fromarray(stored).convert(mode), Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    image.info["exif"] = exif.tobytes()
+    image.save(tmp_path / f"a.{suffix}", exif=image.info["exif"])
+    expected = np.asarray(ImageOps.exif_transpose(image).convert("L"))
+    np.testing.assert_array_equal(read_image(tmp_path / f"a.{suffix}")[..., 1] > 180, expected > 180)
+
+
+def test_no_image_in_a_folder_is_left_out_in_silence(tmp_path):
+    sign = Image.fromarray(crop(STOP)[..., ::-1])
+    for name, kind in (
+        ("a.jfif", "JPEG"),
+        ("b.AVIF", "AVIF"),
+        ("c.gif", "GIF"),
+        ("no suffix", "PNG"),
+        ("d.dat", "PNG"),
+    ):
+        sign.save(tmp_path / name, kind)
+    for name in ("phone.heic", "clip.mp4", "notes.txt"):
+        (tmp_path / name).write_text("something else")
+    for command in (("classify",), ("run", "--crops")):
+        result = edgecaps(*command, tmp_path, status=1)
+        assert result.stdout.count(": stop (") == 5
+        assert ("phone.heic" in result.stderr, "clip.mp4" in result.stderr, "notes" in result.stderr) == (
+            True,
+            True,
+            False,
+        )
+    assert ": stop (" in edgecaps("run", "--crops", tmp_path / "d.dat").stdout
+
+
+def test_a_line_break_in_a_name_forges_no_line_of_output(tmp_path):
+    save(tmp_path / "a\nb.png: speed limit 120 (0.99)\nc.png", crop(STOP))
+    assert len(edgecaps("classify", tmp_path).stdout.splitlines()) == 1

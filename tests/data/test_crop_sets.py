@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import InputError
-from edgecaps.core.labels import GTSRB_LABELS
 from edgecaps.data.crop_sets import CropSet, NoLabelsError, find_crops
 from edgecaps.data.sampling import balanced, validation_mask
 from edgecaps.evaluation.crops import evaluate_crops
 from tests.support import class_folders, crop, edgecaps, save
+
+GTSRB_LABELS = tuple(sign.label for sign in GTSRB)
 
 SHOWN = (14, 2, 38, 2, 10, 17)
 LABELLED = (14, 2, 38, 2, 10, 13)

@@ -61,3 +61,9 @@ def test_the_command_names_a_missing_file_and_discards_a_wrong_one(tmp_path, mir
     publish(tmp_path, "GTSRB_Final_Test_GT.zip", "GT-final_test.csv", "GT-final_test.csv")
     assert "checksum" in edgecaps(*command, status=1).stderr
     assert files(tmp_path / "out") == []
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:1/gtsrb", "/data/zips", "file:///data/zips", "http://[127.0.0.1/x"])
+def test_a_mirror_that_is_no_web_address_is_not_blamed_for_its_checksum(tmp_path, address):
+    message = edgecaps("download", "gtsrb", tmp_path, "--mirror", address, status=1).stderr
+    assert "address" in message and "checksum" not in message

@@ -23,12 +23,10 @@ def test_average_precision_and_the_interval_by_hand():
     assert wilson_interval(90, 100) == pytest.approx((0.8256, 0.9448), abs=1e-4)
 
 
-def test_false_alarms_raise_the_threshold_only_from_held_out_scenes(tmp_path, detector, classifier):
+def test_false_alarms_raise_the_threshold_only_from_held_out_scenes(tmp_path, recogniser):
     labelled = Scene(save(tmp_path / "a.png", scene([(STOP, 100, 60, 70)])), {(100, 60, 170, 130): STOP})
     unlabelled = Scene(save(tmp_path / "b.png", scene([(PRIORITY, 30 + 50 * n, 40 * n, 15 + 3 * n) for n in range(5)])))
-    assert best_threshold(detector, classifier, [unlabelled], [labelled]) < best_threshold(
-        detector, classifier, [labelled], [unlabelled]
-    )
+    assert best_threshold(recogniser, [unlabelled], [labelled]) < best_threshold(recogniser, [labelled], [unlabelled])
 
 
 def test_eval_on_scenes_counts_misses_and_false_alarms(tmp_path):

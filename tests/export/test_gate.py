@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from edgecaps.core.folder import open_detector
 from edgecaps.export.gate import judge
 
 
@@ -39,7 +40,7 @@ def test_scores_that_shift_or_overflow_fail(built_in, spoil, message):
 
 
 def test_a_detector_whose_boxes_move_fails(built_in):
-    card, cells = built_in.detector().card, np.zeros((2, 28, 32, 20), np.float32)
+    card, cells = open_detector().card, np.zeros((2, 28, 32, 20), np.float32)
     cells[..., ::5] = -6
     cells[:, 3, :, 0] = 4
     moved = cells + np.tile([0, 1, 0, 0, 0], 4)

@@ -54,16 +54,6 @@ def test_every_graph_computes_what_the_training_form_does(name):
         assert np.abs(run(graphs[form], pixels) - expected).mean() < share * expected.std(), form
 
 
-def test_the_papers_large_kernels_run_as_fast_filters_with_the_same_scores():
-    graphs, pixels, expected = graphs_of(variants.classifier("multiscale", 7, width=0.5))
-    onnx.checker.check_model(graphs["cpu"], full_check=True)
-    direct = {node.name for node in graphs["cpu"].graph.node if node.op_type == "QLinearConv"}
-    assert direct == {"a1", "b1", "c1", "c2", "primary"}
-    assert np.abs(run(graphs["cpu"], pixels) - expected).mean() < 0.1 * expected.std()
-    untuned = stock_session(graphs["cpu"].SerializeToString(), 1).run(None, {PIXELS: pixels})[0]
-    np.testing.assert_allclose(untuned, run(graphs["cpu"], pixels), atol=1e-4)
-
-
 def test_reading_pixels_in_groups_changes_no_bit(monkeypatch):
     graphs, pixels, _ = graphs_of(SMALL["detector"])
     monkeypatch.setattr("edgecaps.calib.lowering.GROUP", 0)

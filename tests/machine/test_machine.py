@@ -1,9 +1,12 @@
 """A Jetson's files, laid out in a folder. This checks our reading of them, not a board."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
+from edgecaps.core import sessions
 from edgecaps.machine.doctor import examine
 from edgecaps.machine.sensors import find_sensors
 from tests.support import edgecaps
@@ -68,15 +71,47 @@ def test_a_jetson_is_described_with_fixes(tmp_path, monkeypatch, release, status
     found = {finding.name: finding for finding in examine(tmp_path)}
     assert (found["Board"].detail, found["JetPack"].status) == ("NVIDIA Jetson Orin Nano Developer Kit", status)
     assert "12.6.11" in found["CUDA"].detail and "export PATH" in found["CUDA"].detail
-    assert found["OpenCV"].status == "problem" and "pip uninstall opencv-python" in found["OpenCV"].detail
+    assert (found["OpenCV"].status, found["GStreamer"].status) == ("ok", "problem")
+    assert "pip uninstall opencv-python" in found["GStreamer"].detail
     assert "--camera csi:0" in found["Camera"].detail
     assert found["Power mode"].detail.startswith("15W") and "sudo nvpmodel" in found["Power mode"].detail
 
 
 def test_a_plain_computer_has_no_problem(tmp_path):
-    assert {finding.status for finding in examine(tmp_path)} == {"ok", "absent"}
+    found = {finding.name: finding for finding in examine(tmp_path)}
+    assert {finding.status for finding in found.values()} == {"ok", "absent"}
+    assert (found["OpenCV"].status, "cuda-bindings" in found["CUDA graphs"].detail) == ("ok", True)
 
 
 def test_the_command_names_a_broken_opencv(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(lay_out(tmp_path, {"cv2.py": "raise ImportError('_ARRAY_API not found')"})))
     assert "numpy<2" in json.loads(edgecaps("doctor", "--json", status=1).stdout)[-1]["detail"]
+
+
+ORIN_WITH_CORES_OFF = """
+import pathlib, platform, sys
+from edgecaps.core import sessions
+platform.machine, sessions.CPU_LISTS = lambda: "aarch64", pathlib.Path(sys.argv[1])
+sessions.onnxruntime_version = lambda: "1.23.2"
+sys.modules["onnxruntime"] = None  # importing it would end in a traceback, as the real one ends in an abort
+del sys.argv[1]
+from edgecaps.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["export"], ["bench"], ["run", "--demo"]], ids=" ".join)
+def test_with_cores_switched_off_an_old_onnx_runtime_is_never_imported(tmp_path, command):
+    lay_out(tmp_path, {"online": "0-3\n", "present": "0-5\n"})
+    arguments = [sys.executable, "-c", ORIN_WITH_CORES_OFF, tmp_path, *command]
+    result = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert "sudo nvpmodel" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(("online", "version"), [("0-5", "1.23.2"), ("0-3", "1.27.0")])
+def test_all_cores_or_a_newer_onnx_runtime_are_no_obstacle(tmp_path, monkeypatch, online, version):
+    monkeypatch.setattr(sessions, "CPU_LISTS", lay_out(tmp_path, {"online": online, "present": "0-5"}))
+    monkeypatch.setattr(sessions, "onnxruntime_version", lambda: version)
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    assert sessions.onnxruntime_obstacle() is None

@@ -1,35 +1,109 @@
-"""Each folder here is a tiny model of three drawn signs, as that release trained and exported it. Never remake one."""
+"""What users stored with each release, as that release wrote it. Never remake any of it.
 
+0.1.0 is a tiny model of three drawn signs. 0.2.0 holds the models that it shipped, a benchmark report and run logs.
+"""
+
+import json
 import shutil
 from pathlib import Path
 
+import jsonschema
+import numpy as np
 import pytest
 
-from edgecaps.runtime import Classifier
-from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, save, scene
+from edgecaps.bench.report import read_report
+from edgecaps.core.folder import CALIBRATION, CARD, open_classifier, open_folder
+from edgecaps.data.drawn.drive import Drive
+from edgecaps.runtime import Classifier, Frames, Pipeline, json_schema, read_log
+from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, save, save_video, scene
 
-SIGNS = {"stop": STOP, "priority": PRIORITY, "right": KEEP_RIGHT}
+RELEASED = Path(__file__).parent
+SHIPPED = RELEASED / "0.2.0/model"
+SIGNS = (STOP, PRIORITY, KEEP_RIGHT)
+MODELS = {"0.1.0": ["stop", "priority", "right"], "0.2.0/model": ["stop", "priority road", "keep right"]}
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*/model.json")), ids=lambda card: card.parent.name)
-def folder(request, tmp_path):
-    return shutil.copytree(request.param.parent, tmp_path / "model")
+@pytest.fixture(params=MODELS)
+def release(request, tmp_path):
+    return shutil.copytree(RELEASED / request.param, tmp_path / "model"), MODELS[request.param]
 
 
 def labels(folder, **options):
     with Classifier.load(folder, **options) as classifier:
-        return [prediction.label for prediction in classifier.classify([crop(sign) for sign in SIGNS.values()])]
+        return [prediction.label for prediction in classifier.classify([crop(sign) for sign in SIGNS])]
 
 
-def test_it_classifies_as_stored_and_after_a_new_export(folder):
+def test_it_classifies_as_stored_and_after_a_new_export(release):
+    folder, expected = release
+    ranges = (folder / CALIBRATION).read_bytes()
     for precision in ("fp32", "fp16", "int8"):
-        assert labels(folder, backend="onnxruntime", precision=precision) == list(SIGNS)
-    assert labels(folder, backend="torch", precision="fp32") == list(SIGNS)
+        assert labels(folder, backend="onnxruntime", precision=precision) == expected
+    assert labels(folder, backend="torch", precision="fp32") == expected
     edgecaps("export", "--model", folder, "--int8", "--fp16", "--no-engines")
-    assert labels(folder, backend="onnxruntime", precision="int8") == list(SIGNS)
+    assert labels(folder, backend="onnxruntime", precision="int8") == expected
+    assert (folder / CALIBRATION).read_bytes() == ranges
 
 
-def test_it_finds_signs_with_the_built_in_detector(folder, tmp_path):
+def test_it_finds_signs(release, tmp_path):
+    folder, expected = release
     road = save(tmp_path / "road.png", scene([(STOP, 20, 60, 70), (PRIORITY, 130, 40, 50), (KEEP_RIGHT, 230, 99, 40)]))
     (frame,) = records(edgecaps("run", road, "--model", folder, "--jsonl", "-").stdout, "frame")
-    assert {sign["label"] for sign in frame["signs"]} == set(SIGNS)
+    assert {sign["label"] for sign in frame["signs"]} == set(expected)
+
+
+@pytest.mark.parametrize("card", sorted(RELEASED.rglob(CARD)), ids=lambda card: str(card.relative_to(RELEASED)))
+def test_every_field_and_file_of_a_card_is_still_there(card):
+    stored, folder = json.loads(card.read_text()), open_folder(card.parent)
+    opened = json.loads(folder.card.model_dump_json())
+    for key in ("log_offset", "variance_floor"):
+        del opened["architecture"][key]
+    unused = ("class_ids", "labels", "crop_margin") if folder.card.role == "detector" else ()
+    assert all(opened[key] == value for key, value in stored.items() if key not in ("format_version", *unused))
+    assert all(folder.read(name) for name in stored["files"])
+
+
+def test_old_labels_get_their_meanings():
+    meanings = open_classifier(SHIPPED).card.meanings
+    assert [(meanings[at].kind, meanings[at].kmh) for at in (2, 6, 32, 14)] == [
+        *(("limit", 50), ("end", 80), ("end", None), ("other", None))
+    ]
+
+
+@pytest.mark.parametrize("log", sorted(RELEASED.rglob("*.jsonl")), ids=lambda log: log.name)
+def test_a_log_opens_whole_and_fits_the_schema(log):
+    lines, validator = records(log.read_text()), jsonschema.Draft202012Validator(json_schema())
+    assert list(read_log(log)) == lines
+    assert all(map(validator.is_valid, lines)) and not validator.is_valid(lines[0] | {"type": "other"})
+
+
+def test_a_log_plays_back_as_boxes(tmp_path):
+    drive = Drive()
+    video = save_video(tmp_path / "drive.avi", [drive.frame(n) for n in range(0, drive.frames, 2)], fps=15)
+    log = RELEASED / "0.2.0/drive.jsonl"
+    played = records(edgecaps("run", video, "--boxes", log, "--model", SHIPPED, "--jsonl", "-").stdout, "frame")
+    assert [[sign["box_xyxy"] for sign in frame["signs"]] for frame in played] == [
+        [sign["box_xyxy"] for sign in frame["signs"]] for frame in records(log.read_text(), "frame")
+    ]
+
+
+def test_a_bench_report_opens_whole_and_can_be_compared_with():
+    path = RELEASED / "0.2.0/bench.json"
+    assert read_report(path) == json.loads(path.read_text())
+    options = ("--backend", "onnxruntime", "--seconds", 0.01, "--threads", 2)
+    assert "do not compare" in edgecaps("bench", *options, "--compare", path, status=3).stderr
+
+
+def test_the_drawn_drive_gives_the_boxes_scores_and_events_that_it_gave_in_0_2_0():
+    drive = Drive()
+    frames = Frames(map(drive.frame, range(0, drive.frames, 2)), fps=15)
+    with Pipeline.open(frames, model=SHIPPED, backend="onnxruntime", precision="fp32", threads=1) as pipeline:
+        replayed = [event.as_json() for event in pipeline]
+    stored = records((RELEASED / "0.2.0/drive.jsonl").read_text())
+
+    def readings(lines):
+        signs = [(line, sign) for line in lines for sign in (line.get("signs", [line]) + line.get("rejected", []))]
+        exact = [(line["type"], line["frame"], s["box_xyxy"], s["track_id"], s["label"]) for line, s in signs]
+        return exact, [candidate["score"] for _, sign in signs for candidate in sign["top"]]
+
+    assert readings(replayed)[0] == readings(stored)[0]
+    np.testing.assert_allclose(readings(replayed)[1], readings(stored)[1], atol=1e-4)

@@ -1,7 +1,8 @@
 """Stand-ins for PyCUDA, cuda-bindings and TensorRT's runtime. They test our calls, and prove nothing about a device.
 
 They are as strict as the real ones: work happens only when the stream is synchronised, freed memory is gone, a
-graph keeps the shape it was captured with, and every call needs the context on its own thread.
+graph keeps the shape it was captured with, and every call needs the context on its own thread. They are as
+awkward too: the inspector hides formats or names, and a Runtime that cannot start raises a bare TypeError.
 """
 
 import enum
@@ -22,7 +23,7 @@ class CudaError(Exception):
 class World:
     def __init__(self):
         self.log, self.memory, self.streams, self.threads = [], {}, {}, set()
-        self.failing, self.layer_type = set(), None
+        self.failing, self.layer_type, self.report, self.spoil = set(), None, "formats", None
 
     def call(self, name):
         """Whether the call is to succeed."""
@@ -127,6 +128,7 @@ def _copy(name, host, address, stream, to_device):
 
 pycuda = SimpleNamespace(
     init=lambda: None,
+    get_driver_version=lambda: 12060,
     Error=CudaError,
     Device=Device,
     Stream=Stream,
@@ -176,8 +178,10 @@ TensorIOMode = enum.Enum("TensorIOMode", ["INPUT", "OUTPUT"])
 LayerInformationFormat = enum.Enum("LayerInformationFormat", ["JSON"])
 ExecutionContextAllocationStrategy = enum.Enum("ExecutionContextAllocationStrategy", ["USER_MANAGED"])
 CudaGraphStrategy = enum.Enum("CudaGraphStrategy", ["WHOLE_GRAPH_CAPTURE"])
-ComputeCapability = enum.Enum("ComputeCapability", ["SM86"])
+ComputeCapability = enum.Enum("ComputeCapability", ["SM75", "SM86"])
+DynamicShapesKernelSpecializationStrategy = enum.Enum("DynamicShapesKernelSpecializationStrategy", ["LAZY", "EAGER"])
 ENUMS = (
+    DynamicShapesKernelSpecializationStrategy,
     ComputeCapability,
     DataType,
     TensorIOMode,
@@ -197,7 +201,9 @@ class _Logged:
 class Runtime(_Logged):
     def __init__(self, logger):
         self._world = world
-        world.call("Runtime")
+        if not world.call("Runtime"):
+            logger.log(1, "CUDA initialization failure with error: 35")
+            raise TypeError("pybind11::init(): factory function returned nullptr")
 
     def deserialize_cuda_engine(self, serialized_engine):
         """A plan here is the ONNX graph itself."""
@@ -222,35 +228,79 @@ class ICudaEngine(_Logged):
         return DataType.UINT8 if "uint8" in self._tensors[name].type else DataType.FLOAT
 
     def get_tensor_shape(self, name):
-        return (-1, *self._tensors[name].shape[1:])
+        shape = self._tensors[name].shape
+        return (-1, *shape[1:]) if name == "pixels_bgr" else (-1,) * len(shape)  # it cannot see through Reshape(-1)
 
     def create_engine_inspector(self):
-        return EngineInspector(self._graph)
+        return None if world.report == "no inspector" else EngineInspector(self._graph)
 
     def create_runtime_config(self):
+        world.call("create_runtime_config")
         return IRuntimeConfig()
 
     def create_execution_context(self, strategy):
+        if isinstance(strategy, IRuntimeConfig):
+            strategy._compile()
         return IExecutionContext(self._session) if world.call("create_execution_context") else None
 
 
+class IRuntimeCache:
+    _kernels = b""
+
+    def serialize(self):
+        return self._kernels
+
+    def deserialize(self, blob):
+        self._kernels = blob if blob.startswith(b"kernels") and "other driver" not in world.failing else b""
+        return bool(self._kernels)
+
+
 class IRuntimeConfig:
-    __slots__ = ("cuda_graph_strategy",)
+    __slots__ = ("_cache", "cuda_graph_strategy", "dynamic_shapes_kernel_specialization_strategy")
 
     def set_execution_context_allocation_strategy(self, strategy): ...
 
+    def create_runtime_cache(self):
+        return IRuntimeCache()
+
+    def set_runtime_cache(self, cache):
+        self._cache = cache
+        return True
+
+    def _compile(self):
+        cache = getattr(self, "_cache", IRuntimeCache())
+        if not cache._kernels:
+            world.log.append(f"COMPILE {getattr(self, 'dynamic_shapes_kernel_specialization_strategy', 'LAZY')}")
+            cache._kernels = b"kernels"
+
 
 class EngineInspector:
+    """`world.report` says how much it tells. Even at best, formats need a context whose shape is set."""
+
+    __slots__ = ("_nodes", "execution_context")
+
     def __init__(self, graph):
-        self._nodes = onnx.load_from_string(graph).graph.node
+        self._nodes, self.execution_context = onnx.load_from_string(graph).graph.node, None
 
     def get_engine_information(self, format):
         names = " ".join(node.name for node in self._nodes)
         kind = world.layer_type or ("Int8" if "/dq" in names else "Half" if "/half" in names else "Float")
         convs = [node.name for node in self._nodes if node.op_type == "Conv"]
-        return json.dumps(
-            {"Layers": [{"Metadata": f"[ONNX Layer: {name}]", "Inputs": [{"Datatype": kind}]} for name in convs]}
-        )
+        if world.report in ("names", "empty"):
+            return json.dumps({"Layers": convs}) if world.report == "names" else ""
+        knows_shapes = world.report == "formats" and hasattr(self.execution_context, "_shape")
+
+        def layer(name, layer_type, input_kind):
+            shown = f"Row major linear {input_kind} format" if knows_shapes else "N/A due to dynamic shapes"
+            return {
+                "Metadata": f"[ONNX Layer: {name}]",
+                "LayerType": layer_type,
+                "Inputs": [{"Format/Datatype": shown}],
+            }
+
+        weights = {"Weights": {"Type": kind}} if world.report == "weights" else {}
+        layers = [(layer(name, "Reformat", "Float"), layer(name, "CaskConvolution", kind) | weights) for name in convs]
+        return json.dumps({"Layers": [one for pair in layers for one in pair]})
 
 
 class IExecutionContext(_Logged):
@@ -263,6 +313,9 @@ class IExecutionContext(_Logged):
         self._shape = shape
         return world.call("set_input_shape")
 
+    def get_tensor_shape(self, name):
+        return (self._shape[0], *self._session.get_outputs()[0].shape[1:])
+
     def set_tensor_address(self, name, memory):
         self._addresses[name] = memory
         return world.call("set_tensor_address")
@@ -273,7 +326,8 @@ class IExecutionContext(_Logged):
         def work():
             assert len(world.memory[scratch]) >= ICudaEngine.device_memory_size_v2
             pixels = world.memory[addresses["pixels_bgr"]][: int(np.prod(shape))].reshape(shape)
-            result = session.run(None, {"pixels_bgr": pixels})[0].reshape(-1).view(np.uint8)
+            result = session.run(None, {"pixels_bgr": pixels})[0]
+            result = np.ascontiguousarray(world.spoil(result) if world.spoil else result).reshape(-1).view(np.uint8)
             world.memory[addresses[session.get_outputs()[0].name]][: len(result)] = result * (
                 "garbage" not in world.failing
             )
@@ -282,12 +336,13 @@ class IExecutionContext(_Logged):
         return world.call("execute_async_v3")
 
 
-CLASSES = (Runtime, ICudaEngine, IRuntimeConfig, EngineInspector, IExecutionContext)
+CLASSES = (Runtime, ICudaEngine, IRuntimeCache, IRuntimeConfig, EngineInspector, IExecutionContext)
 
 
 def tensorrt(name):
+    logger = type("ILogger", (), {"Severity": SimpleNamespace(ERROR=1)})
     members = {member.__name__: member for member in (*CLASSES, *ENUMS)}
-    return SimpleNamespace(__name__=name, __version__="10.3.0", ILogger=object, **members)
+    return SimpleNamespace(__name__=name, __version__="10.3.0", ILogger=logger, **members)
 
 
 def install(patch, name):

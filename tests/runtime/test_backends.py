@@ -7,7 +7,8 @@ import pytest
 import safetensors.numpy
 
 from edgecaps.core.errors import BackendError, InputError
-from edgecaps.core.folder import PRECISIONS, SELF_CHECK, ModelFolder, write_folder
+from edgecaps.core.folder import PRECISIONS, SELF_CHECK, open_folder
+from edgecaps.core.folder_writing import write_folder
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
@@ -47,7 +48,7 @@ def test_it_reads_signs_and_tells_red_from_blue(loaded):
 @pytest.mark.parametrize("count", [0, 2, 3, 17, 32, 33, 70])
 def test_a_crop_scores_the_same_alone_and_in_any_batch(loaded, count):
     together = loaded.backend.run(CROPS[:count])
-    assert (together.shape, together.dtype) == ((count, 43), np.float32)
+    assert (together.shape, together.dtype) == ((count, len(loaded.card.labels)), np.float32)
     # A GPU picks other kernels for other sizes, and FP16 ones round differently.
     exact = loaded.backend.name == "onnxruntime" or loaded.backend.precision == "fp32"
     for at in range(0, count, 8):
@@ -97,7 +98,7 @@ def test_it_runs_the_detector_and_refuses_work_once_closed(choice):
 
 
 def test_a_backend_that_gives_other_scores_than_at_export_is_refused(choice, model_copy):
-    folder = ModelFolder.open(model_copy)
+    folder = open_folder(model_copy)
     stored = safetensors.numpy.load(folder.read(SELF_CHECK))
     shifted = {name: value if name == "inputs" else value * np.float16(0.7) for name, value in stored.items()}
     files = {name: folder.read(name) for name in folder.card.files}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import BackendError, InputError, ModelError
+from edgecaps.core.folder import open_detector
 from edgecaps.runtime import Classifier
 from edgecaps.runtime.predictions import predictions_from_scores
 from tests.support import PRIORITY, STOP, crop
@@ -47,11 +48,9 @@ def test_wrong_choices_are_named(built_in):
     with pytest.raises(InputError, match="'int4' is not one of"):
         Classifier.load(precision="int4")
     with pytest.raises(ModelError, match="holds a detector"):
-        Classifier.load(built_in.detector().path)
+        Classifier.load(open_detector().path)
 
 
 def test_the_runtime_loads_neither_pytorch_nor_onnx(tmp_path):
-    code = (
-        "import sys, edgecaps.runtime as r; r.Classifier.load(); sys.exit(bool({'torch', 'onnx'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
+    code = "import sys, edgecaps.runtime as r; r.Classifier.load(); print({'torch', 'onnx', 'av'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"set()\n"

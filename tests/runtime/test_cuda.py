@@ -5,8 +5,8 @@ import pytest
 
 from edgecaps.core.errors import BackendError
 from edgecaps.runtime.cuda.gpu import load_pycuda
-from edgecaps.runtime.cuda.lane import Lane
-from edgecaps.runtime.cuda.owner import Owner
+from edgecaps.runtime.cuda.gpu_thread import GpuThread
+from edgecaps.runtime.cuda.stream import CudaStream
 from tests.runtime import gpu_doubles
 
 pytestmark = pytest.mark.gpu
@@ -25,36 +25,36 @@ def test_data_makes_the_round_trip_and_is_timed(driver, captured):
     cuda = pytest.importorskip("cuda.bindings.driver")
 
     def create(stack):
-        lane = Lane(stack, (8, 64), (8, 16))
+        stream = CudaStream(stack, (8, 64), (8, 16))
 
         def copy():
             assert (
                 cuda.cuMemcpyDtoDAsync(
-                    lane.output_address, lane.input_address, 8 * 64, cuda.CUstream(lane.stream_handle)
+                    stream.output_address, stream.input_address, 8 * 64, cuda.CUstream(stream.handle)
                 )[0]
                 == 0
             )
 
-        launch = lane.capture(copy) if captured else copy
-        lane.wait_at_exit()
-        return lambda batch: (lane.run(batch, launch), lane.last_ms)
+        launch = stream.capture(copy) if captured else copy
+        stream.wait_at_exit()
+        return lambda batch: (stream.run(batch, launch), stream.last_ms)
 
-    owner = Owner(create)
+    thread = GpuThread(create)
     try:
         for count in (8, 1, 5):
             values = np.random.default_rng(count).random((count, 16), np.float32)
-            result, spans = owner.call(lambda run, values=values: run(values.view(np.uint8)))
+            result, spans = thread.call(lambda run, values=values: run(values.view(np.uint8)))
             np.testing.assert_array_equal(result, values)
             assert all(ms > 0 for ms in spans.values())
     finally:
-        owner.close()
+        thread.close()
 
 
-def test_the_lane_uses_the_primary_context(driver):
-    owner = Owner(lambda stack: Lane(stack, (1, 4), (1, 1)))
-    current = owner.call(lambda _: driver.Context.get_current().handle)
+def test_the_stream_uses_the_primary_context(driver):
+    thread = GpuThread(lambda stack: CudaStream(stack, (1, 4), (1, 1)))
+    current = thread.call(lambda _: driver.Context.get_current().handle)
     assert current == driver.Device(0).retain_primary_context().handle
-    owner.close()
+    thread.close()
 
 
 def test_the_pycuda_doubles_have_the_real_names(driver):

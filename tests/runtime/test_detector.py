@@ -4,21 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.core.boxes import iou
-from edgecaps.runtime import Pipeline
-from edgecaps.runtime.detector import Detection
-from edgecaps.runtime.events import Frame
+from edgecaps.core.cells import cell_centres, decode_boxes, encode_box
+from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.regions import DetectedRegions
-from edgecaps.runtime.review import review
-from edgecaps.runtime.sources.recorded import Frames
+from edgecaps.runtime.recogniser import settle
 from edgecaps.runtime.tiling import cut_tiles, layout
 from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, scene
 
 
 @pytest.fixture
-def signs_in(detector, classifier):
-    pipeline = Pipeline(Frames(()), DetectedRegions(detector), classifier)
-    return lambda image: pipeline.process(Frame(0, image, 0, 0))[0].signs
+def signs_in(recogniser):
+    return recogniser.recognise
 
 
 @given(height=st.integers(1, 2200), width=st.integers(1, 4000))
@@ -71,9 +67,11 @@ def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_i
         (99, 0, 120, 20): (0.4, 0.7),
     }
     scores = np.outer([score for _, score in found.values()], np.eye(43)[STOP])
-    detections = [Detection(box, score) for box, (score, _) in found.items()]
-    pairs = review(detections, predictions_from_scores(scores, built_in.card), threshold=0.3)
-    assert [(d.box_xyxy[0], p.label) for d, p in pairs] == [(9, "stop"), (99, "unknown")]
+    predictions = predictions_from_scores(scores, built_in.card)
+    signs = [
+        Sign(box, p, detector_score=score) for (box, (score, _)), p in zip(found.items(), predictions, strict=True)
+    ]
+    assert [(s.box_xyxy[0], s.prediction.label) for s in settle(signs, 0.3)] == [(9, "stop"), (99, "unknown")]
 
 
 def test_a_sign_on_the_seam_of_four_tiles_is_found_once(signs_in):
@@ -81,3 +79,10 @@ def test_a_sign_on_the_seam_of_four_tiles_is_found_once(signs_in):
         assert [
             s.prediction.class_id for s in signs_in(scene([(STOP, 460 + shift, 396 + shift, 40)], (1360, 800)))
         ] == [STOP]
+
+
+@given(x=st.floats(0, 90), y=st.floats(0, 90), width=st.floats(4, 48), height=st.floats(4, 48))
+def test_a_box_that_training_encodes_is_the_box_that_the_runtime_decodes(x, y, width, height):
+    box, centres = np.array([x, y, x + width, y + height]), cell_centres(np.array([[3.0, 7.0], [12.0, 0.0]]), 4)
+    cells = np.hstack([np.zeros((2, 1)), encode_box(box, centres, 4)])
+    np.testing.assert_allclose(decode_boxes(cells, centres, 4), [box, box], atol=1e-9)

@@ -1,10 +1,12 @@
 """The builder and the cache, with TensorRT-RTX's real builder, and the reading of the inspector's JSON."""
 
 import json
+import signal
 import subprocess
 import sys
 
 import pytest
+from rich.progress import Progress
 
 from edgecaps.core.errors import BackendError, GateError
 from edgecaps.runtime.cuda.gpu import Gpu
@@ -12,16 +14,16 @@ from edgecaps.runtime.trt import cache
 from edgecaps.runtime.trt.builder import build_engine
 from edgecaps.runtime.trt.cache import engine_for
 from edgecaps.runtime.trt.inspection import NOT_REPORTED, layer_precisions
-from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT
+from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, load_tensorrt
 
 BUILD = """
 import os, signal, sys
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.folder import open_folder
 from edgecaps.runtime.cuda.gpu import Gpu
 from edgecaps.runtime.trt import cache, library
 if sys.argv[1:]:
     os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
-print(cache.engine_for(library.load_tensorrt(), ModelFolder.open().read("fp16.onnx"), 32, Gpu("", "sm86")).built_now)
+print(cache.engine_for(library.load_tensorrt(), open_folder().read("fp16.onnx"), 32, Gpu("", "sm86")).built_now)
 """
 
 
@@ -102,9 +104,66 @@ def test_both_forms_of_the_inspectors_report_are_read(built_in, layer, half):
         layer_precisions(report(architecture, layer, rest="Int8", merge=half), architecture, "int8")
 
 
-def test_a_report_that_names_no_layer_must_still_show_the_precision(built_in):
+def test_a_report_that_names_no_layer_is_judged_by_its_convolutions_alone(built_in):
     architecture = built_in.card.architecture
     nameless = report(architecture, lambda _, kind: compiled("x", kind), rest="Half")
-    assert set(layer_precisions(nameless, architecture, "fp16").values()) == {NOT_REPORTED}
-    with pytest.raises(GateError, match="no layer in int8"):
-        layer_precisions(nameless, architecture, "int8")
+    assert set(layer_precisions(nameless, architecture, "int8").values()) == {NOT_REPORTED}
+    typed = report(architecture, lambda _, kind: compiled("x", kind) | {"LayerType": "CaskConvolution"}, rest="Half")
+    with pytest.raises(GateError, match="no convolution in int8"):
+        layer_precisions(typed, architecture, "int8")
+
+
+@pytest.mark.parametrize(
+    ("tactic", "precision"),
+    [
+        ("sm80_xmma_fprop_implicit_gemm_interleaved_i8f32_i8i32_f32_nchw", "int8"),
+        ("volta_fp32_i8816cudnn_int8_128x128_ldg16_relu_small_nt_v1", "int8"),
+        ("sm80_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc", "fp16"),
+        ("sm80_xmma_fprop_implicit_gemm_f32f32_f32f32_f32_nchwkcrs", "fp32"),
+    ],
+)
+def test_a_tactics_name_tells_where_formats_are_hidden(built_in, tactic, precision):
+    def layer(name, _):
+        return {"Name": name, "Inputs": [{"Format/Datatype": "N/A due to dynamic shapes"}], "TacticName": tactic}
+
+    architecture = built_in.card.architecture
+    assert layer_precisions(report(architecture, layer, rest=""), architecture, precision)["merge"] == precision
+
+
+def test_rtx_refuses_turing_and_points_to_standard_tensorrt(trt, built_in):
+    with pytest.raises(BackendError, match=r"Turing.*Install standard TensorRT"):
+        build_engine(trt, built_in.read("fp16.onnx"), 32, "sm75", b"")
+
+
+def test_a_builder_that_cannot_start_cuda_gives_the_loggers_reason(trt, built_in, monkeypatch):
+    def builder(logger):
+        logger.log(trt.api.ILogger.Severity.ERROR, "CUDA initialization failure with error: 35")
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    monkeypatch.setattr(trt.api, "Builder", builder)
+    with pytest.raises(BackendError, match=r"error: 35.*-cu12"):
+        build_engine(trt, built_in.read("fp16.onnx"), 32, "sm86", b"")
+
+
+def test_ctrl_c_during_a_build_is_an_interrupt_and_leaves_no_engine(trt, built_in, monkeypatch, engine_cache):
+    add_task, presses = Progress.add_task, [signal.SIGINT]
+
+    def pressing(*arguments, **options):  # TensorRT calls this from inside its build
+        while presses:
+            signal.raise_signal(presses.pop())
+        return add_task(*arguments, **options)
+
+    monkeypatch.setattr(Progress, "add_task", pressing)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        engine_for(trt, built_in.read("fp16.onnx"), 32, Gpu("", "sm86"))
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+    assert not list(engine_cache.glob("*.engine"))
+
+
+def test_jetpacks_missing_dla_library_is_named_with_its_package(tmp_path, monkeypatch):
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "tensorrt", raising=False)
+    with pytest.raises(BackendError, match="apt install nvidia-l4t-dla-compiler"):
+        load_tensorrt.__wrapped__()

@@ -1,22 +1,21 @@
 """Live sources against real servers on loopback."""
 
-import itertools
+import json
 import shutil
 import signal
 import socket
 import subprocess
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import cv2
 import numpy as np
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.runtime import FrameResult, HealthEvent, Pipeline
+from edgecaps.runtime import FrameResult, HealthEvent, Pipeline, Problem, Recogniser, SignEvent
 from edgecaps.runtime.regions import WholeFrame
-from edgecaps.runtime.sources import choice
+from edgecaps.runtime.sources import choice, live
+from tests.cameras import free_port, mjpeg_camera, rtsp_camera, standing_before
 from tests.support import (
     KEEP_RIGHT,
     NO_ENTRY,
@@ -24,6 +23,7 @@ from tests.support import (
     count_frames,
     crop,
     edgecaps,
+    ffmpeg,
     records,
     save,
     save_video,
@@ -32,25 +32,22 @@ from tests.support import (
 )
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 class Watcher:
     """Runs a pipeline on a thread, and keeps its health states and frames."""
 
     def __init__(self, url, wait=False):
         self.pipeline = Pipeline.open(
-            choice.open_source(url, wait=wait), WholeFrame(), backend="onnxruntime", threads=1
+            choice.open_source(url, choice.SourceSettings(wait=wait)), WholeFrame(), backend="onnxruntime", threads=1
         )
-        self.states, self.frames = [], []
+        self.states, self.frames, self.problems = [], [], []
         self._thread = threading.Thread(target=self._watch)
 
     def _watch(self):
         for event in self.pipeline:
             if isinstance(event, HealthEvent):
                 self.states.append(event.state)
+            elif isinstance(event, Problem):
+                self.problems.append(event.message)
             elif isinstance(event, FrameResult):
                 self.frames.append((self.states[-1], event.signs[0].prediction.class_id))
 
@@ -73,40 +70,8 @@ class Watcher:
 
 @pytest.fixture
 def camera():
-    """An MJPEG camera that shows `picture(n)` as its nth frame."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            if server.recording:
-                self.send_header("Content-Length", str(len(server.recording)))
-                self.end_headers()
-                self.wfile.write(server.recording)
-                return
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-            self.end_headers()
-            while not done.wait(0.02):
-                server.sent = next(numbers)
-                jpeg = cv2.imencode(".jpg", server.picture(server.sent))[1].tobytes()
-                self.wfile.write(
-                    b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg)
-                )
-
-        def log_message(self, *_): ...
-
-    done, numbers = threading.Event(), itertools.count()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.picture, server.recording, server.handle_error = standing_before(STOP), None, lambda *_: None
-        server.url = f"http://127.0.0.1:{server.server_port}/video"
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with mjpeg_camera(standing_before(STOP)) as server:
         yield server
-        done.set()
-        server.shutdown()
-
-
-def standing_before(class_id):
-    picture = crop(class_id, 96)
-    return lambda n: cv2.add(picture, np.random.default_rng(n).integers(0, 3, picture.shape, np.uint8))
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")
@@ -192,7 +157,7 @@ def test_a_stream_that_is_not_there_is_named_without_its_password(scheme):
     url = f"{scheme}://admin:hunter2@127.0.0.1:{port}/live"
     result = edgecaps("run", url, "--crops", status=1)
     assert f"No picture from {scheme}://127.0.0.1:{port}." in result.stderr
-    assert "hunter2" not in result.stdout + result.stderr + edgecaps("run", "video.mp4", url, status=2).stderr
+    assert "hunter2" not in result.stdout + result.stderr + edgecaps("doctor", url, status=2).stderr
 
 
 def test_a_recording_on_a_web_server_is_not_taken_for_a_camera(camera, tmp_path):
@@ -228,3 +193,81 @@ def test_the_watchdog_is_fed_while_the_loop_turns_and_not_while_it_hangs(camera,
             process.terminate()
             assert process.wait(90) == 0
             assert len(records(process.stdout.read())) > 5
+
+
+def test_one_bad_jpeg_costs_one_frame_and_no_reconnection(camera):
+    with Watcher(camera.url) as watcher:
+        watcher.sees(STOP)
+        camera.spoilt = camera.sent + 5
+        wait_until(lambda: watcher.problems, "the report")
+        watcher.sees(STOP)
+    assert (camera.connections, watcher.problems[0].split(": ")[-1][:2]) == (1, "1.")
+
+
+def test_a_connection_that_a_hung_server_never_answers_is_given_up(camera, monkeypatch):
+    monkeypatch.setattr(live, "OPEN_TIMEOUT_S", 3600)
+    camera.unanswered = 1
+    with Watcher(camera.url, wait=True) as watcher:
+        watcher.sees(STOP)
+
+
+def test_an_rtsp_camera_is_read_from_the_one_keyframe_that_it_starts_with(tmp_path):
+    picture = save(tmp_path / "sign.png", crop(NO_ENTRY, 96))
+    clip = ffmpeg(
+        *("-loop", 1, "-r", 20, "-i", picture, "-t", 100, "-vf", "noise=alls=8:allf=t", "-pix_fmt", "yuv420p"),
+        *("-preset", "ultrafast", "-x264-params", "keyint=infinite:scenecut=0", tmp_path / "clip.h264"),
+    )
+    with rtsp_camera(clip, fps=20) as url, Watcher(url) as watcher:
+        watcher.sees(NO_ENTRY)
+
+
+def test_two_streams_share_one_classifier_and_killing_one_costs_the_other_no_event(classifier):
+    shown = [STOP, NO_ENTRY, KEEP_RIGHT, STOP, KEEP_RIGHT]
+    with mjpeg_camera(standing_before(shown[0])) as front, mjpeg_camera(standing_before(NO_ENTRY)) as rear:
+        sources = [choice.open_source(server.url) for server in (front, rear)]
+        names, events, rear_states = [source.name for source in sources], [], []
+        with sources[0], sources[1], Pipeline(sources, Recogniser(classifier), WholeFrame()) as pipeline:
+            for event in pipeline:
+                if isinstance(event, HealthEvent) and event.source == names[1]:
+                    rear_states.append(event.state)
+                elif isinstance(event, SignEvent) and event.source == names[1]:
+                    rear.kill()
+                elif isinstance(event, SignEvent):
+                    events.append(event.prediction.class_id)
+                if "disconnected" in rear_states and events == shown:
+                    break
+                if "disconnected" in rear_states and events and front.showing != len(events):
+                    front.showing, front.picture = len(events), standing_before(shown[len(events)])
+    assert (events, rear_states[0]) == (shown, "ok")
+    assert classifier.classify([crop(STOP)])[0].class_id == STOP
+
+
+def test_a_camera_that_is_not_there_does_not_stop_the_others_and_each_gets_its_video(camera, tmp_path):
+    log, missing = tmp_path / "log.jsonl", f"http://127.0.0.1:{free_port()}/"
+    sources = (camera.url, missing, f"{camera.url}2")
+    edgecaps("run", *sources, "--crops", "--max-frames", 12, "--jsonl", log, "--save", tmp_path / "a.mkv", status=1)
+    lines, host = records(log.read_text()), camera.url.removesuffix("/video")
+    assert sorted(line["source"] for line in lines if line["type"] == "sign") == [f"{host} #1", f"{host} #2"]
+    assert [line["source"] for line in lines if line["type"] == "error"] == [missing[:-1]]
+    assert all(0 <= line["time_s"] < 900 and line["time"].endswith("+00:00") for line in lines)
+    assert [count_frames(tmp_path / f"a-{n}.mkv") > 0 for n in (1, 2, 3)] == [True, False, True]
+
+
+def test_a_live_run_keeps_the_log_and_the_video_of_the_one_before(camera, tmp_path):
+    for name in ("drive.jsonl", "drive.mp4"):
+        (tmp_path / name).write_text("yesterday")
+    for _ in range(2):
+        edgecaps("run", camera.url, "--max-frames", 3, "--jsonl", "drive.jsonl", "--save", "drive.mp4", cwd=tmp_path)
+    for suffix in ("jsonl", "mp4"):
+        contents = [path.read_bytes() for path in tmp_path.glob(f"drive*.{suffix}")]
+        assert (len(contents), contents.count(b"yesterday"), all(contents)) == (3, 1, True)
+
+
+def test_a_full_disk_ends_a_live_runs_video_and_not_its_results(camera, tmp_path):
+    (tmp_path / "full.mkv").symlink_to("/dev/full")
+    with start("run", camera.url, "--crops", "--jsonl", "-", "--save", tmp_path / "full.mkv") as process:
+        kinds = (json.loads(line)["type"] for line in process.stdout)
+        assert "error" in kinds and "frame" in kinds
+        process.terminate()
+        assert "No space left" in process.communicate()[1]
+    assert process.returncode == 1

@@ -15,7 +15,7 @@ from edgecaps.core.errors import BackendError, GateError
 from edgecaps.core.files import sha256
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export import engines
-from edgecaps.export.exporter import prepare_export
+from edgecaps.export.planning import prepare_export
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends import tensor_rt
 from tests.runtime import gpu_doubles
@@ -43,7 +43,7 @@ def test_results_come_back_for_padded_and_split_batches(world):
             np.testing.assert_allclose(
                 classifier.backend.run(CROPS[-count:]), reference.backend.run(CROPS[-count:]), atol=1e-5
             )
-        assert sorted(map(len, world.memory.values())) == [4096, 32 * 43 * 4, 32 * 40 * 40 * 3]
+        assert sorted(map(len, world.memory.values())) == [4096, 32 * len(classifier.card.labels) * 4, 32 * 40 * 40 * 3]
 
 
 def test_a_frame_allocates_nothing_and_is_timed_in_three_spans(world):
@@ -89,13 +89,20 @@ def test_any_failure_while_loading_is_reported_and_frees_everything(world, call)
     assert (world.log[-1], world.memory) == ("pop", {})
 
 
-@pytest.mark.parametrize("call", ["cuStreamBeginCapture", "cuStreamEndCapture", "cuGraphInstantiate", "cuGraphLaunch"])
-def test_a_failed_graph_call_is_reported(monkeypatch, call):
+def test_a_failed_graph_launch_is_reported(monkeypatch):
     world = gpu_doubles.install(monkeypatch, "tensorrt")
-    world.failing.add(call)
+    world.failing.add("cuGraphLaunch")
     with pytest.raises(BackendError, match="CUDA_ERROR_UNKNOWN"):
         load()
     assert (world.log[-1], world.memory) == ("pop", {})
+
+
+@pytest.mark.parametrize("call", ["cuStreamBeginCapture", "cuStreamEndCapture", "cuGraphInstantiate"])
+def test_an_engine_that_cannot_be_captured_runs_without_a_graph(monkeypatch, caplog, call):
+    gpu_doubles.install(monkeypatch, "tensorrt").failing.add(call)
+    with load() as classifier:
+        assert classifier.classify([crop(STOP)])[0].class_id == STOP
+    assert "without a CUDA graph" in caplog.text
 
 
 def test_a_device_fault_is_an_error_and_never_the_last_frames_answer(world):
@@ -120,10 +127,68 @@ def test_a_corrupt_or_stale_engine_is_rebuilt(world, engine_cache, hash_fits):
     assert (world.log.count("BUILD"), world.log.count("deserialize_cuda_engine")) == (2, 3 + hash_fits)
 
 
-def test_a_downgraded_engine_is_an_error(world):
-    world.layer_type = "Float"
+@pytest.mark.parametrize("report", ["formats", "weights"])
+def test_a_downgraded_engine_is_an_error(world, report):
+    world.layer_type, world.report = "Float", report
     with pytest.raises(GateError, match="The int8 engine runs detail in fp32"):
         load(precision="int8")
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+@pytest.mark.parametrize("report", ["formats", "weights", "never formats", "names", "empty", "no inspector"])
+def test_a_sound_engine_is_taken_however_little_the_inspector_tells(world, report, precision):
+    world.report = report
+    with load(precision=precision) as classifier:
+        expected = precision if report in ("formats", "weights") else "not reported"
+        assert set(classifier.backend.layer_precisions.values()) == {expected}
+
+
+SPOILS = {
+    "the last row of one batch size": lambda out: np.vstack([out[:-1], out[-1:] * 0.7]) if len(out) == 4 else out,
+    "two rows swapped": lambda out: out[[1, 0, *range(2, len(out))]] if len(out) == 2 else out,
+    "a small bias everywhere": lambda out: out + np.float32(0.03 if out.ndim == 2 else 0.7),
+}
+
+
+@pytest.mark.parametrize("model", [Classifier, Detector])
+@pytest.mark.parametrize("fault", SPOILS)
+def test_the_self_check_covers_every_row_of_every_batch_size(world, model, fault):
+    world.spoil = SPOILS[fault]
+    with pytest.raises(BackendError, match="failed its self-check"):
+        model.load(backend="tensorrt", precision="int8")
+
+
+def test_rtx_compiles_its_kernels_once_eagerly_and_keeps_them(monkeypatch):
+    world = gpu_doubles.install(monkeypatch, "tensorrt_rtx")
+    for expected in (1, 1):
+        load().close()
+        assert [call.endswith("EAGER") for call in world.log if call.startswith("COMPILE")] == [True] * expected
+    assert world.log.count("create_runtime_config") == 2
+    world.failing.add("other driver")
+    load().close()
+    assert sum(call.startswith("COMPILE") for call in world.log) == 2
+
+
+def test_a_tensorrt_for_another_cuda_is_named_with_the_package_that_fits(world):
+    world.failing.add("Runtime")
+    with pytest.raises(BackendError, match=r"error: 35.*pip install tensorrt(-rtx)?-cu12$"):
+        load()
+
+
+@pytest.mark.parametrize("fault", ["Runtime", "deserialize_cuda_engine", "mem_alloc", "garbage", "downgrade"])
+def test_auto_says_why_tensorrt_failed_and_goes_on_with_onnx_runtime(world, caplog, fault):
+    world.failing.add(fault)
+    world.layer_type = "Float" if fault == "downgrade" else None
+    with Classifier.load() as classifier:
+        assert str(classifier.backend) == "onnxruntime int8 on the CPU"
+    assert re.search("Going on without tensorrt for the classifier: .{20}", caplog.text)
+
+
+def test_a_cache_that_cannot_be_written_does_not_refuse_an_engine(world, tmp_path, monkeypatch, caplog):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("EDGECAPS_CACHE", str(tmp_path / "a file"))
+    load().close()
+    assert "Cannot keep" in caplog.text
 
 
 def test_export_gates_the_engine_itself_and_evicts_a_bad_one(world, monkeypatch, built_in, tmp_path, engine_cache):
@@ -204,6 +269,11 @@ def test_the_doubles_have_the_real_names_and_signatures(module):
         "create_engine_inspector",
         "CudaGraphStrategy",
         "cuda_graph_strategy",
+        "DynamicShapesKernelSpecializationStrategy",
+        "dynamic_shapes_kernel_specialization_strategy",
+        "IRuntimeCache",
+        "create_runtime_cache",
+        "set_runtime_cache",
     }
     absent = not_lean if "lean" in module else set()
     for double in gpu_doubles.ENUMS:

@@ -1,20 +1,22 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.folder import open_folder
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.tracker import Tracker
 
-CARD = ModelFolder.open().card
+CARD = open_folder().card
 
 
 def follow(frames, fps=10):
     """Each frame lists (x, y, side, class, score). Returns the confirmed classes and each frame's track ids."""
     tracker, events, ids = Tracker(CARD), [], []
     for number, signs in enumerate(frames):
-        scores = np.full((len(signs), 43), 0.05, np.float32)
+        scores = np.full((len(signs), len(CARD.labels)), 0.05, np.float32)
         for row, (*_, class_id, score) in zip(scores, signs, strict=True):
             row[class_id] = score
         boxes = [(x, y, x + side, y + side) for x, y, side, _, _ in signs]
@@ -60,8 +62,14 @@ def test_signs_on_one_pole_are_not_swapped():
         ([(1, 0.95)] * 4 + [(5, 0.9)] + [(1, 0.95)] * 4, [1]),
         ([(1, 0.95)] * 5 + [(5, 0.95)] * 5, [1, 5]),
         ([(1, 0.95)] * 5 + [(1, 0.1)] * 40 + [(1, 0.95)] * 8, [1, 1]),
+        ([(2, 0.95)] * 20 + [(5, 0.95)] * 20 + [(2, 0.95)] * 20, [2, 5, 2]),
+        ([(2, 0.95)] * 5 + [(5, 0.95)] * 5 + [(2, 0.95)] + [(5, 0.95)] * 5, [2, 5]),
+        ([(5, 0.95), (5, 0.95), (5, 0.5)] * 6, []),
     ],
-    ids=["a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes", "the next one"],
+    ids=[
+        *("a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes", "the next one"),
+        *("a gantry that changes back", "one slip back", "never three in a row"),
+    ],
 )
 def test_what_is_confirmed(readings, expected):
     assert follow([[(100, 50, 40, *reading)] for reading in readings])[0] == expected
@@ -80,3 +88,23 @@ def test_clutter_beside_a_hidden_sign_does_not_carry_its_track_off():
 
 def test_a_slow_camera_still_confirms():
     assert follow([[(100, 50, 40, 13, 0.95)]] * 4, fps=1)[0] == [13]
+
+
+@given(
+    shown=st.lists(st.tuples(st.sampled_from([1, 2, 5]), st.integers(4, 25)), min_size=1, max_size=7),
+    drift=st.integers(0, 4),
+)
+def test_the_events_of_a_changing_sign_are_what_it_shows_in_turn(shown, drift):
+    classes = [class_id for class_id, frames in shown for _ in range(frames)]
+    events = follow([[(100 + drift * n, 50, 40, class_id, 0.95)] for n, class_id in enumerate(classes)])[0]
+    assert events == [class_id for class_id, _ in itertools.groupby(classes)]
+
+
+def test_readings_with_frames_between_them_are_not_in_a_row():
+    seen = [[(100, 50, 40, 5, 0.95)]]
+    assert follow(seen * 2 + [[]] * 4 + seen + [[(100, 50, 40, 3, 0.95)]] * 8)[0] == [3]
+
+
+def test_a_hidden_sign_is_not_replaced_by_the_one_below_it():
+    upper, lower = (100, 50, 40, 2, 0.95), (100, 90, 40, 9, 0.95)
+    assert follow([[upper]] * 4 + [[(100, 90, 40, 9, 0.95)]] * 5 + [[upper, lower]] * 5)[0] == [2, 9]

@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from edgecaps.runtime import HealthEvent, Pipeline, SignEvent
+from edgecaps.runtime import Header, HealthEvent, Pipeline, SignEvent
 from edgecaps.runtime.outputs.view import LiveView
 from edgecaps.runtime.predictions import Prediction
 from edgecaps.runtime.regions import WholeFrame
@@ -24,20 +24,22 @@ def test_the_page_shows_the_demo_and_owns_up_when_it_ends(browser):
             wait_until(lambda: "speed limit 50" in text(browser, "signs") and text(browser, "health") == "ok", "a sign")
             assert {"detect", "inference", "latency"} <= set(text(browser, "stages").split())
             wait_until(
-                lambda: browser.execute_script("return document.getElementById('picture').naturalWidth") == 960,
+                lambda: browser.execute_script("return document.querySelector('#cameras img').naturalWidth") == 960,
                 "a picture",
             )
         finally:
             process.terminate()
             process.communicate()
     assert process.returncode == 0
-    wait_until(lambda: "Not live" in text(browser, "warning"), "the page to notice")
+    wait_until(lambda: "Not live" in text(browser, "cameras"), "the page to notice")
 
 
 @pytest.fixture
-def view(classifier):
-    pipeline = Pipeline(Frames([crop(STOP)] * 4), WholeFrame(), classifier)
-    with LiveView("127.0.0.1:0", pipeline.times, "a backend") as served:
+def view(recogniser):
+    pipeline = Pipeline(
+        [Frames([crop(STOP)] * 4, name=name) for name in ("front", "<b>rear")], recogniser, WholeFrame()
+    )
+    with LiveView("127.0.0.1:0", ["front", "<b>rear"], pipeline.times, "a backend") as served:
         for event in pipeline:
             served.write(event)
         yield served
@@ -45,10 +47,11 @@ def view(classifier):
 
 def test_a_fault_covers_the_picture_and_a_label_stays_text(browser, view, classifier):
     label, scores = "<img src=x onerror=alert(1)>", classifier.classify([crop(STOP)])[0].scores
-    view.write(SignEvent(0, time.monotonic_ns(), 9, (0, 0, 1, 1), Prediction(0, label, 0.9, scores, classifier.card)))
-    view.write(HealthEvent("frozen", 0))
+    header, prediction = Header("front", 0, 0), Prediction(0, label, 0.9, scores, classifier.card)
+    view.write(SignEvent(header, time.monotonic_ns(), 9, (0, 0, 1, 1), prediction))
+    view.write(HealthEvent(Header("<b>rear", None, 0), "frozen", 0))
     browser.get(view.url)
-    wait_until(lambda: text(browser, "warning") == "Not live: frozen", "the warning")
+    wait_until(lambda: "<b>rear\nNot live: frozen" in text(browser, "cameras"), "the warning")
     assert label in text(browser, "signs")
 
 

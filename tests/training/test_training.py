@@ -11,13 +11,14 @@ from rich.progress import Progress
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.folder import CARD, WEIGHTS, ModelFolder
+from edgecaps.core.folder import CARD, WEIGHTS, open_detector, open_folder
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Detector
 from edgecaps.training.augment import augment
+from edgecaps.training.job import Job
 from edgecaps.training.loop import CHECKPOINT, OutOfTimeError
 from edgecaps.training.recipe import Recipe
-from edgecaps.training.run import Job, train
+from edgecaps.training.run import train
 from tests.support import STOP, class_folders, crop, edgecaps, records, save, scene, start, wait_until
 
 OWN = {"halt": STOP, "Vorfahrt <b>": 12, "rechts vorbei": 38}
@@ -50,7 +51,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(signs, tmp_path)
         process.kill()
     assert not (tmp_path / "broken" / CARD).exists()
     assert "Resuming from step" in edgecaps(*command, tmp_path / "broken").stderr
-    whole, broken = (ModelFolder.open(tmp_path / name) for name in ("whole", "broken"))
+    whole, broken = (open_folder(tmp_path / name) for name in ("whole", "broken"))
     assert whole.read(WEIGHTS) == broken.read(WEIGHTS)
     assert whole.card.training["history"] == broken.card.training["history"]
     assert whole.card.training["history"][-1]["validation_top1"] > 0.9
@@ -171,7 +172,7 @@ def test_two_processes_end_with_equal_weights_and_one_folder(gtsrb, tmp_path):
     assert (
         (tmp_path / "rank0").read_bytes()
         == (tmp_path / "rank1").read_bytes()
-        == ModelFolder.open(tmp_path / "model").read(WEIGHTS)
+        == open_folder(tmp_path / "model").read(WEIGHTS)
     )
     assert (tmp_path / "memory0").read_bytes() == (tmp_path / "memory1").read_bytes()
     edgecaps(*arguments[:-1], "alone", cwd=tmp_path)
@@ -192,17 +193,17 @@ def test_the_detector_and_a_classifier_train_on_scenes(gtsrb, tmp_path):
     losses = [entry["loss"] for entry in first.card.training["history"]]
     assert losses[-1] < losses[0]
     recipe = Recipe(arch="detector", epochs=1, batch_size=4, learning_rate=1e-5)
-    train(Job(gtsrb, tmp_path / "tuned", recipe, scenes, ModelFolder.open().detector()), bars)
+    train(Job(gtsrb, tmp_path / "tuned", recipe, scenes, open_detector()), bars)
     with Detector.load(tmp_path / "tuned", precision="fp32") as tuned:
         np.testing.assert_allclose(tuned.detect(scene([(STOP, 100, 60, 70)]))[0].box_xyxy, (100, 60, 170, 130), atol=10)
     made = train(Job(gtsrb, tmp_path / "edge", Recipe(width=0.15, epochs=1), scenes), bars).card
     assert made.labels[STOP] == "stop"
-    assert {"repainted missing limits", "backgrounds"} <= made.training["extra_crops"].keys()
+    assert {"repainted limits", "backgrounds"} <= made.training["extra_crops"].keys()
 
 
 def test_augmentation_keeps_a_sign_readable(classifier):
     crops = torch.from_numpy(np.stack([crop(n, 48) for n in range(43)] * 4))
-    changed = augment(crops, 40, torch.Generator().manual_seed(0))
+    changed = augment(crops, 40, torch.Generator().manual_seed(0), torch.zeros(len(crops), dtype=torch.bool))
     assert 0 <= changed.min() <= changed.max() <= 255
     assert not torch.equal(changed[0], changed[43])
     assert (classifier.backend.run(changed.byte().numpy()).argmax(1) == np.arange(172) % 43).mean() > 0.85

@@ -63,8 +63,16 @@ class Canvas:
     def box(self, x1: float, y1: float, x2: float, y2: float, colour: Colour) -> None:
         self.fill([(x1, y1), (x2, y1), (x2, y2), (x1, y2)], colour)
 
+    def stamp(self, mask: Pixels, width: float, height: float, colour: Colour) -> None:
+        """Paint through a mask of 0 to 255 that is stretched to this size and centred on the origin."""
+        corners = self._pixels([(-width / 2, -height / 2), (width / 2, height / 2)]) / 2**_SUBPIXEL_BITS + 0.5
+        x, y = corners.min(0).round().astype(int).tolist()
+        size = np.abs(corners[1] - corners[0]).round().clip(1).astype(int).tolist()
+        cover = cv2.resize(mask, size, interpolation=cv2.INTER_AREA)[..., None] / np.float32(255)
+        paste(self.image, cover * np.array([*colour, 255], np.float32), x, y)
+
     def arrow(self, points: Points, width: float, colour: Colour) -> None:
-        """A stroke with a head beyond its last point."""
+        """Draw a stroke with a head beyond its last point."""
         path = np.asarray(points)
         ahead = (path[-1] - path[-2]) / np.linalg.norm(path[-1] - path[-2])
         side = np.array([-ahead[1], ahead[0]]) * width * 1.35
@@ -81,4 +89,4 @@ def paste(picture_bgr: Pixels, art_bgra: Pixels, x: int, y: int) -> None:
     if x2 > x1 and y2 > y1:
         art = art_bgra[y1 - y : y2 - y, x1 - x : x2 - x].astype(np.float32)
         under = picture_bgr[y1:y2, x1:x2]
-        under[:] = np.clip(art[..., :3] + under * (1 - art[..., 3:] / 255), 0, 255)
+        under[:] = np.clip(art[..., : under.shape[2]] + under * (1 - art[..., 3:] / 255), 0, 255)

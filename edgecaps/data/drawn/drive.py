@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.data.drawn.canvas import Canvas, paste
-from edgecaps.data.drawn.foreign import draw_limit
 from edgecaps.data.drawn.signs import draw_sign
 
 WIDTH, HEIGHT, FPS = 960, 540, 30
@@ -16,18 +16,17 @@ _STEP_M = 0.4
 _SIGN_M = 0.85
 _FARTHEST_M, _NEAREST_M = 60.0, 4.0
 _SPACING_M = 15.0
-_LIMIT_130 = None
 
-ROUTE: tuple[tuple[int | None, float], ...] = (
-    (2, 3.0),
-    (12, 3.3),
-    (25, -4.6),
-    (_LIMIT_130, 3.0),
-    (38, -4.4),
-    (13, 3.2),
-    (14, 3.0),
+ROUTE = (
+    (BY_LABEL["speed limit 50"], 3.0),
+    (BY_LABEL["priority road"], 3.3),
+    (BY_LABEL["road works"], -4.6),
+    (BY_LABEL["speed limit 130"], 3.0),
+    (BY_LABEL["keep right"], -4.4),
+    (BY_LABEL["give way"], 3.2),
+    (BY_LABEL["stop"], 3.0),
 )
-"""Each sign's class and its metres to the right. One is a limit that GTSRB lacks, and is to stay unknown."""
+"""Each sign, and how many metres to the right of the camera it stands."""
 
 
 class Drive:
@@ -36,12 +35,9 @@ class Drive:
     def __init__(self) -> None:
         rng = np.random.default_rng(3)
         self._art = []
-        for class_id, _ in ROUTE:
+        for sign, _ in ROUTE:
             canvas = Canvas(256)
-            if class_id is None:
-                draw_limit(canvas, 130, rng)
-            else:
-                draw_sign(canvas, class_id, rng)
+            draw_sign(canvas, sign, rng)
             self._art.append(canvas.image)
         count = 44
         self._trees = np.stack(

@@ -1,43 +1,24 @@
-"""Things that are none of the 43 signs but come close: other limits, other signs, backs, lights and faces."""
+"""Things that are no sign of the catalogue but come close: other signs, backs, lights and faces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from edgecaps.core.arrays import Floats
+from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.data.drawn import pictograms, signs
-from edgecaps.data.drawn.canvas import BLACK, BLUE, GREEN, GREY, RED, WHITE, YELLOW, Canvas, Colour, arc, regular
-from edgecaps.data.drawn.lettering import CHARACTERS, write, write_limit
-
-Drawing = Callable[[Canvas, np.random.Generator], None]
-
-MISSING_LIMITS = (5, 10, 40, 90, 110, 130)
-"""Limits that are common on roads and absent from GTSRB."""
-_PRIORITY_ROAD = 12
-_RARE_LIMITS = (6, 7, 15, 25, 35, 45, 55, 65, 75, 140)
-
-
-def missing_limit(rng: np.random.Generator) -> int:
-    # 90, 110 and 130 differ from a known limit by one stroke or so, and need the most examples.
-    common = (*MISSING_LIMITS, 40, 90, 90, 110, 130, 130)
-    return int(rng.choice(common if rng.random() < 0.88 else _RARE_LIMITS))
-
-
-def draw_limit(canvas: Canvas, limit: int, rng: np.random.Generator) -> None:
-    signs.red_ring(canvas, rng)
-    signs.place_symbol(canvas, rng, 0, 1)
-    write_limit(canvas, limit, BLACK, rng)
+from edgecaps.data.drawn.canvas import BLACK, BLUE, GREEN, RED, WHITE, YELLOW, Canvas, Colour, arc, regular
+from edgecaps.data.drawn.lettering import CHARACTERS, write
+from edgecaps.data.drawn.signs import Drawing
 
 
 def draw_other_sign(canvas: Canvas, rng: np.random.Generator) -> None:
-    """A sign that differs from one of the 43 only in its symbol or a detail."""
-    _draw_one(
-        (_prohibition, _prohibition, _measure, _order, _order, _warning, _ending, _end_of_priority, _lane), canvas, rng
-    )
+    """Draw a sign that differs from one of the catalogue only in its symbol or a detail."""
+    _draw_one((_prohibition, _prohibition, _order, _order, _warning, _end_of_priority, _lane), canvas, rng)
 
 
 def draw_other_shape(canvas: Canvas, rng: np.random.Generator) -> None:
-    """A sign that can be told from the 43 without reading it."""
+    """Draw a sign that can be told from those of the catalogue without reading it."""
     _draw_one((_no_parking, _board, _board), canvas, rng)
 
 
@@ -80,27 +61,8 @@ def _prohibition(canvas: Canvas, rng: np.random.Generator) -> None:
         canvas.stroke([(-0.95, -0.95), (0.95, 0.95)], 0.24, RED)
 
 
-def _measure(canvas: Canvas, rng: np.random.Generator) -> None:
-    """A limit on weight, height or width, whose digits may be as large as a speed limit's."""
-    signs.red_ring(canvas, rng)
-    canvas.place(rng.uniform(-0.3, -0.18))
-    write(canvas, str(rng.choice(list("2345678"))), 0.45, rng.uniform(0.6, 0.78), BLACK, rng)
-    canvas.place(rng.uniform(0.26, 0.34), 0.1)
-    write(
-        canvas,
-        str(rng.choice(["t", "m", ",5t", ",5", "5t", ",8m"])),
-        rng.uniform(0.35, 0.6),
-        rng.uniform(0.35, 0.55),
-        BLACK,
-        rng,
-    )
-    canvas.place()
-    for side in (1, -1) * int(rng.integers(2)):
-        canvas.fill([(-0.2, 0.74 * side), (0.2, 0.74 * side), (0, 0.45 * side)], BLACK)
-
-
 def _end_of_priority(canvas: Canvas, rng: np.random.Generator) -> None:
-    signs.draw_sign(canvas, _PRIORITY_ROAD, rng)
+    signs.draw_sign(canvas, BY_LABEL["priority road"], rng)
     lines = int(rng.choice([1, 3, 5]))
     for offset in np.linspace(-0.08, 0.08, lines) * (lines > 1):
         canvas.stroke(
@@ -114,7 +76,7 @@ def _lane(canvas: Canvas, rng: np.random.Generator) -> None:
     canvas.box(-half, -0.98, half, 0.98, WHITE)
     canvas.box(0.05 - half, -0.93, half - 0.05, 0.93, BLUE)
     signs.place_symbol(canvas, rng, 0, 1.05, mirror=bool(rng.integers(2)))
-    signs.draw_arrows(canvas, int(rng.choice([33, 35, 35, 36])))
+    (pictograms.turn_right, pictograms.ahead, pictograms.ahead, pictograms.ahead_or_right)[rng.integers(4)](canvas)
 
 
 def _no_parking(canvas: Canvas, rng: np.random.Generator) -> None:
@@ -127,8 +89,6 @@ def _order(canvas: Canvas, rng: np.random.Generator) -> None:
     signs.blue_disc(canvas, rng)
     kind = rng.random()
     if kind < 0.2:
-        write_limit(canvas, int(rng.choice([30, 50, 60, 80])), WHITE, rng)
-    elif kind < 0.35:
         canvas.place(mirror=bool(rng.integers(2)))
         canvas.arrow([(-0.68, 0), (0.25, 0)], 0.24, WHITE)
     elif kind < 0.6:
@@ -162,13 +122,6 @@ def _warning(canvas: Canvas, rng: np.random.Generator) -> None:
             canvas.stroke([(-0.9, y), (0.9, y)], 0.11, BLACK)
 
 
-def _ending(canvas: Canvas, rng: np.random.Generator) -> None:
-    signs.white_disc(canvas)
-    signs.place_symbol(canvas, rng, 0, 1.12)
-    write_limit(canvas, int(rng.choice([30, 40, 50, 60, 70, 100, 120, 130])), GREY, rng)
-    signs.cancel(canvas, rng)
-
-
 def _board(canvas: Canvas, rng: np.random.Generator) -> None:
     face, ink = (
         (BLUE, WHITE),
@@ -189,7 +142,7 @@ def _board(canvas: Canvas, rng: np.random.Generator) -> None:
         canvas.fill([(0, -1.1), (1.1, 0.95), (-1.1, 0.95)], ink)
         canvas.place(0, 0.2 * half, 0.42 * half)
         pictograms.person(canvas)
-    elif kind == 2:
+    elif kind == 2 and face != YELLOW:  # two lines on yellow would be a town's name
         for y in (-0.4, 0.4):
             canvas.place(0, y * half)
             write(canvas, "".join(rng.choice(list(CHARACTERS), rng.integers(3, 7))), 1.6, 0.5 * half, ink, rng)
@@ -200,7 +153,7 @@ def _board(canvas: Canvas, rng: np.random.Generator) -> None:
 
 
 def _outline(rng: np.random.Generator) -> Floats:
-    """Of any sign."""
+    """Return the corners of a disc, a diamond, an octagon or a triangle."""
     shapes = (regular(40, 0.99), regular(4, 1), regular(8, 1.05, 22.5), [(0, -0.95), (1, 0.92), (-1, 0.92)])
     return np.asarray(np.array(shapes[rng.choice([0, 0, 1, 2, 3, 3])]) * np.array([1, rng.choice([-1, 1])]))
 

@@ -55,6 +55,7 @@ _GLYPHS: dict[str, list[list[Stroke]]] = {
 _GLYPHS["O"] = _GLYPHS["0"]
 _NARROW = {"1": 0.45, "t": 0.5, ",": 0.1}
 CHARACTERS = "".join(_GLYPHS)
+LETTERS = "STOPHU"
 
 
 def write(canvas: Canvas, text: str, width: float, height: float, colour: Colour, rng: np.random.Generator) -> None:
@@ -76,7 +77,7 @@ def write(canvas: Canvas, text: str, width: float, height: float, colour: Colour
 
 
 def write_limit(canvas: Canvas, limit: int, colour: Colour, rng: np.random.Generator) -> None:
-    """A speed limit's number, sized for a round sign that fills the canvas."""
+    """Write a speed limit's number, sized for a round sign that fills the canvas."""
     text = str(limit)
     width = {1: 0.52, 2: 1.04, 3: 1.24}[len(text)] * rng.uniform(0.9, 1.1) * (0.86 if limit in (10, 15, 110) else 1)
     write(canvas, text, width, (0.72 if len(text) == 3 else 0.78) * rng.uniform(0.88, 1.12), colour, rng)

@@ -1,11 +1,14 @@
 """Turns flat drawings into crops that look taken by a camera."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Ints, Pixels
+from edgecaps.core.catalogue import GTSRB, SignType
 from edgecaps.core.crops import resize_crop
-from edgecaps.data.drawn.canvas import Canvas, paste
+from edgecaps.data.drawn.canvas import Canvas, Colour, paste
 from edgecaps.data.drawn.signs import draw_sign
 
 CANVAS_PX = 112
@@ -31,13 +34,19 @@ def weather(art_bgra: Pixels, rng: np.random.Generator) -> Pixels:
 
 
 def photograph(
-    art_bgra: Pixels, background_bgr: Pixels, rng: np.random.Generator, sides_px: tuple[int, int] = (26, 80)
+    art_bgra: Pixels,
+    background_bgr: Pixels,
+    rng: np.random.Generator,
+    sides_px: tuple[int, int] = (26, 80),
+    backing: Colour | None = None,
 ) -> Pixels:
-    """The drawing on a pole before the background, with GTSRB's border, at a resolution within `sides_px`."""
+    """Put the drawing on a pole or on a board of the colour `backing`, with GTSRB's border, within `sides_px`."""
     side = round(np.exp(rng.uniform(*np.log(sides_px))))
     picture = resize_crop(background_bgr, side)
     border = max(round(side * 0.085), min(5, side // 6))
-    if rng.random() < 0.7:
+    if backing is not None:
+        picture[:] = np.array(backing) * rng.uniform(0.5, 1.05)
+    elif rng.random() < 0.7:
         pole = max(1, side // 28)
         picture[side // 2 :, side // 2 - pole : side // 2 + pole] = rng.integers(50, 170)
     inner = side - 2 * border
@@ -47,13 +56,13 @@ def photograph(
     return noisy
 
 
-def drawn_crops(per_class: int, size: int, seed: int = 0) -> tuple[Pixels, Ints]:
-    """Crops (count, size, size, 3) of every GTSRB sign in turn, and their class ids."""
+def drawn_crops(per_class: int, size: int, seed: int = 0, signs: Sequence[SignType] = GTSRB) -> tuple[Pixels, Ints]:
+    """Return crops (count, size, size, 3) of each of the signs in turn, and each crop's position in `signs`."""
     rng = np.random.default_rng(seed)
-    class_ids = np.tile(np.arange(43), per_class)
-    crops = np.empty((len(class_ids), size, size, 3), np.uint8)
-    for crop, class_id in zip(crops, class_ids, strict=True):
+    positions = np.tile(np.arange(len(signs)), per_class)
+    crops = np.empty((len(positions), size, size, 3), np.uint8)
+    for crop, at in zip(crops, positions.tolist(), strict=True):
         canvas = Canvas(CANVAS_PX)
-        draw_sign(canvas, int(class_id), rng)
+        draw_sign(canvas, signs[at], rng)
         resize_crop(photograph(canvas.image, backdrop(32, rng), rng, (36, 72)), size, crop)
-    return crops, class_ids
+    return crops, positions

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edgecaps.data.drawn.canvas import BLACK, GREEN, RED, YELLOW, Canvas, Colour, arc, regular
+from edgecaps.data.drawn.canvas import BLACK, GREEN, RED, WHITE, YELLOW, Canvas, Colour, arc, regular
 
 
 def car(canvas: Canvas, x: float, colour: Colour) -> None:
-    """Seen from behind."""
+    """Draw a car from behind."""
     outline = [(-0.42, 0.2), (-0.42, -0.05), (-0.3, -0.33), (0.3, -0.33), (0.42, -0.05), (0.42, 0.2)]
     canvas.fill([(x + dx, y) for dx, y in outline], colour)
     canvas.box(x - 0.25, -0.26, x + 0.25, -0.1, (225, 225, 225))
@@ -36,7 +36,7 @@ def lorry(canvas: Canvas) -> None:
 
 
 def person(canvas: Canvas, x: float = 0, top: float = -1, colour: Colour = BLACK) -> None:
-    """Walking to the left, with the feet at y = 0.9."""
+    """Draw someone who walks to the left, with the feet at y = 0.9."""
     scale = (0.9 - top) / 1.9
 
     def limb(width: float, *points: tuple[float, float]) -> None:
@@ -68,7 +68,7 @@ def exclamation_mark(canvas: Canvas) -> None:
 
 
 def bend(canvas: Canvas) -> None:
-    """To the left."""
+    """Draw a bend to the left."""
     canvas.stroke([(0.35, 0.8), *arc(-0.2, 0.3, 0.55, 0.5, 360, 270), (-0.42, -0.2)], 0.3, BLACK)
 
 
@@ -126,3 +126,46 @@ def deer(canvas: Canvas) -> None:
     canvas.stroke([(-0.3, -0.75), (-0.18, -0.4), (0.1, -0.7)], 0.07, BLACK)
     canvas.stroke([(-0.25, 0.1), (-0.65, 0.1), (-0.55, 0.4)], 0.1, BLACK)
     canvas.stroke([(0.35, 0.45), (0.55, 0.7), (0.95, 0.88)], 0.13, BLACK)
+
+
+def nothing(canvas: Canvas) -> None:
+    """Leave the face empty, as some signs have it."""
+
+
+def turn_right(canvas: Canvas) -> None:
+    canvas.arrow([(-0.38, 0.55), *arc(0.02, 0.18, 0.4, 0.4, 180, 270), (0.22, -0.22)], 0.22, WHITE)
+
+
+def ahead(canvas: Canvas) -> None:
+    canvas.arrow([(0, 0.7), (0, -0.26)], 0.24, WHITE)
+
+
+def ahead_or_right(canvas: Canvas) -> None:
+    canvas.arrow([(-0.25, 0.68), (-0.25, -0.35)], 0.19, WHITE)
+    canvas.arrow([*arc(0.15, 0.58, 0.4, 0.4, 180, 270), (0.35, 0.18)], 0.19, WHITE)
+
+
+def keep_right(canvas: Canvas) -> None:
+    canvas.arrow([(-0.46, -0.46), (0.14, 0.14)], 0.26, WHITE)
+
+
+def roundabout(canvas: Canvas) -> None:
+    for start in (80, 200, 320):
+        canvas.arrow(arc(0, 0, 0.56, 0.56, start, start - 65), 0.14, WHITE)
+
+
+def motorway(canvas: Canvas) -> None:
+    for side in (1, -1):
+        canvas.fill([(0.07 * side, -0.95), (0.2 * side, -0.95), (0.36 * side, -0.3), (0.07 * side, -0.3)], WHITE)
+        canvas.fill([(0.09 * side, 0.05), (0.44 * side, 0.05), (0.68 * side, 0.95), (0.11 * side, 0.95)], WHITE)
+        canvas.box(0.62 * side, -0.1, 0.74 * side, 0.08, WHITE)
+    canvas.box(-0.88, -0.2, 0.88, -0.06, WHITE)
+
+
+def play_street(canvas: Canvas) -> None:
+    person(canvas, -0.68, -0.45, WHITE)
+    person(canvas, 0.3, 0.15, WHITE)
+    canvas.disc(-0.15, 0.82, 0.07, WHITE)
+    canvas.fill([(-0.35, -0.4), (-0.35, -0.65), (-0.27, -0.85), (0.07, -0.85), (0.15, -0.65), (0.15, -0.4)], WHITE)
+    canvas.stroke([(0.55, -0.1), (0.55, -0.65), (0.76, -0.95), (0.97, -0.65), (0.97, -0.1), (0.55, -0.1)], 0.07, WHITE)
+    canvas.stroke([(0.35, -0.45), (0.35, 0), (0.95, 0.5)], 0.06, WHITE)

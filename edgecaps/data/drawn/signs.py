@@ -1,34 +1,17 @@
-"""The 43 GTSRB signs, drawn with small random differences."""
+"""The catalogue's signs in their German design, drawn with small random differences."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from edgecaps.core.catalogue import CATALOGUE, Shape, SignType
 from edgecaps.data.drawn import pictograms
-from edgecaps.data.drawn.canvas import BLACK, BLUE, GREY, RED, WHITE, YELLOW, Canvas, Colour, arc, regular
-from edgecaps.data.drawn.lettering import write, write_limit
+from edgecaps.data.drawn.canvas import BLACK, BLUE, GREY, RED, WHITE, YELLOW, Canvas, Colour, regular
+from edgecaps.data.drawn.lettering import LETTERS, write, write_limit
 
-LIMITS = {0: 20, 1: 30, 2: 50, 3: 60, 4: 70, 5: 80, 7: 100, 8: 120}
-"""The speed limit of each class that is one."""
-
-_WARNINGS: dict[int, Callable[[Canvas], None]] = {
-    11: pictograms.crossing_with_priority,
-    18: pictograms.exclamation_mark,
-    19: pictograms.bend,
-    20: pictograms.bend,
-    21: pictograms.double_bend,
-    22: pictograms.bumps,
-    23: pictograms.skid,
-    24: pictograms.narrowing,
-    25: pictograms.road_worker,
-    26: pictograms.signals,
-    27: pictograms.person,
-    28: pictograms.children,
-    29: pictograms.bicycle,
-    30: pictograms.snowflake,
-    31: pictograms.deer,
-}
-_MIRRORED = {20, 34, 37, 39}
+Drawing = Callable[[Canvas, np.random.Generator], None]
+Pictogram = Callable[[Canvas], None]
 
 
 def red_ring(canvas: Canvas, rng: np.random.Generator, face: Colour = WHITE) -> None:
@@ -42,13 +25,13 @@ def blue_disc(canvas: Canvas, rng: np.random.Generator) -> None:
     canvas.disc(0, 0, rng.uniform(0.92, 0.98), BLUE)
 
 
-def white_disc(canvas: Canvas) -> None:
+def white_disc(canvas: Canvas, rng: np.random.Generator) -> None:
     canvas.disc(0, 0, 0.99, GREY)
     canvas.disc(0, 0, 0.95, WHITE)
 
 
 def triangle(canvas: Canvas, rng: np.random.Generator, point_up: bool = True) -> None:
-    """A red triangle, leaving the canvas placed for its pictogram."""
+    """Draw a red triangle with a white face."""
     sign = 1 if point_up else -1
     corners = np.array([(0, -1.24 * sign), (0.97, 0.62 * sign), (-0.97, 0.62 * sign)])
     for scale, colour in ((1.03, WHITE), (0.99, RED), (rng.uniform(0.62, 0.72), WHITE)):
@@ -56,7 +39,7 @@ def triangle(canvas: Canvas, rng: np.random.Generator, point_up: bool = True) ->
 
 
 def cancel(canvas: Canvas, rng: np.random.Generator) -> None:
-    """The five diagonal lines that end a restriction."""
+    """Draw the five diagonal lines that end a restriction."""
     canvas.place()
     width = rng.uniform(0.03, 0.06)
     for offset in np.linspace(-0.1, 0.1, 5):
@@ -68,58 +51,122 @@ def place_symbol(canvas: Canvas, rng: np.random.Generator, y: float, zoom: float
     canvas.place(x, y + dy, zoom * rng.uniform(0.93, 1.07), mirror, rng.uniform(0.85, 1.25))
 
 
-def draw_sign(canvas: Canvas, class_id: int, rng: np.random.Generator) -> None:
-    if class_id in _WARNINGS:
-        triangle(canvas, rng)
-        place_symbol(canvas, rng, 0.27, 0.41, class_id in _MIRRORED)
-        _WARNINGS[class_id](canvas)
-    elif 33 <= class_id <= 40:
-        blue_disc(canvas, rng)
-        place_symbol(canvas, rng, 0, 1, class_id in _MIRRORED)
-        draw_arrows(canvas, class_id)
-    elif class_id in (6, 32, 41, 42):
-        white_disc(canvas)
-        if class_id == 6:
-            place_symbol(canvas, rng, 0, 1.12)
-            write_limit(canvas, 80, GREY, rng)
-        elif class_id != 32:
-            place_symbol(canvas, rng, 0, 0.72)
-            pictograms.overtaking(canvas, GREY, GREY, lorry=class_id == 42)
+def board(canvas: Canvas, face: Colour, edge: Colour) -> None:
+    """Fill the canvas with a board. One that is not square gets its width from whoever shows it."""
+    canvas.place()
+    for half, colour in ((0.99, face), (0.96, edge), (0.91, face)):
+        canvas.box(-half, -half, half, half, colour)
+
+
+def strike_through(canvas: Canvas, top: float = -0.9) -> None:
+    """Draw the red diagonal that ends what a board began."""
+    canvas.place()
+    canvas.stroke([(-0.87, 0.87), (0.87, top)], 0.15, RED)
+
+
+def _diamond(canvas: Canvas, rng: np.random.Generator) -> None:
+    for radius, colour in ((1.0, GREY), (0.96, WHITE), (0.62, GREY), (rng.uniform(0.55, 0.62), YELLOW)):
+        canvas.fill(regular(4, radius), colour)
+
+
+def _stop(canvas: Canvas, rng: np.random.Generator) -> None:
+    canvas.fill(regular(8, 1.07, 22.5), WHITE)
+    canvas.fill(regular(8, 1.0, 22.5), RED)
+    write(canvas, "STOP", 1.6, rng.uniform(0.6, 0.7), WHITE, rng)
+
+
+def _no_entry(canvas: Canvas, rng: np.random.Generator) -> None:
+    red_ring(canvas, rng, RED)
+    half = rng.uniform(0.13, 0.2)
+    canvas.box(-0.8, -half, 0.8, half, WHITE)
+
+
+def _town(canvas: Canvas, rng: np.random.Generator, ends: bool = False) -> None:
+    board(canvas, YELLOW, BLACK)
+    for y, width, height in ((-0.42, 1.3, 0.4), (0.45, 1.4, 0.45)) if ends else ((-0.25, 1.5, 0.5), (0.45, 1.2, 0.24)):
+        canvas.place(0, y)
+        write(canvas, "".join(rng.choice(list(LETTERS), round(2.8 / height))), width, height, BLACK, rng)
+    if ends:
+        canvas.place()
+        canvas.stroke([(-0.93, 0), (0.93, 0)], 0.05, BLACK)
+        strike_through(canvas, top=0.06)
+
+
+def _blue_board(canvas: Canvas, rng: np.random.Generator, pictogram: Pictogram, ends: bool = False) -> None:
+    board(canvas, BLUE, WHITE)
+    place_symbol(canvas, rng, 0, 0.8)
+    pictogram(canvas)
+    if ends:
+        strike_through(canvas)
+
+
+_BLANKS: dict[Shape, tuple[Drawing, float, float]] = {
+    "ring": (red_ring, 0, 0.64),
+    "white_disc": (white_disc, 0, 0.72),
+    "blue_disc": (blue_disc, 0, 1),
+    "triangle": (triangle, 0.27, 0.41),
+}
+"""For each shape that carries a symbol: how to draw it empty, and the symbol's height and size on it."""
+
+_PICTOGRAMS: dict[str, Pictogram] = {
+    "no overtaking": partial(pictograms.overtaking, left=RED, right=BLACK, lorry=False),
+    "no overtaking by trucks": partial(pictograms.overtaking, left=RED, right=BLACK, lorry=True),
+    "end of no overtaking": partial(pictograms.overtaking, left=GREY, right=GREY, lorry=False),
+    "end of no overtaking by trucks": partial(pictograms.overtaking, left=GREY, right=GREY, lorry=True),
+    "end of all restrictions": pictograms.nothing,
+    "no vehicles": pictograms.nothing,
+    "no trucks": pictograms.lorry,
+    "priority at next junction": pictograms.crossing_with_priority,
+    "danger": pictograms.exclamation_mark,
+    "bend to the left": pictograms.bend,
+    "double bend": pictograms.double_bend,
+    "uneven road": pictograms.bumps,
+    "slippery road": pictograms.skid,
+    "road narrows on the right": pictograms.narrowing,
+    "road works": pictograms.road_worker,
+    "traffic signals": pictograms.signals,
+    "pedestrians": pictograms.person,
+    "children": pictograms.children,
+    "cyclists": pictograms.bicycle,
+    "snow or ice": pictograms.snowflake,
+    "wild animals": pictograms.deer,
+    "turn right ahead": pictograms.turn_right,
+    "ahead only": pictograms.ahead,
+    "ahead or right": pictograms.ahead_or_right,
+    "keep right": pictograms.keep_right,
+    "roundabout": pictograms.roundabout,
+}
+"""By label. A sign that is the mirror image of one of these, or that shows its km/h, needs no entry."""
+
+_WHOLE_SIGNS: dict[str, Drawing] = {
+    "priority road": _diamond,
+    "give way": partial(triangle, point_up=False),
+    "stop": _stop,
+    "no entry": _no_entry,
+    "town": _town,
+    "end of town": partial(_town, ends=True),
+    "motorway": partial(_blue_board, pictogram=pictograms.motorway),
+    "end of motorway": partial(_blue_board, pictogram=pictograms.motorway, ends=True),
+    "play street": partial(_blue_board, pictogram=pictograms.play_street),
+    "end of play street": partial(_blue_board, pictogram=pictograms.play_street, ends=True),
+}
+"""By label, the signs that are more than a symbol on a common shape."""
+
+
+def draw_sign(canvas: Canvas, sign: SignType, rng: np.random.Generator) -> None:
+    """Draw a sign so that it fills the canvas. Raises KeyError for a row of the catalogue that has no drawing."""
+    if sign.label in _WHOLE_SIGNS:
+        _WHOLE_SIGNS[sign.label](canvas, rng)
+        return
+    draw_blank, y, zoom = _BLANKS[sign.shape]
+    draw_blank(canvas, rng)
+    is_ending = sign.shape == "white_disc"
+    if sign.kmh is not None:
+        place_symbol(canvas, rng, 0, 1.12 if is_ending else 1)
+        write_limit(canvas, sign.kmh, GREY if is_ending else BLACK, rng)
+    else:
+        original = sign if sign.label in _PICTOGRAMS or sign.mirror_id is None else CATALOGUE[sign.mirror_id]
+        place_symbol(canvas, rng, y, zoom, mirror=original is not sign)
+        _PICTOGRAMS[original.label](canvas)
+    if is_ending:
         cancel(canvas, rng)
-    elif class_id == 12:
-        for radius, colour in ((1.0, GREY), (0.96, WHITE), (0.62, GREY), (rng.uniform(0.55, 0.62), YELLOW)):
-            canvas.fill(regular(4, radius), colour)
-    elif class_id == 13:
-        triangle(canvas, rng, point_up=False)
-    elif class_id == 14:
-        canvas.fill(regular(8, 1.07, 22.5), WHITE)
-        canvas.fill(regular(8, 1.0, 22.5), RED)
-        write(canvas, "STOP", 1.6, rng.uniform(0.6, 0.7), WHITE, rng)
-    elif class_id == 17:
-        red_ring(canvas, rng, RED)
-        half = rng.uniform(0.13, 0.2)
-        canvas.box(-0.8, -half, 0.8, half, WHITE)
-    else:
-        red_ring(canvas, rng)
-        place_symbol(canvas, rng, 0, 1 if class_id in LIMITS else 0.64)
-        if class_id in LIMITS:
-            write_limit(canvas, LIMITS[class_id], BLACK, rng)
-        elif class_id in (9, 10):
-            pictograms.overtaking(canvas, RED, BLACK, lorry=class_id == 10)
-        elif class_id == 16:
-            pictograms.lorry(canvas)
-
-
-def draw_arrows(canvas: Canvas, class_id: int) -> None:
-    if class_id in (33, 34):
-        canvas.arrow([(-0.38, 0.55), *arc(0.02, 0.18, 0.4, 0.4, 180, 270), (0.22, -0.22)], 0.22, WHITE)
-    elif class_id == 35:
-        canvas.arrow([(0, 0.7), (0, -0.26)], 0.24, WHITE)
-    elif class_id in (36, 37):
-        canvas.arrow([(-0.25, 0.68), (-0.25, -0.35)], 0.19, WHITE)
-        canvas.arrow([*arc(0.15, 0.58, 0.4, 0.4, 180, 270), (0.35, 0.18)], 0.19, WHITE)
-    elif class_id in (38, 39):
-        canvas.arrow([(-0.46, -0.46), (0.14, 0.14)], 0.26, WHITE)
-    else:
-        for start in (80, 200, 320):
-            canvas.arrow(arc(0, 0, 0.56, 0.56, start, start - 65), 0.14, WHITE)

@@ -1,51 +1,54 @@
 """A model folder together with the backend that runs it."""
 
+from abc import abstractmethod
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, Generic, TypeVar
 
 import cv2
 import numpy as np
 
 from edgecaps.core.arrays import UINT8, Pixels
+from edgecaps.core.cards import CardT
 from edgecaps.core.closing import Closing
-from edgecaps.core.errors import InputError, ModelError
+from edgecaps.core.errors import InputError, ModelChangedError
 from edgecaps.core.folder import ModelFolder
 from edgecaps.runtime.backends.base import Backend
-from edgecaps.runtime.backends.choice import BackendChoice, PrecisionChoice, open_backend
+from edgecaps.runtime.backends.choice import PrecisionChoice, open_backend
 
-_Self = TypeVar("_Self", bound="Loaded")
+_Self = TypeVar("_Self", bound="Model[Any]")
 
 
-class Loaded(Closing):
-    is_detector: ClassVar[bool]
-
-    def __init__(self, folder: ModelFolder, backend: Backend) -> None:
+class Model(Closing, Generic[CardT]):
+    def __init__(self, folder: ModelFolder[CardT], backend: Backend) -> None:
         self.folder, self.card, self.backend = folder, folder.card, backend
+
+    @staticmethod
+    @abstractmethod
+    def open_folder(path: Path | str | None) -> ModelFolder[CardT]: ...
 
     @classmethod
     def load(
         cls: type[_Self],
         model: Path | str | None = None,
         *,
-        backend: BackendChoice = "auto",
+        backend: str = "auto",
         precision: PrecisionChoice = "auto",
         threads: int | None = None,
     ) -> _Self:
-        """`model` is a model folder; the default is the one inside the package."""
-        folder = ModelFolder.open(model)
-        if cls.is_detector and not folder.card.is_detector:
-            folder = folder.detector()
-        if folder.card.is_detector != cls.is_detector:
-            found, wanted = ("classifier", "detector") if cls.is_detector else ("detector", "classifier")
-            raise ModelError(f"{folder.path} holds a {found}, where a {wanted} is needed. Give a {wanted}'s folder.")
-        return cls(folder, open_backend(folder, backend, precision, threads))
+        """Load a model folder, or the model inside the package. Raises ModelError or BackendError."""
+        while True:
+            folder = cls.open_folder(model)
+            try:
+                return cls(folder, open_backend(folder, backend, precision, threads))
+            except ModelChangedError:
+                continue  # an export has just finished there
 
     def close(self) -> None:
         self.backend.close()
 
 
 def as_bgr(image: Pixels) -> Pixels:
-    """A caller's array as 8-bit BGR. Grey and BGRA are converted; anything that would need a guess is refused."""
+    """Return a caller's array as 8-bit BGR. Grey and BGRA are converted; what needs a guess is refused."""
     if isinstance(image, np.ndarray) and image.dtype == UINT8 and image.size:
         channels = image.shape[2:]
         if channels == (3,):

@@ -14,7 +14,11 @@ from edgecaps.runtime.cuda.gpu import load_pycuda
 log = logging.getLogger(__name__)
 
 
-class Lane:
+class CaptureError(BackendError):
+    """Work that runs could not be recorded as a CUDA graph."""
+
+
+class CudaStream:
     def __init__(self, stack: ExitStack, input_shape: tuple[int, ...], output_shape: tuple[int, ...]) -> None:
         """Push the primary context, which TensorRT and PyTorch use too. `stack` frees all and pops it last."""
         self._stack, self._driver = stack, load_pycuda()
@@ -26,7 +30,7 @@ class Lane:
         stack.callback(self._held.clear)  # streams and events have no free(); they go with their last reference
         self._held["stream"] = self._driver.Stream()
         self._held["events"] = [self._driver.Event() for _ in range(4)]
-        self.stream_handle: int = self._held["stream"].handle
+        self.handle: int = self._held["stream"].handle
         self._host_input, self._host_output = (
             self._pinned(input_shape, np.uint8),
             self._pinned(output_shape, np.float32),
@@ -53,7 +57,7 @@ class Lane:
         return np.asarray(array)
 
     def allocate(self, size: int) -> int:
-        """Device memory, aligned to 256 bytes as TensorRT needs."""
+        """Return the address of new device memory, aligned to 256 bytes as TensorRT needs."""
         memory = self._driver.mem_alloc(max(size, 1))
         self._at_exit(memory.free)
         return int(memory)
@@ -66,28 +70,32 @@ class Lane:
         self._at_exit(self.wait)
 
     def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
-        """Record what `enqueue` puts on the stream as a CUDA graph, and return a call that launches it."""
+        """Record what `enqueue` puts on the stream as a CUDA graph, and return a call that launches it.
+
+        The stream must be idle. Raises CaptureError if the work cannot be recorded.
+        """
         cuda = require("cuda.bindings.driver", "gpu", "Capturing CUDA graphs")  # PyCUDA has no graph calls
-        stream = cuda.CUstream(self.stream_handle)
+        stream = cuda.CUstream(self.handle)
 
         def checked(result: tuple[Any, ...]) -> Any:
             if result[0] != cuda.CUresult.CUDA_SUCCESS:
                 raise BackendError(f"A CUDA graph call failed with {result[0].name}. Run `edgecaps doctor`.")
             return result[-1]
 
-        enqueue()  # the first run may allocate, which a capture forbids
-        self.wait()
-        # Thread-local, so that another model's thread may go on using the GPU meanwhile.
-        checked(cuda.cuStreamBeginCapture(stream, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         try:
-            enqueue()
-        finally:
-            ended = cuda.cuStreamEndCapture(stream)
-        graph = checked(ended)
-        try:
-            executable = checked(cuda.cuGraphInstantiate(graph, 0))
-        finally:
-            checked(cuda.cuGraphDestroy(graph))
+            # Thread-local, so that another model's thread may go on using the GPU meanwhile.
+            checked(cuda.cuStreamBeginCapture(stream, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+            try:
+                enqueue()
+            finally:
+                ended = cuda.cuStreamEndCapture(stream)
+            graph = checked(ended)
+            try:
+                executable = checked(cuda.cuGraphInstantiate(graph, 0))
+            finally:
+                checked(cuda.cuGraphDestroy(graph))
+        except BackendError as error:
+            raise CaptureError(str(error)) from error
         self._at_exit(lambda: checked(cuda.cuGraphExecDestroy(executable)))
 
         def launch() -> None:

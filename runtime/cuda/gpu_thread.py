@@ -18,7 +18,7 @@ Resource = TypeVar("Resource")
 Result = TypeVar("Result")
 
 
-class Owner(Generic[Resource]):
+class GpuThread(Generic[Resource]):
     """`create` runs on the thread and registers its clean-up on the stack, which unwinds there too."""
 
     def __init__(self, create: Callable[[ExitStack], Resource]) -> None:

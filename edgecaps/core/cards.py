@@ -1,0 +1,131 @@
+"""The contents of `model.json`: one card for classifiers, and one for detectors."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, TypeAdapter, model_validator
+
+from edgecaps.core.architecture import Architecture, BoxHead, Record
+from edgecaps.core.arrays import Floats
+from edgecaps.core.catalogue import BY_LABEL, Kind, SignType
+from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE
+from edgecaps.core.crops import CROP_MARGIN, LEAST_BORDER_PX
+
+FORMAT_VERSION = 2
+
+
+class Meaning(Record):
+    """What a class means to a vehicle."""
+
+    kind: Kind = "other"
+    kmh: int | None = None
+    number: str | None = None
+    """The sign's number in Germany's official catalogue."""
+
+    @classmethod
+    def of_label(cls, label: str) -> "Meaning":
+        """Return the catalogue's meaning for one of its labels. Any other label means nothing in particular."""
+        sign: SignType | None = BY_LABEL.get(label)
+        return cls() if sign is None else cls(kind=sign.kind, kmh=sign.kmh, number=sign.number)
+
+
+class _Card(Record):
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    channel_order: Literal["bgr"] = "bgr"
+    threshold: float = Field(ge=0, le=1)
+    """A classifier's best score below this is unknown, and a detector's is no box."""
+    training: dict[str, Any] = Field(default_factory=dict)
+    accuracy: dict[str, Any] = Field(default_factory=dict)
+    """What the gate measured for each graph."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each file of the folder."""
+
+    @model_validator(mode="after")
+    def _files_lie_in_the_folder(self) -> "_Card":
+        if any(Path(name).name != name or name == ".." for name in self.files):
+            raise ValueError("files must lie in the model folder itself")
+        return self
+
+
+class ClassifierCard(_Card):
+    option: ClassVar[str] = "--model"
+
+    role: Literal["classifier"] = "classifier"
+    class_ids: tuple[int, ...]
+    labels: tuple[str, ...]
+    meanings: tuple[Meaning, ...]
+    rival_threshold: float = Field(default=1.0, gt=0, le=1)
+    """A sign with a number is unknown if a second class scores this much, since either number might be right."""
+    crop_margin: float = Field(default=CROP_MARGIN, ge=0, le=1)
+    """The border that training crops had, as a share of a tight box."""
+    least_border_px: int = Field(default=LEAST_BORDER_PX, ge=0)
+    resize: Literal["bilinear_then_area"] = "bilinear_then_area"
+    """How training crops were brought to the input size; see `edgecaps.core.crops.resize_crop`."""
+
+    @model_validator(mode="after")
+    def _one_label_a_class(self) -> "ClassifierCard":
+        classes = getattr(self.architecture.head, "classes", 0)
+        if not len(self.labels) == len(self.meanings) == len(set(self.class_ids)) == len(self.class_ids) == classes > 0:
+            raise ValueError(f"the network has {classes} classes, and each needs one label and its own class id")
+        return self
+
+    def as_scores(self, output: Floats) -> Floats:
+        """Return the network's output on a scale from 0 to 1, which class scores already have."""
+        return output
+
+    def values_in_use(self, scores: Floats) -> NDArray[np.bool_]:
+        """Mark the values that can change a result, which for a classifier is all of them."""
+        return np.ones(scores.shape, bool)
+
+
+class DetectorCard(_Card):
+    option: ClassVar[str] = "--detector"
+
+    role: Literal["detector"] = "detector"
+
+    @model_validator(mode="after")
+    def _gives_boxes(self) -> "DetectorCard":
+        if not isinstance(self.architecture.head, BoxHead):
+            raise ValueError("a detector's head must be of the kind 'boxes'")
+        return self
+
+    @property
+    def head(self) -> BoxHead:
+        assert isinstance(self.architecture.head, BoxHead)
+        return self.architecture.head
+
+    def as_scores(self, output: Floats) -> Floats:
+        """Return the network's output on a scale from 0 to 1, by the logistic function."""
+        return 0.5 + 0.5 * np.tanh(output / 2)
+
+    def values_in_use(self, scores: Floats) -> NDArray[np.bool_]:
+        """Mark each cell's score, and the boxes of cells that see a sign. Empty cells' boxes are untrained noise."""
+        cells = scores.reshape(-1, CELL_VALUES)
+        in_use = (cells[:, [LOGIT]] >= VOTING_SCORE) | (np.arange(CELL_VALUES) == LOGIT)
+        return np.asarray(in_use.reshape(scores.shape))
+
+
+Card = ClassifierCard | DetectorCard
+CardT = TypeVar("CardT", bound=Card)
+_CARD: TypeAdapter[Card] = TypeAdapter(Annotated[Card, Field(discriminator="role")])
+
+
+def card_from_fields(fields: dict[str, Any]) -> Card:
+    """Return the card of any released format. Raises ValueError if the fields are not a card."""
+    if fields.get("format_version") == 1:
+        fields = _from_version_1(fields)
+    if fields.get("format_version") != FORMAT_VERSION:
+        raise ValueError(f"format_version is {fields.get('format_version')!r}")
+    return _CARD.validate_python(fields)
+
+
+def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had one card for both roles, and knew a class's meaning only through its label."""
+    if isinstance(Architecture.model_validate(fields.get("architecture")).head, BoxHead):
+        kept = {key: value for key, value in fields.items() if key not in ("class_ids", "labels", "crop_margin")}
+        return kept | {"format_version": 2, "role": "detector"}
+    labels = TypeAdapter(list[str]).validate_python(fields.get("labels"))
+    return fields | {"format_version": 2, "role": "classifier", "meanings": list(map(Meaning.of_label, labels))}

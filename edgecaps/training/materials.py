@@ -1,0 +1,26 @@
+"""What a training run may draw on besides its labelled crops and scenes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgecaps.core.arrays import Pixels
+from edgecaps.core.catalogue import SignType
+from edgecaps.core.crops import CROP_MARGIN
+from edgecaps.data.artwork import Artwork
+from edgecaps.data.drawn.designs import Designer
+from edgecaps.data.drawn.photograph import CANVAS_PX
+from edgecaps.data.drawn.typefaces import Typefaces
+from edgecaps.data.voc import voc_crops
+
+
+@dataclass(frozen=True)
+class Materials:
+    artwork: Path | None = None
+    fonts: tuple[Path, ...] = ()
+    photographs: Path | None = None
+
+    def designer(self) -> Designer:
+        return Designer(Typefaces(self.fonts), Artwork(self.artwork, CANVAS_PX))
+
+    def photograph_crops(self) -> list[tuple[Pixels, SignType]]:
+        return voc_crops(self.photographs, CROP_MARGIN) if self.photographs else []

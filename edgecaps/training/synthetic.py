@@ -1,0 +1,180 @@
+"""Crops that a data set lacks: drawn signs, retouched photographs, and things that are no sign of the model."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+
+from edgecaps.core.arrays import Pixels
+from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
+from edgecaps.core.images import read_image
+from edgecaps.data.drawn import foreign
+from edgecaps.data.drawn.canvas import WHITE, Canvas
+from edgecaps.data.drawn.designs import OTHER_NUMBERS, Design, Rng
+from edgecaps.data.drawn.photograph import CANVAS_PX, backdrop, photograph
+from edgecaps.data.drawn.signs import Drawing
+from edgecaps.training import retouching
+from edgecaps.training.materials import Materials
+
+T = TypeVar("T")
+Example = tuple[Pixels, SignType | None]
+"""A crop and the sign that it shows, or None if it shows none of the catalogue."""
+
+_FAR_PX, _READABLE_PX, _NEAR_PX = 26, 32, 90
+"""Sides of crops. One that differs from a sign only in a detail must be large enough to show that detail."""
+
+
+@dataclass(frozen=True)
+class SyntheticCrops:
+    name: str
+    share: float
+    """Their share of each batch."""
+    most: int
+    """How many different ones to make at most."""
+    make: Callable[[Rng], Example]
+
+
+def _pick(items: Sequence[T], rng: Rng) -> T:
+    return items[int(rng.integers(len(items)))]
+
+
+class Studio:
+    """Photographs drawings in front of real backgrounds."""
+
+    def __init__(self, backgrounds: Sequence[Pixels]) -> None:
+        self.backgrounds = backgrounds
+
+    def background(self, rng: Rng) -> Pixels:
+        return _pick(self.backgrounds, rng) if self.backgrounds and rng.random() < 0.9 else backdrop(32, rng)
+
+    def shoot(self, design: Design, rng: Rng, smallest_px: int = _FAR_PX) -> Pixels:
+        crop = photograph(design.image_bgra, self.background(rng), rng, (smallest_px, _NEAR_PX), design.backing)
+        return retouching.compressed(crop, rng) if rng.random() < 0.1 and smallest_px == _FAR_PX else crop
+
+    def unknown(self, draw: Drawing, rng: Rng, smallest_px: int = _FAR_PX) -> Example:
+        canvas = Canvas(CANVAS_PX)
+        draw(canvas, rng)
+        return self.shoot(Design(canvas.image), rng, smallest_px), None
+
+
+def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticCrops]:
+    """Return the groups that suit any data set. They hold no sign at all, since any might be one of its classes."""
+    turns = itertools.cycle(false_alarms)
+    groups = [
+        SyntheticCrops("non-signs", 0.02, 6000, partial(studio.unknown, foreign.draw_non_sign)),
+        SyntheticCrops(
+            "backgrounds",
+            0.03 if false_alarms else 0.08,
+            max(2000, len(studio.backgrounds)),
+            lambda rng: (studio.background(rng), None),
+        ),
+        SyntheticCrops("false alarms", 0.06, len(false_alarms), lambda rng: (next(turns), None)),
+    ]
+    return [group for group in groups if group.most]
+
+
+class SignMaker:
+    """Makes the groups that go with GTSRB, from its training images and the run's other materials."""
+
+    def __init__(self, studio: Studio, paths: Sequence[Path], class_ids: Sequence[int], materials: Materials) -> None:
+        self._studio, self._designer, self._photographs = studio, materials.designer(), materials.photograph_crops()
+        self._paths: dict[SignType, list[Path]] = {}
+        for path, class_id in zip(paths, class_ids, strict=True):
+            self._paths.setdefault(CATALOGUE[class_id], []).append(path)
+        self._ringed = [path for sign in (*LIMITS, BY_LABEL["no vehicles"]) for path in self._paths.get(sign, ())]
+        self._mirrorable = [sign for sign in self._paths if sign.mirror_id is not None]
+        self._photographed_limits = [sign for sign in LIMITS if sign in self._paths]
+
+    def groups(self, knows_all_signs: bool) -> list[SyntheticCrops]:
+        """A model of GTSRB's classes alone needs the other signs only to refuse them, and gets fewer."""
+        studio, designer = self._studio, self._designer
+        plain = [sign for sign in CATALOGUE if sign.kind == "other"]
+        boards = [sign for sign in CATALOGUE if sign.is_board]
+        scale = 1 if knows_all_signs else 0.5
+        groups = [
+            SyntheticCrops("mirrored signs", 0.04, 7000, self._mirrored),
+            SyntheticCrops("compressed signs", 0.03, 7000, self._compressed),
+            SyntheticCrops("drawn signs", 0.045, 8000, partial(self._drawn, plain)),
+            SyntheticCrops("drawn limits", 0.11 * scale, 26000, partial(self._drawn, LIMITS)),
+            SyntheticCrops("drawn ends", 0.065 * scale, 16000, partial(self._drawn, ENDS)),
+            SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
+            SyntheticCrops("repainted limits", 0.045, 11000, self._repainted_limit),
+            SyntheticCrops("repainted ends", 0.012 * scale, 3000, self._repainted_end),
+            SyntheticCrops("weights and heights", 0.045 * scale, 12000, partial(self._unknown, designer.measure_sign)),
+            SyntheticCrops("repainted look-alikes", 0.015, 4000, self._repainted_look_alike),
+            SyntheticCrops("other numbers", 0.022 * scale, 6000, partial(self._unknown, designer.other_number)),
+            SyntheticCrops("crossed-out limits", 0.014 * scale, 4000, self._crossed_out),
+            SyntheticCrops("limits without a digit", 0.008 * scale, 2500, self._without_a_digit),
+            SyntheticCrops("direction boards", 0.008 * scale, 2500, partial(self._unknown, designer.direction_board)),
+            SyntheticCrops(
+                "other signs", 0.02, 5000, partial(studio.unknown, foreign.draw_other_sign, smallest_px=_READABLE_PX)
+            ),
+            SyntheticCrops("other shapes", 0.008, 2000, partial(studio.unknown, foreign.draw_other_shape)),
+        ]
+        if designer.artwork.others:
+            groups.append(SyntheticCrops("other official signs", 0.022, 6000, self._other_official_sign))
+        if photographs := self._photographs:
+            turns = itertools.cycle(photographs)
+            groups.append(SyntheticCrops("photographs", 0.02, len(photographs), lambda rng: next(turns)))
+        return groups
+
+    def _drawn(self, signs: Sequence[SignType], rng: Rng) -> Example:
+        sign = _pick(signs, rng)
+        return self._studio.shoot(self._designer.sign(sign, rng), rng), sign
+
+    def _unknown(self, design: Callable[[Rng], Design], rng: Rng) -> Example:
+        return self._studio.shoot(design(rng), rng, _READABLE_PX - 2), None
+
+    def _other_official_sign(self, rng: Rng) -> Example:
+        return self._studio.shoot(Design(*_pick(self._designer.artwork.others, rng)), rng, _READABLE_PX + 4), None
+
+    def _real(self, sign: SignType, rng: Rng) -> Pixels:
+        return read_image(_pick(self._paths[sign], rng))
+
+    def _mirrored(self, rng: Rng) -> Example:
+        sign = _pick(self._mirrorable, rng)
+        assert sign.mirror_id is not None
+        return cv2.flip(self._real(sign, rng), 1), CATALOGUE[sign.mirror_id]
+
+    def _compressed(self, rng: Rng) -> Example:
+        sign = _pick(list(self._paths), rng)
+        return retouching.compressed(self._real(sign, rng), rng), sign
+
+    def _repainted(self, draw: Callable[[Canvas], None], rng: Rng) -> Pixels:
+        larger = max((read_image(_pick(self._ringed, rng)) for _ in range(2)), key=len)
+        return retouching.repaint(larger, draw, rng)
+
+    def _number(self, number: int | None, rng: Rng, zoom: float = 0.97) -> Callable[[Canvas], None]:
+        return lambda canvas: self._designer.number(canvas, str(number), WHITE, rng, zoom=zoom)
+
+    def _repainted_limit(self, rng: Rng) -> Example:
+        # The photographs already show what a real 50 looks like, so the numbers that they lack come more often.
+        sign = _pick([*LIMITS, *(sign for sign in LIMITS if sign not in self._paths)], rng)
+        return self._repainted(self._number(sign.kmh, rng), rng), sign
+
+    def _repainted_end(self, rng: Rng) -> Example:
+        sign = _pick([sign for sign in ENDS if sign.kmh is not None], rng)
+        blank = max((self._real(BY_LABEL["end of all restrictions"], rng) for _ in range(2)), key=len)
+        return retouching.repaint(blank, self._number(sign.kmh, rng, zoom=1.15), rng, erase=False), sign
+
+    def _repainted_look_alike(self, rng: Rng) -> Example:
+        if rng.random() < 0.35:
+            return self._repainted(self._number(int(rng.choice(OTHER_NUMBERS)), rng), rng), None
+        return self._repainted(lambda canvas: self._designer.measure(canvas, WHITE, rng), rng), None
+
+    def _any_limit(self, signs: Sequence[SignType], rng: Rng) -> tuple[Pixels, SignType]:
+        sign = _pick(signs, rng)
+        if sign in self._paths and rng.random() < 0.7:
+            return self._real(sign, rng), sign
+        return self._studio.shoot(self._designer.sign(sign, rng), rng, _READABLE_PX), sign
+
+    def _crossed_out(self, rng: Rng) -> Example:
+        return retouching.crossed_out(self._any_limit([*LIMITS, *self._photographed_limits], rng)[0], rng), None
+
+    def _without_a_digit(self, rng: Rng) -> Example:
+        crop, sign = self._any_limit([sign for sign in LIMITS for _ in str(sign.kmh)[1:] * 2], rng)
+        return retouching.without_a_digit(crop, len(str(sign.kmh)), rng), None

@@ -1,0 +1,137 @@
+"""What an export of a stored model keeps, mends and makes anew."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import safetensors.numpy
+
+from edgecaps.calib.ranges import Method
+from edgecaps.core.cards import Card
+from edgecaps.core.errors import ModelError
+from edgecaps.core.folder import (
+    BUILT_IN,
+    CALIBRATION,
+    CARD,
+    DETECTOR,
+    GRAPH_PRECISIONS,
+    SELF_CHECK,
+    WEIGHTS,
+    ModelFolder,
+    Precision,
+    graph_name,
+    open_folder,
+)
+from edgecaps.core.folder_writing import locked, refuse_stray_files
+from edgecaps.export.exporter import Export
+from edgecaps.export.samples import samples_for
+from edgecaps.runtime.backends.self_check import self_check
+
+log = logging.getLogger(__name__)
+
+
+def export_model(
+    model: Path | None,
+    output: Path,
+    precisions: Sequence[Precision],
+    data: Path | None = None,
+    method: Method | None = None,
+    before_writing: Callable[[Export[Card]], None] = lambda export: None,
+) -> list[Export[Card]]:
+    """Export a model and the detector stored with it, and return the exports in that order.
+
+    Nothing is written until all have passed their gates and `before_writing`. Exports to one folder take turns.
+    """
+    with locked(output):
+        source = open_folder(model)  # only now, since it may be the folder that another export has just written
+        exports = {output: prepare_export(source, output, precisions, data, method)}
+        if (source.path / DETECTOR).exists():
+            detector = open_folder(source.path / DETECTOR)
+            exports[output / DETECTOR] = prepare_export(detector, output / DETECTOR, precisions)
+        for export in exports.values():
+            before_writing(export)
+        # The classifier comes last. Without its own detector it would run with the built-in one, and not say so.
+        for path, export in reversed(exports.items()):
+            export.write(path)
+    return list(exports.values())
+
+
+def prepare_export(
+    source: ModelFolder[Card],
+    output: Path,
+    precisions: Sequence[Precision],
+    data: Path | None = None,
+    method: Method | None = None,
+) -> Export[Card]:
+    """Make and gate the FP32 graph and those asked for. The other graphs and the ranges that `output` has are kept."""
+    earlier = _earlier_export(source, output)
+    files, wanted = {WEIGHTS: source.read(WEIGHTS)}, set(precisions)
+    for name, precision in GRAPH_PRECISIONS.items():
+        if earlier is not None and earlier.has(name) and precision not in ("fp32", *precisions):
+            if (graph := _read_if_sound(earlier, name)) is None:
+                wanted.add(precision)
+            else:
+                files[name] = graph
+    recalibrates = data is not None and "int8" in precisions
+    if not recalibrates and (holder := _holder_of_ranges(source, earlier, "int8" in wanted)) is not None:
+        files[CALIBRATION] = holder.read(CALIBRATION)
+    elif not recalibrates and "int8" in wanted:
+        raise ModelError(f"The model in {source.path} carries no INT8 ranges. Add --data with crops to calibrate on.")
+
+    samples = samples_for(source.card)
+    calibration_samples, gating = (None, [samples.drawn()]) if data is None else samples.real(data)
+    card = source.card if earlier is None else source.card.model_copy(update={"accuracy": earlier.card.accuracy})
+    export: Export[Card] = Export(card, files, gating)
+    _add_fp32(export, source)
+    if "fp16" in wanted:
+        export.add_fp16()
+    if "int8" in wanted:
+        if recalibrates and calibration_samples is not None:
+            export.calibrate(calibration_samples, method)
+        export.add_int8()
+    return export
+
+
+def _earlier_export(source: ModelFolder[Card], output: Path) -> ModelFolder[Card] | None:
+    refuse_stray_files(output)
+    if not (output / CARD).exists():
+        return None
+    earlier = open_folder(output)
+    if earlier.card.files.get(WEIGHTS) not in (None, source.card.files.get(WEIGHTS)):
+        raise ModelError(f"{output} holds another model, which would be lost. Choose another -o folder, or delete it.")
+    return earlier if earlier.has(WEIGHTS) else None
+
+
+def _read_if_sound(folder: ModelFolder[Card], name: str) -> bytes | None:
+    try:
+        return folder.read(name)
+    except ModelError:
+        log.warning("%s in %s is missing or damaged, and is made again from the weights.", name, folder.path)
+        return None
+
+
+def _holder_of_ranges(
+    source: ModelFolder[Card], earlier: ModelFolder[Card] | None, makes_int8: bool
+) -> ModelFolder[Card] | None:
+    """The output's own ranges stay, unless they are only a copy of those inside the package."""
+    if earlier is None or not earlier.has(CALIBRATION):
+        return source if source.has(CALIBRATION) else None
+    ranges = earlier.card.files[CALIBRATION]
+    if ranges == source.card.files.get(CALIBRATION):
+        return source
+    stock = {open_folder(path).card.files[CALIBRATION] for path in (BUILT_IN, BUILT_IN / DETECTOR)}
+    if makes_int8 and ranges in stock and source.has(CALIBRATION):
+        return source
+    log.info("Keeping the INT8 ranges that %s has. --int8 with --data gives new ones.", earlier.path)
+    return earlier
+
+
+def _add_fp32(export: Export[Card], source: ModelFolder[Card]) -> None:
+    """Gate the new graph against the stored one or, if that is damaged, check it against the stored results."""
+    name = graph_name("fp32")
+    if (stored := _read_if_sound(source, name)) is not None:
+        export.add_fp32(export.backend(stored).run)
+        return
+    export.add_fp32(None)
+    if (results := _read_if_sound(source, SELF_CHECK)) is not None and name in safetensors.numpy.load(results):
+        self_check(export.backend(export.files[name]), source, name)

@@ -1,0 +1,140 @@
+"""The inputs on which a model is calibrated, gated and self-checked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecaps.core.arrays import Floats, Ints, Pixels
+from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
+from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.cells import CELL_VALUES, LOGIT
+from edgecaps.core.errors import InputError
+from edgecaps.core.images import list_images, read_image
+from edgecaps.data.crop_sets import NoLabelsError, find_crops
+from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.photograph import drawn_crops
+from edgecaps.data.sampling import balanced, load_crops, validation_mask
+from edgecaps.runtime.tiling import cut_tiles
+
+Runner = Callable[[Pixels], Floats]
+
+CALIBRATION_CROPS = 1024
+FEWEST_CROPS = 20
+_GATE_CROPS = 4000
+_ENOUGH_HELD_OUT = 200
+"""With fewer held-out crops than this, or than a quarter of a small set, the gate would notice little."""
+_DRAWN_PER_CLASS = 12
+_SCENES, _FEWEST_SCENES, _TILES_PER_SCENE = 24, 4, 8
+_SELF_CHECK_CROPS, _SELF_CHECK_TILES = 8, 3
+"""Enough to tell the rows of a batch apart. They are stored with the model, and a tile takes 170 kB."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    description: str
+    inputs: Pixels
+    targets: Ints | None = None
+    """Each input's position among the card's classes, where that is known."""
+
+
+class SampleSource(Protocol):
+    def drawn(self) -> Samples:
+        """Return samples that need no data."""
+
+    def real(self, data: Path) -> tuple[Samples, list[Samples]]:
+        """Return samples of the data to calibrate on, and others to gate on, the best first."""
+
+    def for_self_check(self, run: Runner) -> Pixels:
+        """Return the few drawn inputs on which a fault in a backend would show first."""
+
+
+def samples_for(card: Card) -> SampleSource:
+    return CropSamples(card) if isinstance(card, ClassifierCard) else TileSamples(card)
+
+
+@dataclass(frozen=True)
+class CropSamples:
+    card: ClassifierCard
+
+    def drawn(self, per_class: int = _DRAWN_PER_CLASS) -> Samples:
+        labels, size = self.card.labels, self.card.architecture.input_hw[0]
+        known = np.flatnonzero([label in BY_LABEL for label in labels])
+        if len(known) < len(labels) / 2:
+            crops = drawn_crops(per_class, size)[0]
+            return Samples(f"{len(crops)} drawn signs (not this model's classes, so agreement only)", crops)
+        crops, positions = drawn_crops(per_class, size, signs=[BY_LABEL[labels[at]] for at in known])
+        return Samples(f"{len(crops)} drawn signs", crops, known[positions])
+
+    def real(self, data: Path) -> tuple[Samples, list[Samples]]:
+        card = self.card
+        try:
+            crops = find_crops(data, "train")
+            paths, targets, labelled = crops.paths, np.array(crops.indices(card.class_ids, card.labels)), True
+            held_out = validation_mask(crops)
+        except NoLabelsError as error:
+            paths, targets, labelled = error.images, np.zeros(len(error.images), int), False
+            held_out = np.zeros(len(paths), bool)
+        _need(len(paths), FEWEST_CROPS, data)
+        if held_out.sum() < min(len(paths) // 4, _ENOUGH_HELD_OUT):
+            held_out[2::3] = True
+
+        def part(mask: NDArray[np.bool_], most: int, what: str) -> Samples:
+            chosen = np.flatnonzero(mask)[balanced(targets[mask], most)]
+            inputs = load_crops([paths[at] for at in chosen], card.architecture.input_hw[0])
+            description = f"{len(chosen):,} real {what} crops" + ("" if labelled else " without labels")
+            return Samples(description, inputs, targets[chosen] if labelled else None)
+
+        gating = [part(held_out, _GATE_CROPS, "held-out")]
+        if len(set(targets[held_out])) < len(card.labels):
+            gating.append(self.drawn())  # for the classes that the data does not reach
+        return part(~held_out, CALIBRATION_CROPS, "training"), gating
+
+    def for_self_check(self, run: Runner) -> Pixels:
+        """Half are those that the model is surest of, and half have middling scores, which move most."""
+        inputs = self.drawn(per_class=2).inputs
+        order, half = np.argsort(-run(inputs).max(1), kind="stable"), _SELF_CHECK_CROPS // 2
+        return inputs.take([*order[:half], *order[-half:]], axis=0)
+
+
+@dataclass(frozen=True)
+class TileSamples:
+    card: DetectorCard
+
+    def drawn(self, frames: int = _DRAWN_PER_CLASS) -> Samples:
+        drive = Drive()
+        numbers = np.linspace(drive.frames // 12, drive.frames - 1, frames).astype(int)
+        tiles = np.vstack([self._tiles(drive.frame(number)) for number in numbers.tolist()])
+        return Samples(f"{len(tiles)} tiles of drawn scenes", tiles)
+
+    def real(self, data: Path) -> tuple[Samples, list[Samples]]:
+        paths = list_images(data) if data.is_dir() else []
+        _need(len(paths), _FEWEST_SCENES, data)
+        held_out = paths[_FEWEST_SCENES - 1 :: _FEWEST_SCENES]
+        training = sorted(set(paths) - set(held_out))
+        return self.of_scenes(training, "calibration"), [self.of_scenes(held_out, "held-out"), self.drawn()]
+
+    def of_scenes(self, paths: Sequence[Path], what: str) -> Samples:
+        chosen, rng = paths[:: -(-len(paths) // _SCENES)], np.random.default_rng(0)
+        tiles = [rng.permutation(self._tiles(read_image(path)))[:_TILES_PER_SCENE] for path in chosen]
+        return Samples(f"tiles of {len(chosen)} real {what} scenes", np.vstack(tiles))
+
+    def for_self_check(self, run: Runner) -> Pixels:
+        """They are the tiles in which the model sees the most."""
+        inputs = self.drawn(frames=4).inputs
+        scores = self.card.as_scores(run(inputs)).reshape(len(inputs), -1, CELL_VALUES)[..., LOGIT]
+        return inputs.take(np.argsort(-scores.sum(1), kind="stable")[:_SELF_CHECK_TILES], axis=0)
+
+    def _tiles(self, frame_bgr: Pixels) -> Pixels:
+        return cut_tiles(frame_bgr, self.card.architecture.input_hw)[0]
+
+
+def _need(count: int, fewest: int, data: Path) -> None:
+    if count < fewest:
+        raise InputError(
+            f"{data} has {count} images, and calibrating and checking needs at least {fewest}. "
+            "Add more, or leave out --data to use the model's own ranges."
+        )

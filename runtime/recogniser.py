@@ -1,0 +1,134 @@
+"""A frame in, its signs out. Cameras, `eval`, training and `bench` all take this one path."""
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from time import monotonic_ns
+
+import numpy as np
+
+from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.boxes import areas, intersections
+from edgecaps.core.closing import Closing
+from edgecaps.core.crops import cut_box
+from edgecaps.core.errors import InputError
+from edgecaps.runtime.backends.choice import PrecisionChoice
+from edgecaps.runtime.classifier import Classifier
+from edgecaps.runtime.detector import Detector
+from edgecaps.runtime.events import Sign
+from edgecaps.runtime.model import as_bgr
+from edgecaps.runtime.timing import StageTimes
+
+_NESTED = 0.6
+"""Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
+
+
+class Recogniser(Closing):
+    """It keeps nothing from one call to the next, so any number of threads and cameras may share it.
+
+    Closing it closes the models only if `load` opened them.
+    """
+
+    def __init__(self, classifier: Classifier, detector: Detector | None = None) -> None:
+        self.classifier, self.detector = classifier, detector
+        self._owned = ExitStack()
+
+    @classmethod
+    def load(
+        cls,
+        model: Path | str | None = None,
+        *,
+        detector: Path | str | None = None,
+        backend: str = "auto",
+        precision: PrecisionChoice = "auto",
+        threads: int | None = None,
+        finds_signs: bool = True,
+    ) -> "Recogniser":
+        """Load a classifier and, with `finds_signs`, the detector given, the model's own, or the built-in one."""
+        with ExitStack() as stack:
+            classifier = Classifier.load(model, backend=backend, precision=precision, threads=threads)
+            recogniser = cls(stack.enter_context(classifier))
+            if finds_signs:
+                finder = Detector.load(detector or model, backend=backend, precision=precision, threads=threads)
+                recogniser.detector = stack.enter_context(finder)
+            recogniser._owned = stack.pop_all()
+        return recogniser
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def recognise(self, frame_bgr: Pixels, boxes_xyxy: Sequence[Box] | None = None) -> list[Sign]:
+        """Return the signs in a uint8 BGR frame, the surest first.
+
+        Given tight boxes, return one sign for each of those instead, in their order, even if it is unknown. Raises
+        InputError for an array that is no image, or a box that lies outside it.
+        """
+        if boxes_xyxy is not None:
+            return self.read(frame_bgr, boxes_xyxy)
+        return [sign for sign in self.search(frame_bgr) if not sign.is_rejected]
+
+    def search(self, frame_bgr: Pixels, pixel_aspect: float = 1.0, times: StageTimes | None = None) -> list[Sign]:
+        """Return what `recognise` does, and the rejected boxes too. `times` gets the time of each stage."""
+        threshold = self._detector().card.threshold
+        return settle(self.candidates(frame_bgr, threshold, pixel_aspect, times), threshold)
+
+    def candidates(
+        self, frame_bgr: Pixels, lowest_score: float, pixel_aspect: float = 1.0, times: StageTimes | None = None
+    ) -> list[Sign]:
+        """Return every box of the detector down to that score, each with its reading, for `settle` to judge."""
+        started_ns, frame_bgr = monotonic_ns(), as_bgr(frame_bgr)
+        detections = self._detector().detect(frame_bgr, lowest_score, pixel_aspect)
+        if times is not None:
+            times.add("detect", started_ns, monotonic_ns())
+        signs = self.read(frame_bgr, [detection.box_xyxy for detection in detections], times=times)
+        return [
+            Sign(sign.box_xyxy, sign.prediction, detector_score=detection.score)
+            for sign, detection in zip(signs, detections, strict=True)
+        ]
+
+    def read(
+        self, frame_bgr: Pixels, boxes_xyxy: Sequence[Box], are_tight: bool = True, times: StageTimes | None = None
+    ) -> list[Sign]:
+        """Return a sign for each box, clipped to the frame. Tight boxes get the border that the model expects."""
+        started_ns, frame_bgr, card = monotonic_ns(), as_bgr(frame_bgr), self.classifier.card
+        if len(boxes_xyxy) == 0:
+            return []
+        margin, (height, width) = card.crop_margin if are_tight else 0, frame_bgr.shape[:2]
+        boxes = [(round(x1), round(y1), round(x2), round(y2)) for x1, y1, x2, y2 in boxes_xyxy]
+        batch = self.classifier.resize([cut_box(frame_bgr, box, margin, card.least_border_px) for box in boxes])
+        cropped_ns = monotonic_ns()
+        predictions = self.classifier.predict(batch)
+        if times is not None:
+            times.add("crop", started_ns, cropped_ns)
+            times.add("inference", cropped_ns, monotonic_ns())
+        clipped = [(max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)) for x1, y1, x2, y2 in boxes]
+        return list(map(Sign, clipped, predictions))
+
+    def _detector(self) -> Detector:
+        if self.detector is None:
+            raise InputError("This recogniser has no detector. Give it one, or give the boxes to read.")
+        return self.detector
+
+
+def settle(candidates: Sequence[Sign], threshold: float) -> list[Sign]:
+    """Return the candidates, the surest first. Those whose confidence is below the threshold become unknown.
+
+    A box that mostly overlaps a surer, accepted one is dropped: only the classifier can tell whether the outer or
+    the inner of two nested boxes is the sign.
+    """
+    ranked = sorted(candidates, key=lambda sign: -sign.confidence)
+    corners = np.array([sign.box_xyxy for sign in ranked], float).reshape(-1, 4)
+    sizes = areas(corners)
+    nested = intersections(corners, corners) > _NESTED * np.minimum(sizes[:, None], sizes)
+    kept: list[Sign] = []
+    accepted: list[int] = []
+    for at, sign in enumerate(ranked):
+        if nested[at, accepted].any():
+            continue
+        if sign.prediction.class_id is not None and sign.confidence >= threshold:
+            accepted.append(at)
+            kept.append(sign)
+        else:
+            kept.append(dataclasses.replace(sign, prediction=sign.prediction.as_unknown()))
+    return kept
