@@ -18,7 +18,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# A real V4L2 driver and Arm's INT8 kernels, under QEMU. It needs Debian on x86-64; see docs/development.md.
+# Real V4L2, SocketCAN and Arm's INT8 kernels under QEMU, and ROS 2. It needs Debian on x86-64; see docs/development.md.
 test-devices: .venv/dev
 	tests/devices/prepare.sh $(DEVICES)
 	EDGECAPS_DEVICES=$(DEVICES) $(BIN)/pytest tests/devices

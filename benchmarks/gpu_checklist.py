@@ -18,6 +18,7 @@ from xml.etree import ElementTree
 
 from edgecaps.cli.paper import UNFINISHED
 from edgecaps.core.files import write_whole
+from edgecaps.core.folder import PRECISIONS
 from edgecaps.machine.info import describe_machine
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
 
@@ -74,8 +75,11 @@ def main() -> None:
         record(name, result)
     record(
         "export and gate the engines",
-        step(no_tensorrt, "edgecaps", "export", "--fp16", "--int8", "-o", output / "export"),
+        step(no_tensorrt, "edgecaps", "export", "--fp16", "--int8", "--frame", "1360x800", "-o", output / "export"),
     )
+    for precision in PRECISIONS:  # the report's `frame` is the tiled path, and its `stream` is the frame graph
+        options = ("--model", output / "export", "--backend", "tensorrt", "--precision", precision, "--batch", 1)
+        record(f"frame graph beside tiles, {precision}", step(no_tensorrt, "edgecaps", "bench", *options, "--json"))
     for backend, lacking, precisions in (("tensorrt", no_tensorrt, ("fp16", "int8")), ("torch", no_torch, ("fp16",))):
         chosen = ("--backend", backend, "--json")
         record(f"bench {backend}", step(lacking, "edgecaps", "bench", *chosen))

@@ -10,7 +10,7 @@ import onnx
 from edgecaps.calib.pixel_groups import GROUP, in_groups
 from edgecaps.calib.ranges import Calibration
 from edgecaps.calib.trunk import UNIT, VOTES, activated
-from edgecaps.calib.weights import integer_kernel, integer_matrix, weight_scales
+from edgecaps.calib.weights import integer_kernel, integer_matrix
 from edgecaps.core.architecture import INPUT
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
@@ -37,7 +37,10 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
     for node in fp32.graph.node:
         inputs = list(node.input)
         if node.op_type == "Conv":
-            inputs[:2] = activation(inputs[0]), pair(inputs[1], weight_scales(graph.constants[inputs[1]], 127), axis=0)
+            # TensorRT would round each weight on its own. These are already on its grid, with the errors spread out.
+            kernel, scales = integer_kernel(graph.constants[inputs[1]], np.zeros(1), limit=127)
+            graph.constants[inputs[1]] = kernel * scales[:, None, None, None]
+            inputs[:2] = activation(inputs[0]), pair(inputs[1], scales, axis=0)
         elif node.op_type == "Concat":
             inputs = [activation(name) for name in inputs]
         graph.add_like(node, node.op_type, node.name, *inputs)

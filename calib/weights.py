@@ -22,13 +22,15 @@ def integer_matrix(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.round(weight.T / scales).T.astype(np.int8), scales
 
 
-def integer_kernel(weight: Floats, least_scales: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Return a kernel in integers for the CPU, and the scale of each output channel. It uses error diffusion.
+def integer_kernel(
+    weight: Floats, least_scales: Floats, limit: int = CPU_WEIGHT_LIMIT
+) -> tuple[NDArray[np.int8], Floats]:
+    """Return a kernel in integers up to `limit`, and the scale of each output channel. It uses error diffusion.
 
     Neighbouring pixels are alike, so the rounding errors of a window's taps would add up. The taps that come closest
     to a tie are rounded the other way, until each window's sum is right.
     """
-    scales = np.maximum(weight_scales(weight, CPU_WEIGHT_LIMIT), least_scales).astype(np.float32)
+    scales = np.maximum(weight_scales(weight, limit), least_scales).astype(np.float32)
     taps = weight.reshape(*weight.shape[:2], -1) / scales[:, None, None]
     rounded = np.round(taps)
     lacking = np.round((taps - rounded).sum(-1, keepdims=True))

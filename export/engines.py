@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from edgecaps.core.architecture import Outline
 from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError, GateError, InputError
 from edgecaps.core.folder import Precision, graph_name
@@ -20,8 +21,13 @@ log = logging.getLogger(__name__)
 
 def build_engines(export: Export[Card], precisions: Sequence[Precision], capability: str | None) -> str:
     """Return a sentence on what was done. `capability`, such as sm86, names a GPU that need not be here."""
-    architecture = export.card.architecture
-    graphs = {precision: export.files[graph_name(precision, "tensorrt")] for precision in precisions}
+    outlines: dict[str, Outline] = {"": export.card.architecture, **export.frame_outlines}
+    graphs = {
+        (prefix, precision): graph
+        for prefix in outlines
+        for precision in precisions
+        if (graph := export.files.get(prefix + graph_name(precision, "tensorrt")))
+    }
     try:
         trt = load_tensorrt()
     except BackendError as error:
@@ -39,26 +45,30 @@ def build_engines(export: Export[Card], precisions: Sequence[Precision], capabil
             return f"No engine was built. {obstacle} {_FINISH}"
         capability = ANY_RTX_GPU
     if capability is not None:
-        for precision, graph in graphs.items():
-            engine = engine_for(trt, graph, architecture.head.gpu_batch_sizes[-1], Gpu("", capability))
+        for (prefix, precision), graph in graphs.items():
+            engine = engine_for(trt, graph, outlines[prefix].batch_sizes(on_gpu=True)[-1], Gpu("", capability))
             if not engine.path.exists():
                 raise BackendError(f"The engine could not be stored as {engine.path}. Check the free space there.")
             log.info(
-                "%s %s engine: %s", "Built the" if engine.built_now else "Reused the cached", precision, engine.path
+                "%s %s engine: %s",
+                "Built the" if engine.built_now else "Reused the cached",
+                prefix + precision,
+                engine.path,
             )
         return (
             f"The {trt.version} engines for {capability} GPUs were built ahead of time, so they were neither gated nor "
             "inspected. Export on the target to gate them; they are inspected and self-checked whenever they load."
         )
-    for precision, graph in graphs.items():
-        with TensorRtBackend(architecture, precision, graph) as backend:
+    for (prefix, precision), graph in graphs.items():
+        with TensorRtBackend(outlines[prefix], precision, graph) as backend:
             log.info(
                 "Layers of the %s engine: %s",
-                precision,
+                prefix + precision,
                 ", ".join(f"{n} {p}" for n, p in backend.layer_precisions.items()),
             )
             try:
-                export.gate(f"{precision} engine", len(backend.engine.plan), precision, backend.run)
+                gate = export.frame_gates.get(prefix, export.gate)
+                gate(f"{prefix}{precision} engine", len(backend.engine.plan), precision, backend.run)
             except GateError:
                 backend.engine.path.unlink(missing_ok=True)  # or `run` would pick it up
                 raise

@@ -1,7 +1,7 @@
 """From weights to gated graphs. Everything is made and checked in memory, so a failure changes no file."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, cast
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration, Method, calibrate
+from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats
 from edgecaps.core.cards import CardT
 from edgecaps.core.errors import GateError, ModelError
@@ -52,6 +53,9 @@ class Export(Generic[CardT]):
     files: dict[str, bytes]
     gating: Sequence[Samples]
     checks: list[Check] = field(default_factory=list)
+    frame_outlines: dict[str, Outline] = field(default_factory=dict)
+    frame_gates: dict[str, Callable[[str, int, Precision, Runner], object]] = field(default_factory=dict)
+    """For each frame graph, by the prefix of its files: what a backend must know of it, and its own `gate`."""
     _fp32_outputs: list[Floats] = field(default_factory=list)
 
     def backend(self, graph: bytes) -> OnnxRuntimeBackend:

@@ -1,19 +1,20 @@
 """What an export of a stored model keeps, mends and makes anew."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import safetensors.numpy
 
 from edgecaps.calib.ranges import Method
-from edgecaps.core.cards import Card
-from edgecaps.core.errors import ModelError
+from edgecaps.core.cards import Card, ClassifierCard
+from edgecaps.core.errors import InputError, ModelError
 from edgecaps.core.folder import (
     BUILT_IN,
     CALIBRATION,
     CARD,
-    DETECTOR,
+    COMPANIONS,
     GRAPH_PRECISIONS,
     SELF_CHECK,
     WEIGHTS,
@@ -23,7 +24,10 @@ from edgecaps.core.folder import (
     open_folder,
 )
 from edgecaps.core.folder_writing import locked, refuse_stray_files
+from edgecaps.core.frame_format import FrameSize
 from edgecaps.export.exporter import Export
+from edgecaps.export.frames import add_frame_graphs
+from edgecaps.export.handover import add_labels, write_triton_repository
 from edgecaps.export.samples import samples_for
 from edgecaps.runtime.backends.self_check import self_check
 
@@ -37,23 +41,49 @@ def export_model(
     data: Path | None = None,
     method: Method | None = None,
     before_writing: Callable[[Export[Card]], None] = lambda export: None,
+    frames: Sequence[FrameSize] = (),
 ) -> list[Export[Card]]:
-    """Export a model and the detector stored with it, and return the exports in that order.
+    """Export a model and those stored with it, and return the exports in that order.
 
     Nothing is written until all have passed their gates and `before_writing`. Exports to one folder take turns.
+    The frame graphs that `output` has are made again along with those in `frames`, so that none is ever stale.
     """
     with locked(output):
         source = open_folder(model)  # only now, since it may be the folder that another export has just written
         exports = {output: prepare_export(source, output, precisions, data, method)}
-        if (source.path / DETECTOR).exists():
-            detector = open_folder(source.path / DETECTOR)
-            exports[output / DETECTOR] = prepare_export(detector, output / DETECTOR, precisions)
+        for name in COMPANIONS:
+            if (source.path / name).exists():
+                exports[output / name] = prepare_export(open_folder(source.path / name), output / name, precisions)
+        if isinstance(source.card, ClassifierCard):
+            _add_hand_over(cast(Export[ClassifierCard], exports[output]), exports, output, frames)
+        elif frames:
+            raise InputError(f"{source.path} holds a detector alone. --frame needs a classifier's folder as --model.")
         for export in exports.values():
             before_writing(export)
         # The classifier comes last. Without its own detector it would run with the built-in one, and not say so.
         for path, export in reversed(exports.items()):
-            export.write(path)
+            written = export.write(path)
+        if isinstance(written.card, ClassifierCard):
+            write_triton_repository(ModelFolder(written.path, written.card))
     return list(exports.values())
+
+
+def _add_hand_over(
+    classifier: Export[ClassifierCard], exports: Mapping[Path, Export[Card]], output: Path, frames: Sequence[FrameSize]
+) -> None:
+    """Add the labels and the frame graphs. A companion that is not being exported is the one that `run` would use."""
+    earlier = open_folder(output).card if (output / CARD).exists() else None
+    add_labels(classifier, output, earlier)
+    sizes = sorted({*frames, *map(FrameSize.parse, getattr(earlier, "frames", ()))})
+    companions = []
+    for path in (output / name for name in COMPANIONS if sizes):
+        if (export := exports.get(path)) is None:
+            folder = open_folder(path if path.exists() else BUILT_IN / path.name)
+            export = Export(folder.card, {name: folder.read(name) for name in folder.card.files}, ())
+        companions.append(export)
+    classifier.card = classifier.card.model_copy(update={"frames": {}})
+    for size in sizes:
+        add_frame_graphs(size, classifier, *companions)
 
 
 def prepare_export(
@@ -119,7 +149,7 @@ def _holder_of_ranges(
     ranges = earlier.card.files[CALIBRATION]
     if ranges == source.card.files.get(CALIBRATION):
         return source
-    stock = {open_folder(path).card.files[CALIBRATION] for path in (BUILT_IN, BUILT_IN / DETECTOR)}
+    stock = {open_folder(path).card.files[CALIBRATION] for path in (BUILT_IN, *map(BUILT_IN.joinpath, COMPANIONS))}
     if makes_int8 and ranges in stock and source.has(CALIBRATION):
         return source
     log.info("Keeping the INT8 ranges that %s has. --int8 with --data gives new ones.", earlier.path)

@@ -13,8 +13,11 @@ _FP16_SCALES_OPSET = 19
 OPERATORS = frozenset(
     {"Add", "Cast", "Concat", "Conv", "DequantizeLinear", "Div", "Gemm", "Log", "MatMul", "MaxPool", "Mul"}
     | {"QuantizeLinear", "ReduceMean", "ReduceSumSquare", "Relu", "Reshape", "Softmax", "Sqrt", "Sub", "Transpose"}
+    | {"ArgMax", "AveragePool", "Exp", "Gather", "GreaterOrEqual", "GridSample", "Max", "Min", "Pad", "ReduceMax"}
+    | {"ReduceSum", "Round", "Sigmoid", "Slice", "TopK"}
 )
 """The static, standard operators that our graphs use. All are in TensorRT's support table."""
+_LARGEST_TOP_K = 3840
 _OUTPUT_AXIS = {"Conv": 0, "MatMul": 1}
 
 
@@ -39,6 +42,10 @@ def broken_rules(model: onnx.ModelProto) -> Iterator[str]:
             bias = graph.constants.get(node.input[2])
             if bias is None or bias.dtype.kind != "f":
                 yield f"{node.name} has a bias that is not a floating-point constant"
+        elif (
+            node.op_type == "TopK" and not 0 < graph.constants.get(node.input[1], np.zeros(1)).item() <= _LARGEST_TOP_K
+        ):
+            yield f"{node.name} does not take a constant number of values, up to {_LARGEST_TOP_K}"
         elif node.op_type == "Concat" and len(graph.scales_around(node)) > 1:
             yield f"{node.name} has inputs and an output that do not share one scale"
 

@@ -2,7 +2,17 @@
 
 from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.detector import Detector
-from edgecaps.runtime.events import Event, FrameResult, Header, HealthEvent, Problem, Sign, SignEvent
+from edgecaps.runtime.events import (
+    Event,
+    FrameResult,
+    Header,
+    HealthEvent,
+    LimitEvent,
+    PassedEvent,
+    Problem,
+    Sign,
+    SignEvent,
+)
 from edgecaps.runtime.log_lines import json_schema, read_log
 from edgecaps.runtime.pipeline import Pipeline
 from edgecaps.runtime.predictions import Candidate, Prediction
@@ -18,6 +28,8 @@ __all__ = [
     "Frames",
     "Header",
     "HealthEvent",
+    "LimitEvent",
+    "PassedEvent",
     "Pipeline",
     "Prediction",
     "Problem",

@@ -13,12 +13,12 @@ from edgecaps.core.cards import DetectorCard
 from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE, cell_centres, decode_boxes
 from edgecaps.core.folder import open_detector
 from edgecaps.runtime.model import Model, as_bgr
-from edgecaps.runtime.tiling import Layout, cut_tiles
+from edgecaps.runtime.tiling import Focus, Layout, cut_tiles
 
 MAX_DETECTIONS = 128
 _MAX_CELLS = 4096
 """It bounds the time that a picture full of clutter can take. A sign lights up about ten cells."""
-_SAME_BOX_IOU = 0.45
+SAME_BOX_IOU = 0.45
 _LOWEST_SCORE = 1e-3
 _SQUARE_ENOUGH = 1.1
 """The detector was trained on signs that are this much wider or taller than round."""
@@ -34,20 +34,30 @@ class Detector(Model[DetectorCard]):
 
     open_folder = staticmethod(open_detector)
 
-    def detect(self, frame_bgr: Pixels, threshold: float | None = None, pixel_aspect: float = 1.0) -> list[Detection]:
+    def detect(
+        self, frame_bgr: Pixels, threshold: float | None = None, pixel_aspect: float = 1.0, focus: Focus | None = None
+    ) -> list[Detection]:
         """Return tight boxes in the frame's own pixels, the surest first. The classifier has the last word on them.
 
-        `pixel_aspect` is a pixel's width over its height.
+        `pixel_aspect` is a pixel's width over its height. With a `focus`, only that part of the frame is searched.
         """
         frame_bgr, threshold = as_bgr(frame_bgr), self.card.threshold if threshold is None else threshold
         (height, width), stretch = frame_bgr.shape[:2], (1.0, 1.0)
-        if not 1 / _SQUARE_ENOUGH < pixel_aspect < _SQUARE_ENOUGH:
+        if not has_square_pixels(pixel_aspect):
             stretch = (max(pixel_aspect, 1), max(1 / pixel_aspect, 1))
             frame_bgr = cv2.resize(frame_bgr, None, fx=stretch[0], fy=stretch[1])
-        tiles, layout = cut_tiles(frame_bgr, self.card.architecture.input_hw)
+            if focus is not None:
+                focus = focus._replace(boxes_xyxy=(np.reshape(focus.boxes_xyxy, (-1, 4)) * (stretch * 2)).tolist())
+        tiles, layout = cut_tiles(frame_bgr, self.card.architecture.input_hw, focus)
+        if not len(tiles):
+            return []
         lowest = min(max(threshold, _LOWEST_SCORE), VOTING_SCORE)
         boxes, scores = _decode(self.backend.run(tiles), self.card.head, layout, lowest)
         return _merge((boxes / (stretch * 2)).clip(0, [width, height, width, height]), scores, threshold)
+
+
+def has_square_pixels(pixel_aspect: float) -> bool:
+    return 1 / _SQUARE_ENOUGH < pixel_aspect < _SQUARE_ENOUGH
 
 
 def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tuple[Floats, Floats]:
@@ -67,7 +77,7 @@ def _merge(boxes: Floats, scores: Floats, threshold: float) -> list[Detection]:
     detections: list[Detection] = []
     while len(scores) and scores[0] >= threshold and len(detections) < MAX_DETECTIONS:
         shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes)
-        same = shared >= _SAME_BOX_IOU * (sizes[0] + sizes - shared)
+        same = shared >= SAME_BOX_IOU * (sizes[0] + sizes - shared)
         weights = scores[same] ** 2
         x1, y1, x2, y2 = (round(edge) for edge in (weights @ boxes[same] / weights.sum()).tolist())
         if x2 > x1 and y2 > y1:

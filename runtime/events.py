@@ -7,7 +7,20 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.runtime.log_lines import LOG_FORMAT, ErrorLine, FrameLine, HeaderFields, HealthLine, SignFields, SignLine
+from edgecaps.core.mountings import PLAIN, Mounting
+from edgecaps.runtime.log_lines import (
+    LOG_FORMAT,
+    Cause,
+    ErrorLine,
+    FrameLine,
+    HeaderFields,
+    HealthLine,
+    LimitLine,
+    LimitState,
+    PassedLine,
+    SignFields,
+    SignLine,
+)
 from edgecaps.runtime.log_lines import Health as Health
 from edgecaps.runtime.predictions import Prediction
 
@@ -26,6 +39,8 @@ class Frame:
     """How many frames of a live source were skipped since the one before."""
     pixel_aspect: float = 1.0
     """A pixel's width over its height. Boxes are always in the image's own pixels."""
+    stamp: tuple[int, str] | None = None
+    """The stamp in nanoseconds and the frame id that a ROS image's header had."""
 
     def captured_now(self) -> "Frame":
         return dataclasses.replace(self, captured_ns=time.monotonic_ns())
@@ -72,6 +87,17 @@ class Sign:
     track_id: int | None = None
     detector_score: float | None = None
     """It is None for a box that the caller gave."""
+    mounting: Mounting = PLAIN
+
+    @property
+    def zone(self) -> bool:
+        """Whether it is a limit, or the end of one, on a zone's board."""
+        return self.mounting.zone
+
+    @property
+    def plate(self) -> bool:
+        """Whether it is a limit, or the end of one, with a plate under it."""
+        return self.mounting.plate
 
     @property
     def confidence(self) -> float:
@@ -84,7 +110,13 @@ class Sign:
         return self.detector_score is not None and self.prediction.class_id is None
 
     def as_json(self) -> SignFields:
-        return {"box_xyxy": list(self.box_xyxy), "track_id": self.track_id, **self.prediction.as_json()}
+        return {
+            "box_xyxy": list(self.box_xyxy),
+            "track_id": self.track_id,
+            **self.prediction.as_json(),
+            "zone": self.zone,
+            "plate": self.plate,
+        }
 
 
 @dataclass(frozen=True)
@@ -111,6 +143,8 @@ class FrameResult(_Event):
         }
         if frame.path is not None:
             line["path"] = str(frame.path)
+        if frame.stamp is not None:
+            line["stamp_ns"] = frame.stamp[0]
         return line
 
 
@@ -122,7 +156,9 @@ class SignEvent(_Event):
     track_id: int
     box_xyxy: Box
     prediction: Prediction
-    """It is fused over the track so far."""
+    """It is fused over the track so far, and so are `zone` and `plate`."""
+    zone: bool = False
+    plate: bool = False
 
     @property
     def frame(self) -> int:
@@ -130,8 +166,51 @@ class SignEvent(_Event):
         return self.header.frame
 
     def as_json(self) -> SignLine:
-        sign = Sign(self.box_xyxy, self.prediction, self.track_id).as_json()
+        sign = Sign(self.box_xyxy, self.prediction, self.track_id, mounting=Mounting(self.zone, self.plate)).as_json()
         return {"type": "sign", **self.header.as_json(), "frame": self.frame, "captured_ns": self.captured_ns, **sign}
+
+
+@dataclass(frozen=True)
+class PassedEvent(_Event):
+    """The vehicle has gone by a sign."""
+
+    track_id: int
+    box_xyxy: Box
+    """Where it was seen last."""
+    prediction: Prediction
+    """Its last and best reading. It is unknown for a limit that could not be read."""
+    zone: bool
+    plate: bool
+    place: int
+    """Signs of one source that stand at one place along the road share this number."""
+
+    def as_json(self) -> PassedLine:
+        sign = Sign(self.box_xyxy, self.prediction, self.track_id, mounting=Mounting(self.zone, self.plate))
+        return {"type": "passed", **self.header.as_json(), "frame": self.header.frame, **sign.as_json()}
+
+
+@dataclass(frozen=True)
+class LimitEvent(_Event):
+    """The speed limit in force, at the start and at each change."""
+
+    state: LimitState
+    kmh: int | None
+    conditional_kmh: int | None
+    """A limit whose plate restricts it to some vehicles, hours or weather."""
+    cause: Cause
+    track_id: int | None
+
+    def as_json(self) -> LimitLine:
+        return {
+            "type": "limit",
+            **self.header.as_json(),
+            "frame": self.header.frame,
+            "state": self.state,
+            "kmh": self.kmh,
+            "conditional_kmh": self.conditional_kmh,
+            "cause": self.cause,
+            "track_id": self.track_id,
+        }
 
 
 @dataclass(frozen=True)
@@ -156,4 +235,4 @@ class Problem(_Event):
         return {"type": "error", **self.header.as_json(), "frame": self.header.frame, "message": self.message}
 
 
-Event = FrameResult | SignEvent | HealthEvent | Problem
+Event = FrameResult | SignEvent | PassedEvent | LimitEvent | HealthEvent | Problem

@@ -18,6 +18,12 @@ LOG_FORMAT: Literal[1] = 1
 """It changes only if a field goes or changes its meaning. Readers are to ignore fields and types that are new."""
 
 Health = Literal["ok", "stalled", "frozen", "blocked", "disconnected"]
+LimitState = Literal["unknown", "limit", "unlimited"]
+Cause = Literal[
+    "start", "sign", "zone", "plate", "end", "zone_end",
+    "town", "town_end", "motorway", "motorway_end", "play_street", "play_street_end",
+    "unreadable", "conflict", "camera_fault", "timeout", "stopped",
+]  # fmt: skip
 
 
 class HeaderFields(TypedDict):
@@ -47,6 +53,8 @@ class SignFields(PredictionFields):
 
     box_xyxy: Annotated[list[int], Field(min_length=4, max_length=4)]
     track_id: int | None
+    zone: NotRequired[bool]
+    plate: NotRequired[bool]
 
 
 class FrameLine(HeaderFields):
@@ -56,6 +64,7 @@ class FrameLine(HeaderFields):
     frame: int
     path: NotRequired[str]
     size: NotRequired[list[int]]
+    stamp_ns: NotRequired[int]
     captured_ns: int
     latency_ms: float
     dropped: int
@@ -69,6 +78,25 @@ class SignLine(HeaderFields, SignFields):
     type: Literal["sign"]
     frame: int
     captured_ns: int
+
+
+class PassedLine(HeaderFields, SignFields):
+    """A sign that the vehicle has gone by, with its last and best reading."""
+
+    type: Literal["passed"]
+    frame: int | None
+
+
+class LimitLine(HeaderFields):
+    """The speed limit in force, at the start and at each change."""
+
+    type: Literal["limit"]
+    frame: int | None
+    state: LimitState
+    kmh: int | None
+    conditional_kmh: int | None
+    cause: Cause
+    track_id: int | None
 
 
 class HealthLine(HeaderFields):
@@ -88,7 +116,7 @@ class ErrorLine(HeaderFields):
     message: str
 
 
-Line = FrameLine | SignLine | HealthLine | ErrorLine
+Line = FrameLine | SignLine | PassedLine | LimitLine | HealthLine | ErrorLine
 
 
 def _adapter() -> TypeAdapter[Line]:

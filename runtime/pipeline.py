@@ -7,14 +7,18 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
 from edgecaps.core.orientation import Orientation
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.events import Event
+from edgecaps.runtime.limit.keeper import FORGET_AFTER_S, LimitKeeper
+from edgecaps.runtime.limit.rules import load_rules
 from edgecaps.runtime.recogniser import Recogniser
 from edgecaps.runtime.regions import Regions
+from edgecaps.runtime.search import SearchChoice, Searches
 from edgecaps.runtime.source_loop import LoopSettings, SourceLoop
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.choice import SourceSettings, open_source
@@ -27,6 +31,11 @@ MAX_CAMERAS = 16
 _POLL_S = 0.1
 _HUNG_AFTER_S = 5.0
 """A source's thread that has not turned for this long hangs. Loops turn several times a second, even while waiting."""
+
+
+class _Turn(NamedTuple):
+    loop: SourceLoop
+    events: list[Event]
 
 
 class Pipeline(Closing):
@@ -45,8 +54,16 @@ class Pipeline(Closing):
         rotate: int = 0,
         flip: bool = False,
         max_frames: int | None = None,
+        realtime: bool = False,
+        country: str | Path | None = None,
+        forget_after_s: float = FORGET_AFTER_S,
+        search: SearchChoice = "auto",
     ) -> None:
-        """`rotate` is in degrees clockwise, and `flip` then mirrors. `max_frames` holds for each source."""
+        """`rotate` is in degrees clockwise, and `flip` then mirrors. `max_frames` holds for each source.
+
+        `realtime` plays recordings at their own pace. `country` names the implied limits: a code, or a file of rules.
+        `search` says how the detector goes through a stream; see `SearchChoice`.
+        """
         sources = [sources] if isinstance(sources, Source) else sources
         if not sources or sum(source.is_live for source in sources) > MAX_CAMERAS:
             raise InputError(f"There are {len(sources)} sources. Give at least one, and at most {MAX_CAMERAS} cameras.")
@@ -57,12 +74,23 @@ class Pipeline(Closing):
         """Set it, from any thread or a signal handler, to end the iteration after the frame in hand."""
         self.on_progress: Callable[[], None] = lambda: None
         """It is called on every turn of the loop, also while a camera is away or boxes are awaited."""
-        settings = LoopSettings(regions, Orientation.checked(rotate, flip), max_frames)
+        settings = LoopSettings(regions, Orientation.checked(rotate, flip), max_frames, realtime)
         began_s = min(time.monotonic(), *(source.opened_s for source in sources))
+        self._searches = Searches(recogniser, search)
         self.loops = [
-            SourceLoop(source, name, recogniser, settings, self.times, began_s)
+            SourceLoop(
+                source, name, recogniser, self._searches.for_source(bool(source.stills)), settings, self.times, began_s
+            )
             for source, name in zip(sources, _distinct_names(sources), strict=True)
         ]
+        # The cameras are on one vehicle. Each recording is a drive of its own.
+        rules = load_rules(country)
+        vehicle = LimitKeeper(rules, forget_after_s)
+        self._keepers = {
+            loop: vehicle if loop.source.is_live else LimitKeeper(rules, forget_after_s)
+            for loop in self.loops
+            if loop.sees_passings
+        }
         self._threads: list[threading.Thread] = []
         self._owned = ExitStack()
 
@@ -80,6 +108,10 @@ class Pipeline(Closing):
         rotate: int = 0,
         flip: bool = False,
         max_frames: int | None = None,
+        realtime: bool = False,
+        country: str | Path | None = None,
+        forget_after_s: float = FORGET_AFTER_S,
+        search: SearchChoice = "auto",
     ) -> "Pipeline":
         """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs."""
         with ExitStack() as stack:
@@ -95,7 +127,18 @@ class Pipeline(Closing):
                 model, detector=detector, backend=backend, precision=precision, threads=threads, finds_signs=not regions
             )
             stack.enter_context(recogniser)
-            pipeline = cls(sources, recogniser, regions, rotate=rotate, flip=flip, max_frames=max_frames)
+            pipeline = cls(
+                sources,
+                recogniser,
+                regions,
+                rotate=rotate,
+                flip=flip,
+                max_frames=max_frames,
+                realtime=realtime,
+                country=country,
+                forget_after_s=forget_after_s,
+                search=search,
+            )
             pipeline._owned = stack.pop_all()
         return pipeline
 
@@ -103,6 +146,7 @@ class Pipeline(Closing):
         self.stopping.set()
         for thread in self._threads:
             thread.join(_HUNG_AFTER_S)
+        self._searches.close()
         self._owned.close()
 
     def __iter__(self) -> Iterator[Event]:
@@ -111,28 +155,34 @@ class Pipeline(Closing):
         if len(lanes) > 1:
             yield from self._side_by_side(lanes)
             return
-        for events in self._turns(lanes[0]):
+        for turn in self._turns(lanes[0]):
             self.on_progress()
-            yield from events
+            yield from self._with_limit(turn)
 
-    def _turns(self, loops: Sequence[SourceLoop]) -> Iterator[list[Event]]:
+    def _with_limit(self, turn: _Turn) -> list[Event]:
+        if (keeper := self._keepers.get(turn.loop)) is None:
+            return turn.events
+        return keeper.with_changes(turn.events[-1].header if turn.events else turn.loop.header(), turn.events)
+
+    def _turns(self, loops: Sequence[SourceLoop]) -> Iterator[_Turn]:
         for loop in loops:
             try:
-                yield from () if self.stopping.is_set() else loop.turns(self.stopping)
+                if not self.stopping.is_set():
+                    yield from (_Turn(loop, events) for events in loop.turns(self.stopping))
             except InputError as error:
                 if len(self.loops) == 1:
                     raise
-                yield [loop.problem(str(error))]
+                yield _Turn(loop, [loop.problem(str(error))])
 
     def _side_by_side(self, lanes: Sequence[Sequence[SourceLoop]]) -> Iterator[Event]:
         """Run each list of loops on a thread. A thread takes its next frame only when its events have been taken."""
-        handed: queue.SimpleQueue[tuple[list[Event], threading.Event] | BaseException | None] = queue.SimpleQueue()
+        handed: queue.SimpleQueue[tuple[_Turn, threading.Event] | BaseException | None] = queue.SimpleQueue()
         turned_s = dict.fromkeys(range(len(lanes)), time.monotonic())
 
         def work(lane: int) -> None:
             try:
-                for events in self._turns(lanes[lane]):
-                    handed.put((events, taken := threading.Event()))
+                for turn in self._turns(lanes[lane]):
+                    handed.put((turn, taken := threading.Event()))
                     while not (taken.wait(_POLL_S) or self.stopping.is_set()):
                         pass
                     turned_s[lane] = time.monotonic()
@@ -160,7 +210,7 @@ class Pipeline(Closing):
                 continue
             if time.monotonic() - min(turned_s.values()) < _HUNG_AFTER_S:
                 self.on_progress()
-            yield from item[0]
+            yield from self._with_limit(item[0])
             item[1].set()
 
 

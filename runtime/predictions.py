@@ -43,6 +43,11 @@ class Prediction:
         return self._meaning.kmh
 
     @property
+    def likeliest_kind(self) -> Kind:
+        """The kind of the best class, whether or not the crop was rejected."""
+        return self._card.meanings[int(self.scores.argmax())].kind
+
+    @property
     def top(self) -> list[Candidate]:
         """The best classes, best first, whether or not the crop was rejected."""
         best = np.argsort(-self.scores, kind="stable")[:TOP]

@@ -13,14 +13,19 @@ from edgecaps.core.boxes import areas, intersections
 from edgecaps.core.closing import Closing
 from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
+from edgecaps.core.mountings import PLAIN, Mounting
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.detector import Detector
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.model import as_bgr
+from edgecaps.runtime.mounting_reader import MountingReader
+from edgecaps.runtime.predictions import Prediction
+from edgecaps.runtime.tiling import Focus
 from edgecaps.runtime.timing import StageTimes
 
-_NESTED = 0.6
+MAY_BE_MOUNTED = ("limit", "end")
+NESTED = 0.6
 """Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
 
 
@@ -30,8 +35,11 @@ class Recogniser(Closing):
     Closing it closes the models only if `load` opened them.
     """
 
-    def __init__(self, classifier: Classifier, detector: Detector | None = None) -> None:
-        self.classifier, self.detector = classifier, detector
+    def __init__(
+        self, classifier: Classifier, detector: Detector | None = None, mounting_reader: MountingReader | None = None
+    ) -> None:
+        """Without a `mounting_reader`, no sign is reported as a zone or with a plate."""
+        self.classifier, self.detector, self.mounting_reader = classifier, detector, mounting_reader
         self._owned = ExitStack()
 
     @classmethod
@@ -52,6 +60,9 @@ class Recogniser(Closing):
             if finds_signs:
                 finder = Detector.load(detector or model, backend=backend, precision=precision, threads=threads)
                 recogniser.detector = stack.enter_context(finder)
+            if any(meaning.kind in MAY_BE_MOUNTED for meaning in classifier.card.meanings):
+                reader = MountingReader.load(model, backend=backend, precision=precision, threads=threads)
+                recogniser.mounting_reader = stack.enter_context(reader)
             recogniser._owned = stack.pop_all()
         return recogniser
 
@@ -68,22 +79,29 @@ class Recogniser(Closing):
             return self.read(frame_bgr, boxes_xyxy)
         return [sign for sign in self.search(frame_bgr) if not sign.is_rejected]
 
-    def search(self, frame_bgr: Pixels, pixel_aspect: float = 1.0, times: StageTimes | None = None) -> list[Sign]:
+    def search(
+        self, frame_bgr: Pixels, pixel_aspect: float = 1.0, times: StageTimes | None = None, focus: Focus | None = None
+    ) -> list[Sign]:
         """Return what `recognise` does, and the rejected boxes too. `times` gets the time of each stage."""
         threshold = self._detector().card.threshold
-        return settle(self.candidates(frame_bgr, threshold, pixel_aspect, times), threshold)
+        return settle(self.candidates(frame_bgr, threshold, pixel_aspect, times, focus), threshold)
 
     def candidates(
-        self, frame_bgr: Pixels, lowest_score: float, pixel_aspect: float = 1.0, times: StageTimes | None = None
+        self,
+        frame_bgr: Pixels,
+        lowest_score: float,
+        pixel_aspect: float = 1.0,
+        times: StageTimes | None = None,
+        focus: Focus | None = None,
     ) -> list[Sign]:
         """Return every box of the detector down to that score, each with its reading, for `settle` to judge."""
         started_ns, frame_bgr = monotonic_ns(), as_bgr(frame_bgr)
-        detections = self._detector().detect(frame_bgr, lowest_score, pixel_aspect)
+        detections = self._detector().detect(frame_bgr, lowest_score, pixel_aspect, focus)
         if times is not None:
             times.add("detect", started_ns, monotonic_ns())
         signs = self.read(frame_bgr, [detection.box_xyxy for detection in detections], times=times)
         return [
-            Sign(sign.box_xyxy, sign.prediction, detector_score=detection.score)
+            Sign(sign.box_xyxy, sign.prediction, None, detection.score, sign.mounting)
             for sign, detection in zip(signs, detections, strict=True)
         ]
 
@@ -99,11 +117,27 @@ class Recogniser(Closing):
         batch = self.classifier.resize([cut_box(frame_bgr, box, margin, card.least_border_px) for box in boxes])
         cropped_ns = monotonic_ns()
         predictions = self.classifier.predict(batch)
+        # A region that is not a sign's own box does not say where its surroundings are.
+        mountings = self._mountings(frame_bgr, boxes, predictions) if are_tight else {}
         if times is not None:
             times.add("crop", started_ns, cropped_ns)
             times.add("inference", cropped_ns, monotonic_ns())
         clipped = [(max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)) for x1, y1, x2, y2 in boxes]
-        return list(map(Sign, clipped, predictions))
+        return [Sign(box, predictions[at], mounting=mountings.get(at, PLAIN)) for at, box in enumerate(clipped)]
+
+    def _mountings(
+        self, frame_bgr: Pixels, boxes: Sequence[Box], predictions: Sequence[Prediction]
+    ) -> dict[int, Mounting]:
+        """Return the mounting of each limit and end, by position. A box beyond the frame's size has no surroundings."""
+        height, width = frame_bgr.shape[:2]
+        limits = [
+            at
+            for at, (x1, y1, x2, y2) in enumerate(boxes)
+            if predictions[at].kind in MAY_BE_MOUNTED and x2 - x1 <= width and y2 - y1 <= height
+        ]
+        if not limits or self.mounting_reader is None:
+            return {}
+        return dict(zip(limits, self.mounting_reader.read(frame_bgr, [boxes[at] for at in limits]), strict=True))
 
     def _detector(self) -> Detector:
         if self.detector is None:
@@ -120,7 +154,7 @@ def settle(candidates: Sequence[Sign], threshold: float) -> list[Sign]:
     ranked = sorted(candidates, key=lambda sign: -sign.confidence)
     corners = np.array([sign.box_xyxy for sign in ranked], float).reshape(-1, 4)
     sizes = areas(corners)
-    nested = intersections(corners, corners) > _NESTED * np.minimum(sizes[:, None], sizes)
+    nested = intersections(corners, corners) > NESTED * np.minimum(sizes[:, None], sizes)
     kept: list[Sign] = []
     accepted: list[int] = []
     for at, sign in enumerate(ranked):
@@ -130,5 +164,5 @@ def settle(candidates: Sequence[Sign], threshold: float) -> list[Sign]:
             accepted.append(at)
             kept.append(sign)
         else:
-            kept.append(dataclasses.replace(sign, prediction=sign.prediction.as_unknown()))
+            kept.append(dataclasses.replace(sign, prediction=sign.prediction.as_unknown(), mounting=PLAIN))
     return kept

@@ -5,23 +5,38 @@ then shrunk by thirds until a sign that fills it is in range too. Each level is 
 small pieces share a tile.
 """
 
+import dataclasses
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edgecaps.core.arrays import Floats, Ints, Pixels
+from edgecaps.core.arrays import Box, Floats, Ints, Pixels
 
 _LEVEL_STEP = 3
 _LAST_LEVEL_PX = 26
 """On a level this small, a sign that fills the frame is within the detector's range."""
 _OVERLAP_PX = 32
 """This is the largest sign of a level, so that each lies whole in some piece."""
-_GAP_PX = 16
+GAP_PX = 16
 """Pieces that share a tile are this far apart, so that the network does not see one from the other."""
+_WINDOW_PX, _WINDOW_RIM_PX, GRID_PX = 64, 12, 8
+"""A window holds all that the network sees around a sign's centre. It starts on the grid of the network's stride."""
+_SIGN_SIDES_PX = (5, 34)
+"""A sign gets a window on each level that shows it at such a size."""
+
+
+class Focus(NamedTuple):
+    """The part of a frame to search."""
+
+    share: tuple[float, float]
+    """From where to where among the frame's tiles, on a scale that wraps around at 1."""
+    boxes_xyxy: Sequence[Box]
+    """Where signs are expected. Each gets a small window."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +97,17 @@ def _spans(length: int, tile: int) -> Iterator[tuple[int, int, float, float]]:
         )
 
 
-@functools.lru_cache(maxsize=16)
-def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
+def level_sizes(frame_hw: tuple[int, int]) -> list[tuple[int, int]]:
+    """Return the width and height of each level."""
     sizes = [(max(1, frame_hw[1] // 2), max(1, frame_hw[0] // 2))]
     while min(sizes[-1]) > _LAST_LEVEL_PX:
         sizes.append((sizes[-1][0] // _LEVEL_STEP, sizes[-1][1] // _LEVEL_STEP))
-    pieces, tiles = [], 0
+    return sizes
+
+
+@functools.lru_cache(maxsize=16)
+def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
+    sizes, pieces, tiles = level_sizes(frame_hw), [], 0
     free: list[_Room] = []
     for level, (level_width, level_height) in enumerate(sizes):
         for y, height, top, bottom in _spans(level_height, tile_hw[0]):
@@ -97,7 +117,7 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
                     room, tiles = _Room(tiles, 0, 0, tile_hw[1], tile_hw[0]), tiles + 1
                 else:
                     free.remove(room)
-                dx, dy = width + _GAP_PX, height + _GAP_PX
+                dx, dy = width + GAP_PX, height + GAP_PX
                 beside = room._replace(x=room.x + dx, width=room.width - dx, height=height)
                 below = room._replace(y=room.y + dy, height=room.height - dy)
                 free += [rest for rest in (beside, below) if min(rest.width, rest.height) > 0]
@@ -106,20 +126,75 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
     return Layout(tuple(sizes), tuple(pieces), tiles)
 
 
-def cut_tiles(frame_bgr: Pixels, tile_hw: tuple[int, int]) -> tuple[Pixels, Layout]:
-    plan = layout((frame_bgr.shape[0], frame_bgr.shape[1]), tile_hw)
-    levels, level = [], frame_bgr
-    for number, (width, height) in enumerate(plan.level_sizes):
-        step = level_step(number) // level_step(number - 1) if number else 2
-        # Dropping the odd last rows keeps the factor whole, for which OpenCV has a much faster path.
-        level = cv2.resize(level[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
-        levels.append(level)
-    tiles = np.zeros((plan.tiles, *tile_hw, 3), np.uint8)
-    for piece in plan.pieces:
-        (x, y, width, height), (at_x, at_y) = piece.source_xywh, piece.tile_xy
-        tiles[piece.tile, at_y : at_y + height, at_x : at_x + width] = levels[piece.level][
-            y : y + height, x : x + width
+def narrowed(whole: Layout, focus: Focus, tile_hw: tuple[int, int]) -> Layout:
+    """Return the focus's share of the tiles and then tiles of its windows, or the whole if that is no more."""
+    first, last = (math.floor(end * whole.tiles + 1e-6) for end in focus.share)
+    numbers = {tile % whole.tiles: number for number, tile in enumerate(range(first, last))}
+    pieces = [dataclasses.replace(piece, tile=numbers[piece.tile]) for piece in whole.pieces if piece.tile in numbers]
+    windows = dict.fromkeys(window for box in focus.boxes_xyxy for window in _windows(box, whole, pieces))
+    columns, rows = tile_hw[1] // _WINDOW_PX, tile_hw[0] // _WINDOW_PX
+    if not columns * rows or (tiles := len(numbers) + math.ceil(len(windows) / (columns * rows))) >= whole.tiles:
+        return whole
+    for count, (level, x, y) in enumerate(windows):
+        tile, place = divmod(count, columns * rows)
+        at_x, at_y, (level_width, level_height) = place % columns, place // columns, whole.level_sizes[level]
+        at_x, at_y = at_x * _WINDOW_PX, at_y * _WINDOW_PX
+        width, height = min(_WINDOW_PX, level_width - x), min(_WINDOW_PX, level_height - y)
+        rims = [
+            _WINDOW_RIM_PX * inside for inside in (x > 0, y > 0, x + width < level_width, y + height < level_height)
         ]
+        owns = (at_x + rims[0], at_y + rims[1], at_x + width - rims[2], at_y + height - rims[3])
+        pieces.append(Piece(level, (x, y, width, height), len(numbers) + tile, (at_x, at_y), owns))
+    return Layout(whole.level_sizes, tuple(pieces), tiles)
+
+
+def _windows(box: Box, whole: Layout, searched: Sequence[Piece]) -> Iterator[tuple[int, int, int]]:
+    """Yield the level and the corner of each window that a box needs besides the pieces that are searched anyway."""
+    for level, size in enumerate(whole.level_sizes):
+        x1, y1, x2, y2 = (edge / level_step(level) for edge in box)
+        x, y = (round(((low + high - _WINDOW_PX) / 2) / GRID_PX) * GRID_PX for low, high in ((x1, x2), (y1, y2)))
+        x, y = max(x, 0), max(y, 0)
+        right, bottom = min(x + _WINDOW_PX, size[0]), min(y + _WINDOW_PX, size[1])
+        is_searched = any(
+            left <= x and top <= y and right <= left + width and bottom <= top + height
+            for left, top, width, height in (piece.source_xywh for piece in searched if piece.level == level)
+        )
+        if (
+            _SIGN_SIDES_PX[0] <= max(x2 - x1, y2 - y1) <= _SIGN_SIDES_PX[1]
+            and x < right
+            and y < bottom
+            and not is_searched
+        ):
+            yield level, x, y
+
+
+class _Pyramid:
+    """The levels of a frame. Only the pixels that are asked for are shrunk."""
+
+    def __init__(self, frame_bgr: Pixels, sizes: Sequence[tuple[int, int]]) -> None:
+        self._sizes, self._whole_levels = sizes, {-1: frame_bgr}
+
+    def region(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        if level not in self._whole_levels:
+            if 2 * width * height < math.prod(self._sizes[level]):
+                return self._shrink(level, x, y, width, height)
+            self._whole_levels[level] = self._shrink(level, 0, 0, *self._sizes[level])
+        return self._whole_levels[level][y : y + height, x : x + width]
+
+    def _shrink(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        """Dropping the odd last rows keeps the factor whole, for which OpenCV has a much faster path."""
+        step = _LEVEL_STEP if level else 2
+        larger = self.region(level - 1, x * step, y * step, width * step, height * step)
+        return cv2.resize(larger, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def cut_tiles(frame_bgr: Pixels, tile_hw: tuple[int, int], focus: Focus | None = None) -> tuple[Pixels, Layout]:
+    plan = layout((frame_bgr.shape[0], frame_bgr.shape[1]), tile_hw)
+    plan = plan if focus is None else narrowed(plan, focus, tile_hw)
+    pyramid, tiles = _Pyramid(frame_bgr, plan.level_sizes), np.zeros((plan.tiles, *tile_hw, 3), np.uint8)
+    for piece in sorted(plan.pieces, key=lambda piece: -piece.level):  # a small level brings all the larger ones
+        (*_, width, height), (x, y) = piece.source_xywh, piece.tile_xy
+        tiles[piece.tile, y : y + height, x : x + width] = pyramid.region(piece.level, *piece.source_xywh)
     return tiles, plan
 
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecaps.core.arrays import Box, Floats
+from edgecaps.core.arrays import Floats
 from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.mountings import Mounting
+from edgecaps.runtime.events import Sign
 from edgecaps.runtime.predictions import Prediction, predictions_from_scores
 
 CONFIRM_READINGS = 3
@@ -54,6 +56,9 @@ class _Track:
     """The class of its latest accepted reading."""
     readings_in_a_row: int = 0
     read_in_frame: int = -1
+    zone_votes: float = 0.0
+    plate_votes: float = 0.0
+    """These are positive while most of its recent readings had that mounting."""
     confirmed_s: float | None = None
 
     @property
@@ -106,28 +111,30 @@ class Tracker:
         self._last_s: float | None = None
         self._frame_s = math.inf
 
-    def update(
-        self, time_s: float, boxes: Sequence[Box], predictions: Sequence[Prediction]
-    ) -> tuple[list[int], dict[int, Prediction]]:
-        """Return the track of each box, and the fused prediction by the position of each box that is confirmed now."""
+    def update(self, time_s: float, signs: Sequence[Sign]) -> tuple[list[Sign], list[Sign]]:
+        """Return a frame's signs with their track ids, and those that are confirmed now, with their fused readings."""
         self._advance(time_s)
-        if not boxes:
-            return [], {}
-        corners = np.array(boxes, float).reshape(-1, 2, 2)
+        if not signs:
+            return [], []
+        corners = np.array([sign.box_xyxy for sign in signs], float).reshape(-1, 2, 2)
         centres, sizes = corners.mean(1), np.sqrt((corners[:, 1] - corners[:, 0]).prod(1))
-        matched = self._match(centres, sizes, [prediction.class_id for prediction in predictions], time_s)
-        confirmed = {}
-        for at, prediction in enumerate(predictions):
+        matched = self._match(centres, sizes, [sign.prediction.class_id for sign in signs], time_s)
+        tracked, confirmed = [], []
+        for at, sign in enumerate(signs):
             if at in matched and self._was_replaced(matched[at], centres[at], matched.values(), time_s):
                 replaced = matched.pop(at)
                 self._tracks = [track for track in self._tracks if track is not replaced]
             if at not in matched:
-                matched[at] = _Track(self._next_id, centres[at], sizes[at], time_s, np.zeros_like(prediction.scores))
+                scores = np.zeros_like(sign.prediction.scores)
+                matched[at] = _Track(self._next_id, centres[at], sizes[at], time_s, scores)
                 self._tracks.append(matched[at])
                 self._next_id += 1
-            if fused := self._observe(matched[at], centres[at], sizes[at], prediction, time_s):
-                confirmed[at] = fused
-        return [matched[at].track_id for at in range(len(boxes))], confirmed
+            track = matched[at]
+            tracked.append(Sign(sign.box_xyxy, sign.prediction, track.track_id, sign.detector_score, sign.mounting))
+            if fused := self._observe(track, centres[at], sizes[at], sign, time_s):
+                mounting = Mounting(track.zone_votes > 0, track.plate_votes > 0)
+                confirmed.append(Sign(sign.box_xyxy, fused, track.track_id, sign.detector_score, mounting))
+        return tracked, confirmed
 
     def rescale(self, x_factor: float, y_factor: float) -> None:
         """Carry the tracks over to frames of another size."""
@@ -170,10 +177,9 @@ class Tracker:
             for other in self._tracks
         )
 
-    def _observe(
-        self, track: _Track, centre: Floats, size: float, prediction: Prediction, time_s: float
-    ) -> Prediction | None:
+    def _observe(self, track: _Track, centre: Floats, size: float, sign: Sign, time_s: float) -> Prediction | None:
         """Return the fused prediction if this reading confirms the track."""
+        prediction = sign.prediction
         if track.is_confirmed and prediction.class_id is None:
             return None  # it may be anything, and must neither drag the sign away nor keep it alive
         if time_s > track.seen_s:
@@ -188,6 +194,8 @@ class Tracker:
         track.weight = _MEMORY * track.weight + 1
         if prediction.class_id is None:
             return None
+        track.zone_votes = _MEMORY * track.zone_votes + (1 if sign.zone else -1)
+        track.plate_votes = _MEMORY * track.plate_votes + (1 if sign.plate else -1)
         goes_on = prediction.class_id == track.class_id and track.read_in_frame == self._frames - 1
         track.readings_in_a_row = track.readings_in_a_row + 1 if goes_on else 1
         track.class_id, track.read_in_frame = prediction.class_id, self._frames

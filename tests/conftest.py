@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from edgecaps.core.folder import BUILT_IN, open_classifier
+from edgecaps.core.folder import BUILT_IN, COMPANIONS, open_classifier
 from edgecaps.runtime import Classifier, Detector, Recogniser
+from edgecaps.runtime.mounting_reader import MountingReader
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -32,7 +33,7 @@ def built_in():
 
 @pytest.fixture
 def model_copy(tmp_path):
-    return Path(shutil.copytree(BUILT_IN, tmp_path / "model", ignore=shutil.ignore_patterns("detector")))
+    return Path(shutil.copytree(BUILT_IN, tmp_path / "model", ignore=shutil.ignore_patterns(*COMPANIONS)))
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +50,8 @@ def detector():
 
 @pytest.fixture(scope="session")
 def recogniser(classifier, detector):
-    return Recogniser(classifier, detector)
+    with MountingReader.load(backend="onnxruntime", precision="int8", threads=1) as reader:
+        yield Recogniser(classifier, detector, reader)
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,11 @@ from edgecaps.data.drawn.photograph import backdrop, photograph
 from edgecaps.data.drawn.signs import draw_sign
 
 LIMIT_50, PRIORITY, GIVE_WAY, STOP, NO_ENTRY, KEEP_RIGHT = 2, 12, 13, 14, 17, 38
+DEMO_LIMITS = [
+    *((None, None, "start"), (50, None, "sign"), (130, None, "sign"), (50, None, "town"), (30, None, "zone")),
+    *((50, None, "zone_end"), (100, None, "town_end"), (100, 70, "plate"), (80, None, "sign"), (100, None, "end")),
+]
+"""The demo's limit, conditional limit and cause at each change, under Germany's rules."""
 COMMAND = [sys.executable, "-m", "edgecaps"]
 
 

@@ -51,6 +51,13 @@ class FrameLatency(Latency):
     stages: dict[str, dict[str, float]]
 
 
+class FrameRow(Latency):
+    """A search of a whole frame with one backend and precision."""
+
+    backend: str
+    precision: str
+
+
 class ModelSummary(TypedDict):
     name: str
     parameters: int
@@ -82,6 +89,10 @@ class Report(TypedDict):
     data: str | None
     results: Annotated[list[Row], Field(min_length=1)]
     frame: FrameLatency
+    frames: NotRequired[list[FrameRow]]
+    stream: NotRequired[FrameLatency]
+    """A frame of a 30 fps video, searched as `run` does by default."""
+    advice: NotRequired[str]
     baseline: NotRequired[Latency]
     paced: NotRequired[Paced]
     start_up: NotRequired[StartUp]

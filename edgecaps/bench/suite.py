@@ -10,9 +10,10 @@ from pathlib import Path
 import safetensors.numpy
 
 from edgecaps.bench import probes, workloads
-from edgecaps.bench.report import REPORT_FORMAT, Latency, ModelSummary, Report, Row
+from edgecaps.bench.report import REPORT_FORMAT, FrameLatency, Latency, ModelSummary, Report, Row
 from edgecaps.bench.timer import interleave
-from edgecaps.bench.verdicts import observations
+from edgecaps.bench.verdicts import advice, observations
+from edgecaps.core.arrays import Pixels
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import BackendError, GateError
 from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder
@@ -21,7 +22,7 @@ from edgecaps.data.crop_sets import find_crops
 from edgecaps.evaluation.crops import evaluate_crops
 from edgecaps.machine.info import describe_machine
 from edgecaps.machine.sensors import Sensors, find_sensors
-from edgecaps.runtime import Classifier, Frames, Pipeline
+from edgecaps.runtime import Classifier, Frames, Pipeline, Recogniser
 from edgecaps.runtime.backends.base import CPU
 from edgecaps.runtime.backends.choice import BACKENDS, PrecisionChoice
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
@@ -53,19 +54,21 @@ def run_bench(plan: Plan) -> Report:
     test_set = find_crops(plan.data, "test") if plan.data else None
     images = [read_image(path) for path in list_images(plan.scenes)[:_REAL_FRAMES]] if plan.scenes else []
     with ExitStack() as stack:
-        pipeline = stack.enter_context(
-            Pipeline.open(
-                Frames(()), model=plan.model, backend=plan.backend, precision=plan.precision, threads=plan.threads
-            )
+        chosen = stack.enter_context(
+            Recogniser.load(plan.model, backend=plan.backend, precision=plan.precision, threads=plan.threads)
         )
-        chosen = pipeline.recogniser.classifier
-        classifiers = [chosen, *(stack.enter_context(other) for other in _others(chosen, plan))]
+        recognisers = [chosen, *(stack.enter_context(other) for other in _others(chosen.classifier, plan))]
+        classifiers = [recogniser.classifier for recogniser in recognisers]
+        pipelines = [Pipeline(Frames(()), recogniser, search="full") for recogniser in recognisers]
+        stream = stack.enter_context(Pipeline(Frames(()), chosen))
         calls: dict[Hashable, Callable[[], object]] = {
             (classifier, batch): workloads.classify_call(classifier, batch)
             for classifier in classifiers
             for batch in plan.batches
         }
-        calls["frame"] = workloads.frame_call(pipeline, frames := images or workloads.drawn_frames())
+        frames, video = images or workloads.drawn_frames(), workloads.drawn_video()
+        calls |= {pipeline: workloads.frame_call(pipeline, frames) for pipeline in pipelines}
+        calls[stream] = workloads.frame_call(stream, video)
         if plan.baseline:
             calls["baseline"] = workloads.baseline_call()
         log.info("Timing %d rows.", len(calls))
@@ -81,31 +84,39 @@ def run_bench(plan: Plan) -> Report:
         report: Report = {
             "format_version": REPORT_FORMAT,
             "machine": describe_machine(),
-            "model": _describe_model(chosen.folder),
+            "model": _describe_model(chosen.classifier.folder),
             "threads": plan.threads,
             "data": test_set.description if test_set else None,
             "results": results,
-            "frame": {
-                **timings["frame"],
-                "size": list(frames[0].shape[1::-1]),
-                "frames": "real scenes" if images else "the drawn drive",
-                "stages": {stage: ms for stage, ms in pipeline.times.summary().items() if stage != "latency"},
-            },
+            "frame": _frame(
+                pipelines[0], timings[pipelines[0]], frames, "real scenes" if images else "the drawn drive"
+            ),
+            "frames": [
+                {"backend": classifier.backend.name, "precision": classifier.backend.precision, **timings[pipeline]}
+                for classifier, pipeline in zip(classifiers, pipelines, strict=True)
+            ],
+            "stream": _frame(stream, timings[stream], video, "the drawn drive"),
             "notes": [],
             "failures": [],
         }
         if plan.baseline:
             report["baseline"] = timings["baseline"]
         if plan.pace_fps:
-            report["paced"] = workloads.paced(calls["frame"], plan.pace_fps, 6 * plan.seconds)
+            report["paced"] = workloads.paced(calls[pipelines[0]], plan.pace_fps, 6 * plan.seconds)
     if plan.explain:
         _explain(plan, classifiers, report)
+    report["advice"] = advice(report)
     report["notes"] = list(observations(report))
     return report
 
 
-def _others(chosen: Classifier, plan: Plan) -> Iterator[Classifier]:
-    """Load the classifier with each other backend and precision that the plan allows and this machine can run."""
+def _frame(pipeline: Pipeline, latency: Latency, frames: list[Pixels], what: str) -> FrameLatency:
+    stages = {stage: ms for stage, ms in pipeline.times.summary().items() if stage != "latency"}
+    return {**latency, "size": list(frames[0].shape[1::-1]), "frames": what, "stages": stages}
+
+
+def _others(chosen: Classifier, plan: Plan) -> Iterator[Recogniser]:
+    """Load the models with each other backend and precision that the plan allows and this machine can run."""
     for kind in BACKENDS.values():
         if plan.backend not in ("auto", kind.name):
             continue
@@ -116,7 +127,7 @@ def _others(chosen: Classifier, plan: Plan) -> Iterator[Classifier]:
             is_chosen = (kind.name, precision) == (chosen.backend.name, chosen.backend.precision)
             if plan.precision in ("auto", precision) and not is_chosen:
                 try:
-                    yield Classifier.load(plan.model, backend=kind.name, precision=precision, threads=plan.threads)
+                    yield Recogniser.load(plan.model, backend=kind.name, precision=precision, threads=plan.threads)
                 except (BackendError, GateError) as error:
                     if plan.backend != "auto":
                         raise

@@ -30,6 +30,17 @@ def result_cells(report: Report) -> tuple[list[str], list[list[str]]]:
     return [_COLUMNS[key][0] for key in keys], cells
 
 
+def frame_cells(report: Report) -> tuple[list[str], list[list[str]]]:
+    """Return headings and rows for a whole frame with each backend and precision."""
+    top1 = {(row["backend"], row["precision"]): f"{row['top1']:.2%}" for row in report["results"] if "top1" in row}
+    rows = [
+        [*key, f"{row['p50_ms']:.1f}", f"{row['p99_ms']:.1f}", top1.get(key, "not measured")]
+        for row in report["frames"]
+        if (key := (row["backend"], row["precision"]))
+    ]
+    return ["Backend", "Precision", "frame p50 ms", "frame p99 ms", "top-1"], rows
+
+
 def frame_lines(report: Report) -> list[str]:
     frame = report["frame"]
     lines = [
@@ -37,6 +48,11 @@ def frame_lines(report: Report) -> list[str]:
         f"p50 {frame['p50_ms']:.2f} ms, p90 {frame['p90_ms']:.2f} ms, p99 {frame['p99_ms']:.2f} ms, max "
         f"{frame['max_ms']:.2f} ms."
     ]
+    if stream := report.get("stream"):
+        lines.append(
+            f"In a 30 fps video of {stream['frames']}, searched as `run` does, a frame takes "
+            f"{stream['mean_ms']:.2f} ms on average (p99 {stream['p99_ms']:.2f} ms)."
+        )
     if paced := report.get("paced"):
         lines.append(
             f"Paced at {paced['fps']:g} fps, {paced['missed']} of {paced['frames']} frames missed their deadline."
@@ -47,6 +63,7 @@ def frame_lines(report: Report) -> list[str]:
     if limit := report.get("limit_gmac_per_s"):
         lines.append(
             f"This CPU's limit, in one large matrix product: {limit['fp32']:.0f} GMAC/s in FP32, "
-            f"{limit['int8']:.0f} in INT8."
+            f"{limit['int8']:.0f} in INT8. "
+            'The column "of limit" is the share of that rate which the network reaches.'
         )
     return lines

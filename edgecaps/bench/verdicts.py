@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edgecaps.bench.report import Latency, Report, Row
 from edgecaps.bench.timer import NOISY
+from edgecaps.export.gate import MAX_DROP
 
 
 def row_name(row: Row) -> str:
@@ -16,8 +17,32 @@ def _rows(report: Report) -> dict[str, Latency]:
     return rows | {f"a frame of {report['frame']['frames']}": report["frame"]}
 
 
+def advice(report: Report) -> str:
+    """Say in one sentence which backend and precision to use: the fastest for a whole frame that keeps its accuracy."""
+    top1 = {(row["backend"], row["precision"]): row["top1"] for row in report["results"] if "top1" in row}
+    best_top1 = max(top1.values(), default=0.0)
+    fastest, *others = sorted(report["frames"], key=lambda row: row["p50_ms"])
+    choice = next(
+        row for row in (fastest, *others) if top1.get((row["backend"], row["precision"]), 0) >= best_top1 - MAX_DROP
+    )
+    use = f"Use --backend {choice['backend']} --precision {choice['precision']}"
+    takes = f"{use}: a whole frame takes {choice['p50_ms']:.1f} ms"
+    if not others:
+        return f"{takes}, and nothing else was timed."
+    rival = others[0] if choice is fastest else fastest
+    against = f"{takes}, against {rival['p50_ms']:.1f} ms with {rival['backend']} {rival['precision']}"
+    if choice is not fastest:
+        loss = best_top1 - top1[rival["backend"], rival["precision"]]
+        return f"{against}, which loses {loss * 100:.1f} points of top-1."
+    is_close = rival["p50_ms"] / choice["p50_ms"] - 1 < max(choice["noise"], rival["noise"])
+    accuracy = f", at a top-1 of {top1[choice['backend'], choice['precision']]:.2%}" if top1 else ""
+    return f"{against}{', which is within the noise' if is_close else ''}{accuracy}."
+
+
 def observations(report: Report) -> Iterator[str]:
     results = report["results"]
+    if report["data"] is None:
+        yield "Accuracy was not measured. Add --data with a folder of labelled crops to see it beside each time."
     for int8 in (row for row in results if row["precision"] == "int8"):
         rivals = [
             row

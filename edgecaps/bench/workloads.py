@@ -40,6 +40,13 @@ def drawn_frames() -> list[Pixels]:
     return [cv2.resize(drive.frame(number), FRAME_SIZE) for number in range(30, 62, 2)]
 
 
+def drawn_video() -> list[Pixels]:
+    """Return consecutive frames with three signs in view, forwards and then backwards, so that they can loop."""
+    drive = Drive()
+    frames = [cv2.resize(drive.frame(number), FRAME_SIZE) for number in range(30, 46)]
+    return frames + frames[-2:0:-1]
+
+
 def frame_call(pipeline: Pipeline, images: Sequence[Pixels]) -> Callable[[], object]:
     """Return a call that detects, classifies and tracks the signs of one frame."""
     numbers, loop = itertools.count(), pipeline.loops[0]

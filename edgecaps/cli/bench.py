@@ -48,7 +48,7 @@ def bench(
     options.limit_threads(threads, uses_torch=True)
     from edgecaps.bench.report import read_report
     from edgecaps.bench.suite import Plan, run_bench
-    from edgecaps.bench.table import frame_lines, result_cells
+    from edgecaps.bench.table import frame_cells, frame_lines, result_cells
     from edgecaps.bench.verdicts import Budget
     from edgecaps.core.overwriting import refuse_overwriting
     from edgecaps.machine.info import in_words
@@ -65,7 +65,9 @@ def bench(
     if as_json:
         say_json(report)
     else:
-        say(in_words(report["machine"]), f"Classifier.classify with the resize; threads: {threads or 'default'}", "")
+        say(f"{in_words(report['machine'])}; threads: {threads or 'default'}", "", report["advice"], "")
+        show_table(*frame_cells(report), words=2)
+        say("", "Classifier.classify with the resize:")
         show_table(*result_cells(report), words=2)
         layers = report["layers"]["ms"] if "layers" in report else {}
         by_layer = [f"By layer, ms: {', '.join(f'{name} {ms:.3f}' for name, ms in layers.items())}."] if layers else []

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    data: Annotated[Path, typer.Option(metavar="DIR", help="Labelled crops, or road scenes with a gt.txt.")],
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Labelled crops, or road scenes with a gt.txt.")
+    ] = None,
+    drive: Annotated[Path | None, typer.Option(metavar="VIDEO", help="A drive to score against --truth.")] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FILE", help="Its table of time_s, sign and limit.")] = None,
+    country: options.Country = None,
     as_json: options.Json = False,
     html: options.Html = None,
     scene_range: options.SceneRange = None,
@@ -25,13 +30,19 @@ def evaluate(
     precision: options.Precision = "auto",
     threads: options.Threads = None,
 ) -> None:
-    """Measure accuracy on a test set."""
+    """Measure accuracy on a test set, or on a whole drive."""
     options.limit_threads(threads)
     from edgecaps.core.cards import DetectorCard
     from edgecaps.core.folder import open_folder
     from edgecaps.data.scenes import ground_truth_file
     from edgecaps.runtime import Recogniser
 
+    if drive is not None and truth is not None and not (data or html or scene_range):
+        with Recogniser.load(model, detector=detector, backend=backend, precision=precision, threads=threads) as loaded:
+            _drive(loaded, drive, truth, country, threads, as_json)
+        return
+    if data is None or drive or truth or country:
+        raise InputError("Give either --data, or --drive with --truth and perhaps --country.")
     are_scenes = ground_truth_file(data) is not None
     if are_scenes and html:
         raise InputError("--html shows a classifier's mistakes on crops, and this folder holds scenes. Leave it out.")
@@ -48,6 +59,40 @@ def evaluate(
             _scenes(recogniser, data, scene_range, ran_on, as_json)
         else:
             _crops(recogniser.classifier, data, ran_on, as_json, html)
+
+
+def _drive(
+    recogniser: "Recogniser", video: Path, table: Path, country: str | None, threads: int | None, as_json: bool
+) -> None:
+    from edgecaps.evaluation.drives import GRACE_S, read_truth, score_drive
+    from edgecaps.runtime import Event, Pipeline, Problem
+    from edgecaps.runtime.sources.choice import SourceSettings, open_source
+
+    truth, problems = read_truth(table, recogniser.classifier.card), []
+
+    def noting_problems(event: Event) -> Event:
+        if isinstance(event, Problem):
+            problems.append(event.message)
+        return event
+
+    with open_source(video, SourceSettings(threads=threads)) as source, progress_bars() as bars:
+        if source.is_live or source.stills:
+            raise InputError("--drive takes a video file. Record the camera first, or use --data for images.")
+        events = bars.track(Pipeline(source, recogniser, country=country), description="Events")
+        score = score_drive(map(noting_problems, events), truth)
+    if as_json:
+        say_json(dataclasses.asdict(score))
+    else:
+        say(
+            f"{score.signs} signs in {score.seconds:.0f} s: {score.right} right, {score.missed} missed, {score.wrong} "
+            f"wrong; {score.doubled} doubled and {score.false} false events ({score.false_per_hour:.1f} an hour)",
+            f"Of the {score.limit_seconds:.0f} s with a true limit: {score.limit_right:.1%} right, "
+            f"{score.limit_wrong:.1%} wrong, {score.limit_unknown:.1%} unknown",
+            f"{score.changes_in_time} of its {score.changes} changes were followed within {GRACE_S:g} s",
+        )
+    for message in problems:
+        complain(message)
+    raise typer.Exit(int(bool(problems)))
 
 
 def _scenes(recogniser: "Recogniser", data: Path, span: str | None, ran_on: dict[str, Any], as_json: bool) -> None:

@@ -17,6 +17,10 @@ def export(
     fp16: Annotated[bool, typer.Option("--fp16", help="Write the FP16 graph.")] = False,
     int8: Annotated[bool, typer.Option("--int8", help="Write the INT8 graphs, for the CPU and for TensorRT.")] = False,
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="Your crops, to calibrate and gate on.")] = None,
+    frame: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WxH", help="Also write the whole recogniser for frames of this size; may be repeated."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -35,6 +39,7 @@ def export(
 ) -> None:
     """Write ONNX graphs, and TensorRT engines where it is installed, each checked against its source."""
     from edgecaps.core.folder import BUILT_IN, Precision, open_folder
+    from edgecaps.core.frame_format import FrameSize
     from edgecaps.export.engines import build_engines
     from edgecaps.export.planning import export_model
 
@@ -52,6 +57,7 @@ def export(
         data,
         method,
         before_writing=lambda made: outcomes.add(build_engines(made, precisions, capability)) if engines else None,
+        frames=[FrameSize.parse(size) for size in frame or ()],
     )
     show_table(
         ("Model", "Graph", "Gated on", "size", "agreement", "top-1", "source top-1"),

@@ -38,6 +38,14 @@ Threads = Annotated[
         min=1, max=256, metavar="N", help="CPU threads.", show_default="up to 4 to recognise", rich_help_panel=_MODELS
     ),
 ]
+Country = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DE|FILE",
+        help="Add a country's implied limits, or those in a file.",
+        rich_help_panel="The speed limit in force",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a self-contained page.")]
 Scenes = Annotated[Path | None, typer.Option(metavar="DIR", help="Road scenes with a gt.txt, as GTSDB has them.")]

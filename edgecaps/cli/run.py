@@ -8,7 +8,8 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import urlencode
 
 import typer
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _DEFAULT_VIEW_ADDRESS = "127.0.0.1:8765"
 _STANDARD_STREAM = "-"
 _SOURCES, _REGIONS, _OUTPUTS = "Sources", "What to classify (by default, what the detector finds)", "Outputs"
+_LIMIT = "The speed limit in force"
 
 
 def _option(panel: str, *names: str, **settings: Any) -> Any:
@@ -33,7 +35,9 @@ def _option(panel: str, *names: str, **settings: Any) -> Any:
 def run(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SOURCE]...", help="Videos, images, folders of images, URLs or GStreamer pipelines."),
+        typer.Argument(
+            metavar="[SOURCE]...", help="Videos, images, folders of images, URLs, ros:/TOPIC or GStreamer pipelines."
+        ),
     ] = None,
     camera: Annotated[
         list[str] | None, _option(_SOURCES, metavar="N", help="A camera's index, /dev path or csi:N; may be repeated.")
@@ -50,6 +54,17 @@ def run(
     max_frames: Annotated[
         int | None, _option(_SOURCES, min=1, metavar="N", help="Stop each source after this many frames.")
     ] = None,
+    realtime: Annotated[
+        bool, _option(_SOURCES, "--realtime", help="Play recordings at their own pace, as --view does.")
+    ] = False,
+    country: options.Country = None,
+    forget_after: Annotated[
+        float, _option(_LIMIT, min=1, metavar="SECONDS", help="How long it holds without any sign in view.")
+    ] = 300,
+    search: Annotated[
+        Literal["auto", "full", "graph"],
+        _option(_REGIONS, help="full searches all of every frame, and graph uses the exported frame graph."),
+    ] = "auto",
     crops: Annotated[bool, _option(_REGIONS, "--crops", help="Each frame is one crop.")] = False,
     roi: Annotated[
         list[str] | None, _option(_REGIONS, metavar="X,Y,W,H", help="A fixed region; may be repeated.")
@@ -68,6 +83,17 @@ def run(
         str | None,
         _option(_OUTPUTS, metavar="HOST:PORT", help="Where to serve it.", show_default=_DEFAULT_VIEW_ADDRESS),
     ] = None,
+    can: Annotated[
+        str | None,
+        _option(_OUTPUTS, metavar="INTERFACE:CHANNEL", help="Send the limit on CAN, such as socketcan:can0."),
+    ] = None,
+    can_ids: Annotated[
+        str | None, _option(_OUTPUTS, metavar="LIMIT,SIGN", help="Its two identifiers.", show_default="0x4E0,0x4E1")
+    ] = None,
+    can_bitrate: Annotated[
+        int | None, _option(_OUTPUTS, metavar="BIT/S", help="For adapters that are set when opened, such as slcan.")
+    ] = None,
+    ros: Annotated[bool, _option(_OUTPUTS, "--ros", help="Publish detections, the limit and health on ROS 2.")] = False,
     model: options.Model = None,
     detector: options.DetectorFolder = None,
     backend: options.Backend = "auto",
@@ -91,14 +117,16 @@ def run(
     log_path = None if jsonl in (None, _STANDARD_STREAM) else Path(str(jsonl))
     refuse_overwriting(
         outputs=[log_path, *(video_paths(save, len(addresses) or 1) if save else ())],
-        inputs=[*map(str, addresses), "/dev/stdin" if boxes == _STANDARD_STREAM else boxes, model, detector],
+        inputs=[*map(str, addresses), "/dev/stdin" if boxes == _STANDARD_STREAM else boxes, model, detector, country],
     )
     view_address = view_address or (_DEFAULT_VIEW_ADDRESS if view else None)
+    bus = _can_address(can, can_ids, can_bitrate)
+    targets = {"jsonl": jsonl, "save": save, "view": view_address, "can": bus, "ros": "edgecaps" if ros else None}
     settings = SourceSettings(_size(size), fps, wait, threads)
 
     with ExitStack() as stack:
         opened = [stack.enter_context(open_source(address, settings)) for address in addresses]
-        opened = opened or [_demo(loop, paced=view_address is not None or stderr.is_terminal)]
+        opened = opened or [_demo(loop)]
         pipeline = Pipeline.open(
             opened,
             _regions(crops, roi, boxes, opened[0]),
@@ -110,13 +138,17 @@ def run(
             rotate=rotate,
             flip=flip,
             max_frames=max_frames,
+            realtime=realtime or view_address is not None or (demo and (stderr.is_terminal or ros or can is not None)),
+            country=country,
+            forget_after_s=forget_after,
+            search=search,
         )
         stack.enter_context(pipeline)
         pipeline.on_progress = stack.enter_context(Watchdog()).feed
         _stop_on_signals(pipeline)
         display = RunDisplay(pipeline, owns_stdout=jsonl != _STANDARD_STREAM)
         stack.callback(display.show_summary)
-        with open_outputs(pipeline, {"jsonl": jsonl, "save": save, "view": view_address}, display) as outputs:
+        with open_outputs(pipeline, targets, display) as outputs:
             for event in pipeline:
                 outputs.write(event)
     raise typer.Exit(int(outputs.problems > 0))
@@ -129,6 +161,13 @@ def _addresses(sources: Sequence[str], cameras: Sequence[str], demo: bool) -> li
     if bool(addresses) == demo:
         raise InputError("Give either sources and cameras (SOURCE, --camera N), or --demo.")
     return addresses
+
+
+def _can_address(bus: str | None, ids: str | None, bitrate: int | None) -> str | None:
+    settings = urlencode({key: value for key, value in (("ids", ids), ("bitrate", bitrate)) if value is not None})
+    if settings and bus is None:
+        raise InputError("--can-ids and --can-bitrate are for --can. Add it, or leave them out.")
+    return f"{bus}?{settings}" if settings else bus
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -149,13 +188,13 @@ def _stop_on_signals(pipeline: "Pipeline") -> None:
         signal.signal(number, stop)
 
 
-def _demo(loop: bool, paced: bool) -> "Source":
+def _demo(loop: bool) -> "Source":
     from edgecaps.data.drawn.drive import FPS, Drive
     from edgecaps.runtime import Frames
 
-    drive = Drive()
+    drive = Drive.demo()
     numbers = itertools.cycle(range(drive.frames)) if loop else range(drive.frames)
-    return Frames(map(drive.frame, numbers), FPS, paced, name="demo")
+    return Frames(map(drive.frame, numbers), FPS, name="demo")
 
 
 def _regions(crops: bool, rois: list[str] | None, boxes: str | None, source: "Source") -> "Regions | None":

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from edgecaps.cli.terminal import complain, note, printable, say, show_table, stderr
-from edgecaps.runtime import Event, FrameResult, HealthEvent, Pipeline, Problem
+from edgecaps.runtime import Event, FrameResult, HealthEvent, LimitEvent, PassedEvent, Pipeline, Problem
 from edgecaps.runtime.outputs.base import Output
 
 
@@ -41,11 +41,18 @@ class RunDisplay(Output[Callable[[], None]]):
         if isinstance(event, HealthEvent):
             self._status = f"{where}camera {event.state}"
             return partial(note, f"{event.source if where else 'Camera'}: {event.state}")
-        if isinstance(event, FrameResult):
+        if isinstance(event, PassedEvent):
+            return None
+        if isinstance(event, LimitEvent):
+            words = f"{event.kmh} km/h" if event.kmh else event.state
+            words += f", or {event.conditional_kmh} km/h if its plate applies" if event.conditional_kmh else ""
+            line = None if event.cause == "start" else f"{where}{event.time_s:.1f} s: in force: {words} ({event.cause})"
+        elif isinstance(event, FrameResult):
             line = self._frame_line(event, where)
         else:
-            prediction = event.prediction
-            line = f"{where}frame {event.frame}: sign {event.track_id} is {prediction.label} ({prediction.score:.2f})"
+            reading = f"{event.prediction.label} ({event.prediction.score:.2f})"
+            mounting = ", a zone" * event.zone + ", with a plate" * event.plate
+            line = f"{where}frame {event.frame}: sign {event.track_id} is {reading}{mounting}"
         return partial(say, line) if line and self._owns_stdout else None
 
     def write(self, item: Callable[[], None]) -> None:

@@ -19,7 +19,7 @@ def train(
         Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="The model folder to make.")
     ],
     arch: Annotated[
-        Literal["edge", "multiscale", "baseline", "mscnn", "linear", "detector"] | None,
+        Literal["edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting"] | None,
         typer.Option(show_default="edge"),
     ] = None,
     routing: Annotated[int | None, typer.Option(min=1, max=32, help="Routing rounds.", show_default="3")] = None,
@@ -44,6 +44,9 @@ def train(
     ] = None,
     photographs: Annotated[
         Path | None, typer.Option(metavar="DIR", help="More signs of the catalogue, annotated in Pascal VOC.")
+    ] = None,
+    mountings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For --arch mounting: the scenes' zones and plates.")
     ] = None,
     partner: Annotated[
         Path | None,
@@ -100,7 +103,7 @@ def train(
         scenes=tuple(find_scenes(scenes, scene_range, more_labels)) if scenes else (),
         start_from=source,
         all_signs=all_signs,
-        materials=Materials(artwork, tuple(fonts or ()), photographs),
+        materials=Materials(artwork, tuple(fonts or ()), photographs, mountings),
         partner=partner,
     )
     with progress_bars() as bars:

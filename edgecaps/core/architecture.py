@@ -1,6 +1,6 @@
 """A network described as data. PyTorch and the ONNX writer both build from it, and a model folder stores it."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -73,6 +73,19 @@ class BoxHead(Record):
     cell_px: PositiveInt
 
 
+class Outline(Protocol):
+    """What a backend must know of a graph: one network's, or a whole frame's."""
+
+    @property
+    def input_hw(self) -> tuple[int, int]: ...
+
+    def output_shape(self) -> tuple[int, ...]: ...
+
+    def batch_sizes(self, on_gpu: bool) -> tuple[int, ...]: ...
+
+    def convolutions(self) -> list[Conv]: ...
+
+
 class Architecture(Record):
     name: str
     input_hw: tuple[PositiveInt, PositiveInt]
@@ -92,6 +105,9 @@ class Architecture(Record):
                 raise ValueError(f"layer {layer.name} reads a layer that does not come before it")
             known.add(layer.name)
         return self
+
+    def batch_sizes(self, on_gpu: bool) -> tuple[int, ...]:
+        return self.head.gpu_batch_sizes if on_gpu else self.head.cpu_batch_sizes
 
     def convolutions(self) -> list[Conv]:
         """Return the convolutions that run in low precision. A detector's last one belongs to its head."""

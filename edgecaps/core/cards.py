@@ -64,6 +64,8 @@ class ClassifierCard(_Card):
     least_border_px: int = Field(default=LEAST_BORDER_PX, ge=0)
     resize: Literal["bilinear_then_area"] = "bilinear_then_area"
     """How training crops were brought to the input size; see `edgecaps.core.crops.resize_crop`."""
+    frames: dict[str, str] = Field(default_factory=dict)
+    """For each size of frame graph in the folder, such as "1920x1080", the fingerprint of the models inside it."""
 
     @model_validator(mode="after")
     def _one_label_a_class(self) -> "ClassifierCard":

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from edgecaps.core.cards import FORMAT_VERSION, Card, ClassifierCard, DetectorCard, card_from_fields
 from edgecaps.core.errors import ModelChangedError, ModelError
 from edgecaps.core.files import sha256
+from edgecaps.core.mountings import MOUNTING_LABELS
 
 BUILT_IN = Path(__file__).resolve().parent.parent / "pretrained"
 
@@ -18,8 +19,12 @@ CARD = "model.json"
 WEIGHTS = "weights.safetensors"
 CALIBRATION = "calibration.json"
 SELF_CHECK = "self_check.safetensors"
+LABELS = "labels.txt"
 DETECTOR = "detector"
 """The subfolder for a detector that goes with the classifier."""
+MOUNTING = "mounting"
+"""The subfolder for the network that tells zones and plates."""
+COMPANIONS = (DETECTOR, MOUNTING)
 
 Precision = Literal["fp32", "fp16", "int8"]
 Target = Literal["cpu", "tensorrt"]
@@ -77,6 +82,9 @@ class ModelFolder(Generic[_Card_co]):
     def _remedy(self, name: str) -> str:
         if name == CALIBRATION:
             return "Copy the model folder again, or make new ranges with: edgecaps export --int8 --data DIR"
+        if name.startswith("frame_"):
+            flag = next((f" --{precision}" for precision in PRECISIONS[1:] if precision in name), "")
+            return f"Run: edgecaps export --model {shlex.quote(str(self.path))} --frame {name.split('_')[1]}{flag}"
         if name not in (*GRAPH_PRECISIONS, SELF_CHECK):
             return "Copy the model folder again."
         flag = "" if GRAPH_PRECISIONS.get(name, "fp32") == "fp32" else f" --{GRAPH_PRECISIONS[name]}"
@@ -127,3 +135,12 @@ def open_detector(path: Path | str | None = None) -> ModelFolder[DetectorCard]:
     if not isinstance(folder.card, DetectorCard):
         raise ModelError(f"{folder.path} holds a classifier, where a detector is needed. Give a detector's folder.")
     return ModelFolder(folder.path, folder.card)
+
+
+def open_mounting_reader(path: Path | str | None = None) -> ModelFolder[ClassifierCard]:
+    """Open the network for zones and plates that is stored with a classifier, or else the built-in one."""
+    own = (BUILT_IN if path is None else Path(path)) / MOUNTING
+    folder = open_classifier(own if own.exists() else BUILT_IN / MOUNTING)
+    if folder.card.labels != MOUNTING_LABELS:
+        raise ModelError(f"{folder.path} does not tell zones and plates. Train it with --arch mounting, or remove it.")
+    return folder

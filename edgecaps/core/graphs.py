@@ -41,18 +41,27 @@ class GraphWriter:
         self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
         return name
 
+    def inline(self, model: onnx.ModelProto, prefix: str, source: str) -> str:
+        """Append a whole graph under prefixed names, reading `source` as its input. Return its output."""
+        part = GraphWriter.rewriting(model)
+        self.constants |= {prefix + name: value for name, value in part.constants.items()}
+        for node in model.graph.node:
+            inputs = (source if name == model.graph.input[0].name else prefix + name for name in node.input)
+            self.add_like(node, node.op_type, prefix + node.name, *inputs)
+        return prefix + str(model.graph.output[0].name)
+
     def add_like(self, node: onnx.NodeProto, op: str, name: str, *inputs: Input) -> str:
         """Append a node with the attributes of another."""
         return self.add(op, name, *inputs, **{a.name: helper.get_attribute_value(a) for a in node.attribute})
 
-    def finish(self, graph_input: onnx.ValueInfoProto, graph_output: onnx.ValueInfoProto) -> onnx.ModelProto:
-        """Nodes and constants that the output does not depend on are left out."""
-        used = {graph_output.name}
+    def finish(self, graph_input: onnx.ValueInfoProto, *graph_outputs: onnx.ValueInfoProto) -> onnx.ModelProto:
+        """Nodes and constants that no output depends on are left out."""
+        used = {output.name for output in graph_outputs}
         for node in reversed(self.nodes):
-            used.update(node.input if node.name in used else ())
+            used.update((node.name, *node.input) if used.intersection(node.output) else ())
         nodes = [node for node in self.nodes if node.name in used]
         constants = [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in used]
-        graph = helper.make_graph(nodes, "edgecaps", [graph_input], [graph_output], constants)
+        graph = helper.make_graph(nodes, "edgecaps", [graph_input], list(graph_outputs), constants)
         return helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION, producer_name="edgecaps"
         )

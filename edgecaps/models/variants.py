@@ -10,6 +10,7 @@ from functools import partial
 from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, LinearHead, MaxPool
 from edgecaps.core.cells import CELL_VALUES
 from edgecaps.core.errors import InputError
+from edgecaps.core.mountings import MOUNTING_LABELS
 
 CLASSIFIERS = ("edge", "multiscale", "baseline", "mscnn", "linear")
 PAPER = ("multiscale", "baseline", "mscnn")
@@ -97,3 +98,17 @@ def detector(width: float = 1.0) -> Architecture:
         Conv(name="boxes", sources=("reduce", "context"), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
     )
     return Architecture(name="detector", input_hw=(224, 256), normalise="sqrt", layers=layers, head=head)
+
+
+def mounting(width: float = 1.0) -> Architecture:
+    """It reads a limit's surroundings. Boards and plates are coarse shapes, so a tenth of `edge` is enough."""
+    conv = partial(_conv, width=width)
+    layers = (
+        _normed(conv("stem", INPUT, 16, 4, 2), padding=0),
+        _normed(conv("fine", "stem", 32, 3, 2), padding=0),
+        _normed(conv("middle", "fine", 32, 3)),
+        _normed(conv("coarse", "middle", 48, 3, 2), padding=0),
+        _normed(conv("whole", "coarse", 64, 4), padding=0),
+    )
+    head = LinearHead(classes=len(MOUNTING_LABELS))
+    return Architecture(name="mounting", input_hw=(40, 40), normalise="log_standardise", layers=layers, head=head)

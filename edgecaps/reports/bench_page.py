@@ -1,15 +1,16 @@
 """`edgecaps bench --html`"""
 
 from pathlib import Path
+from typing import cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from edgecaps.bench.report import Report
-from edgecaps.bench.table import frame_lines, result_cells
+from edgecaps.bench.table import frame_cells, frame_lines, result_cells
 from edgecaps.machine.info import in_words
-from edgecaps.reports.page import chart_style, data_url, png, write_page
+from edgecaps.reports.page import chart_style, data_url, half_width_axes, png, write_page
 
 _CAPSULE_LAYERS = ("votes", "routing")
 
@@ -19,7 +20,7 @@ def write_bench_page(path: Path, report: Report) -> None:
     layers = report["layers"]["ms"] if "layers" in report else {}
     share = sum(layers.get(name, 0) for name in _CAPSULE_LAYERS) / sum(layers.values()) if "votes" in layers else None
     with chart_style():
-        pictures = {"latency": data_url(png(_latency(report))), "breakdown": data_url(png(_breakdown(report)))}
+        pictures = {name: data_url(png(figure)) for name, figure in _charts(report).items()}
     write_page(
         path,
         "bench.html",
@@ -30,16 +31,29 @@ def write_bench_page(path: Path, report: Report) -> None:
         rows=rows,
         lines=frame_lines(report),
         routing_share=share,
-        **pictures,
+        frame_table=frame_cells(report),
+        pictures=pictures,
     )
 
 
-def _latency(report: Report) -> Figure:
-    figure, results = Figure((10, 3.6)), report["results"]
-    spread, throughput = figure.subplots(1, 2)
+def _charts(report: Report) -> dict[str, Figure]:
+    axes = {name: half_width_axes() for name in ("frame", "stream", "spread", "throughput", "layers")}
+    for name, title, frame in (
+        ("frame", "A whole frame", report["frame"]),
+        ("stream", "A frame of a video", report["stream"]),
+    ):
+        _bars(axes[name], {stage: times["p50_ms"] for stage, times in frame["stages"].items()}, f"{title} (median)")
+    _latency(report, axes["spread"], axes["throughput"])
+    if layers := report.get("layers"):
+        _bars(axes["layers"], layers["ms"], f"One crop (onnxruntime {layers['precision']})")
+    return {name: cast(Figure, one.figure) for name, one in axes.items() if one.has_data()}
+
+
+def _latency(report: Report, spread: Axes, throughput: Axes) -> None:
+    results = report["results"]
     for pair in dict.fromkeys((row["backend"], row["precision"]) for row in results):
         rows = [row for row in results if (row["backend"], row["precision"]) == pair]
-        spread.plot(rows[0]["percentiles_ms"], range(1, 101))
+        spread.plot(rows[0]["percentiles_ms"], range(1, 101), label=" ".join(pair))
         throughput.plot(
             [row["batch"] for row in rows], [row["crops_per_s"] for row in rows], "o-", label=" ".join(pair)
         )
@@ -52,8 +66,8 @@ def _latency(report: Report) -> Figure:
     throughput.set(
         xlabel="batch", ylabel="crops a second", xticks=sorted({row["batch"] for row in results}), ylim=(0, None)
     )
-    figure.legend(loc="outside upper center", ncols=4)
-    return figure
+    spread.legend()
+    throughput.legend()
 
 
 def _bars(axes: Axes, times_ms: dict[str, float], title: str) -> None:
@@ -61,12 +75,3 @@ def _bars(axes: Axes, times_ms: dict[str, float], title: str) -> None:
     axes.bar_label(axes.barh(list(times_ms), list(times_ms.values()), color=colours), fmt=" %.3f")
     axes.invert_yaxis()
     axes.set(title=title, xlabel="ms", xmargin=0.15)
-
-
-def _breakdown(report: Report) -> Figure:
-    figure = Figure((10, 3.4))
-    stages = {stage: times["p50_ms"] for stage, times in report["frame"]["stages"].items()}
-    _bars(figure.add_subplot(1, 2, 1), stages, "A frame, by stage (median)")
-    if layers := report.get("layers"):
-        _bars(figure.add_subplot(1, 2, 2), layers["ms"], f"One crop, by layer (onnxruntime {layers['precision']})")
-    return figure

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from edgecaps.core.files import write_whole
@@ -23,6 +24,11 @@ _STYLE: Any = {
 def chart_style() -> Any:
     """A context in which to draw and save figures."""
     return matplotlib.rc_context(_STYLE)
+
+
+def half_width_axes() -> Axes:
+    """Return axes in a figure of their own. Two fit side by side on a laptop, and one is readable on a phone."""
+    return Figure((4.2, 3)).subplots()
 
 
 def png(figure: Figure) -> bytes:

@@ -18,8 +18,8 @@ def through_another_camera(patch_bgr: Pixels, rng: np.random.Generator) -> Pixel
     saturation = rng.uniform(0.3, 0.8) if rng.random() < 0.2 else rng.uniform(0.75, 1.9)
     patch = cv2.transform(patch_bgr, saturation_matrix(saturation) + rng.normal(0, 0.03, (3, 3)))
     curve = _LEVELS ** math.exp(rng.uniform(-0.6, 0.35)) * np.exp(rng.uniform(-0.5, 0.5) + rng.uniform(-0.13, 0.13, 3))
-    haze = rng.uniform(0, 0.4) if rng.random() < 0.15 else 0
-    patch = cv2.LUT(patch, ((curve * (1 - haze) + 0.6 * haze) * 255).clip(0, 255).astype(np.uint8))
+    haze = rng.uniform(0, 0.6) if rng.random() < 0.28 else 0
+    patch = cv2.LUT(patch, ((curve * (1 - haze) + rng.uniform(0.3, 0.85) * haze) * 255).clip(0, 255).astype(np.uint8))
     softness = rng.random()
     if softness < 0.25:
         patch = cv2.GaussianBlur(patch, (5, 5), sigmaX=rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.8))

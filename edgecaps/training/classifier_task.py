@@ -110,6 +110,8 @@ class ClassifierTask:
         # In grey, a town's yellow sign is just a board with a name on it.
         coloured = [at for label, at in self._positions.items() if label in BY_LABEL and BY_LABEL[label].kind == "town"]
         self._needs_colour = torch.isin(self._targets, torch.tensor(coloured, device=device))
+        by_kind = np.repeat([False, *(kind.needs_colour for kind in synthetic)], [len(paths), *counts])
+        self._needs_colour |= torch.from_numpy(by_kind).to(device)
         self._sampler = Sampler(self._chances(targets, synthetic, counts), device)
         self.memory = {} if self._plain else {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)

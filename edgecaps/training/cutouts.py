@@ -8,7 +8,7 @@ import numpy as np
 from rich.progress import Progress
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import CATALOGUE, ENDS, GTSRB, LIMITS
+from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
@@ -27,10 +27,12 @@ _STORED_PX = 48
 _FAINTEST = 7
 """Without its own surroundings, a sign with less contrast than this is just a patch to imagine signs in."""
 _PHOTOS_PER_SCENE = 30
-_DRAWINGS_PER_SCENE = 10
+_DRAWINGS_PER_SCENE = 16
 _ONE_OF_A_KIND = [sign for sign in GTSRB if sign.label in ("priority road", "give way", "stop", "no entry")]
 """Classes whose look no other class shares, so a balance by class would leave that look rare."""
-_PHOTO_SHARE, _DRAWN_SHARE = 0.5, 0.32
+_SLANTED_SHARE, _SLANTS = 0.25, (0.55, 1.35)
+"""Some signs are seen from the side, or in a picture that was stretched. These are their widths over their heights."""
+_PHOTO_SHARE, _DRAWN_SHARE = 0.45, 0.37
 """Of the cutouts. The rest are no signs."""
 
 
@@ -66,7 +68,8 @@ class Cutouts:
         rng, designer, count = np.random.default_rng(0), materials.designer(), scenes * _DRAWINGS_PER_SCENE
         self._photos = _cut_out_photos(crops, scenes * _PHOTOS_PER_SCENE, materials, rng, progress)
         boards = [sign for sign in CATALOGUE if sign.is_board]
-        signs = [*GTSRB, *_ONE_OF_A_KIND * 2, *LIMITS * 2, *ENDS, *boards * 5]
+        blank = [BY_LABEL["no vehicles"], BY_LABEL["end of all restrictions"]]  # these have the least to be found by
+        signs = [*GTSRB, *_ONE_OF_A_KIND * 2, *LIMITS * 2, *ENDS * 2, *blank * 6, *boards * 5]
         designs = (designer.sign(signs[at], rng) for at in rng.integers(len(signs), size=count).tolist())
         self._drawn = [design._replace(image_bgra=resize_crop(design.image_bgra, _STORED_PX)) for design in designs]
         kinds = (foreign.draw_non_sign, foreign.draw_non_sign, foreign.draw_other_shape)
@@ -83,7 +86,7 @@ class Cutouts:
         turn = cv2.getRotationMatrix2D((_STORED_PX / 2 - 0.5,) * 2, rng.normal(0, 4.5), 1)
         sizes_px = (7 if design.aspect <= 1 else 10, 31) if rng.random() < 0.93 else (48, 90)
         longer = math.exp(rng.uniform(*np.log(sizes_px)))
-        aspect = design.aspect * min(1.12, rng.normal(0.98, 0.11))
+        aspect = design.aspect * (rng.uniform(*_SLANTS) if rng.random() < _SLANTED_SHARE else rng.normal(1, 0.08))
         size = (max(5, round(longer * min(aspect, 1))), max(5, round(longer / max(aspect, 1))))
         art = cv2.warpAffine(design.image_bgra, turn, (_STORED_PX, _STORED_PX))
         art = cv2.resize(art, size, interpolation=cv2.INTER_AREA)
@@ -93,7 +96,8 @@ class Cutouts:
         art = art.astype(np.float32)
         own_light = art[..., :3].sum() / 3 / (art[..., 3].sum() / 255) + 1
         art[..., :3] *= min(3, (light / own_light) ** rng.uniform(0, 0.7)) * rng.uniform(0.7, 1.4)
-        return Cutout(np.minimum(art, art[..., 3:]), True, None)
+        board = np.full(3, light * rng.uniform(0.7, 1.5)).clip(0, 255) if rng.random() < 0.06 else None
+        return Cutout(np.minimum(art, art[..., 3:]), True, board)
 
 
 def _cut_out_photos(crops: CropSet, count: int, materials: Materials, rng: Rng, progress: Progress) -> list[Design]:

@@ -17,6 +17,7 @@ from edgecaps.models.weights import weights_from_network
 from edgecaps.runtime import Classifier, Detector, Recogniser
 from edgecaps.training.classifier_task import ClassifierTask, scores_of
 from edgecaps.training.job import Job
+from edgecaps.training.mounting_task import MountingTask
 
 KEPT_SHARE = 0.995
 """The threshold accepts this share of the validation crops."""
@@ -29,7 +30,7 @@ _PROOF_CROPS = 1024
 
 def finish_classifier(
     network: Network,
-    task: ClassifierTask,
+    task: ClassifierTask | MountingTask,
     class_ids: tuple[int, ...],
     labels: tuple[str, ...],
     record: dict[str, Any],
@@ -49,9 +50,9 @@ def finish_classifier(
     step = -(-len(best) // _PROOF_CROPS)
     inputs = task.validation[::step]
     export = _first_export(
-        network, card, Samples(f"{len(inputs):,} real held-out crops", inputs, task.validation_targets[::step])
+        network, card, Samples(f"{len(inputs):,} held-out crops", inputs, task.validation_targets[::step])
     )
-    export.calibrate(Samples(f"{len(task.sample):,} real training crops", task.sample))
+    export.calibrate(Samples(f"{len(task.sample):,} training crops", task.sample))
     return export.write(output)
 
 

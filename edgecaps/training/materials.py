@@ -18,6 +18,7 @@ class Materials:
     artwork: Path | None = None
     fonts: tuple[Path, ...] = ()
     photographs: Path | None = None
+    mountings: Path | None = None
 
     def designer(self) -> Designer:
         return Designer(Typefaces(self.fonts), Artwork(self.artwork, CANVAS_PX))

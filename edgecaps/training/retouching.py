@@ -10,8 +10,8 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.crops import LEAST_BORDER_PX, resize_crop
-from edgecaps.data.drawn.canvas import WHITE, Canvas, paste
-from edgecaps.data.drawn.designs import cross_out
+from edgecaps.data.drawn.canvas import BLACK, WHITE, Canvas, paste
+from edgecaps.data.drawn.designs import cross_out, strike
 from edgecaps.training.camera import through_codec
 
 _CANVAS_PX = 96
@@ -49,6 +49,24 @@ def repaint(crop_bgr: Pixels, draw: Callable[[Canvas], None], rng: np.random.Gen
     darkness = rng.uniform(0.4, 0.85) if erase else rng.uniform(0.25, 0.6)
     inked = blank * (1 - coverage(ink, rng.uniform(0.5, 0.95)) * darkness)
     inside[:] = (inked + rng.normal(0, 0.012 * paper.mean(), inked.shape)).clip(0, 255)
+    return result
+
+
+def ended(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return a limit as its own end: with a black ring, and struck through with hairlines."""
+    result, disc, lines = crop_bgr.copy(), Canvas(_CANVAS_PX), Canvas(_CANVAS_PX)
+    inside = inside_border(result)
+    disc.disc(0, 0, 1.05, WHITE)
+    strike(lines, BLACK, rng, has_hairlines=rng.random() < 0.7)
+    on_disc, on_lines = (
+        cv2.resize(canvas.image[..., 3], inside.shape[1::-1], interpolation=cv2.INTER_AREA)[..., None] / 255
+        for canvas in (disc, lines)
+    )
+    # The green channel sees red paint as dark. Take away the ring's remaining redness too, and keep the light's tint.
+    green, red = inside[..., 1:2].astype(float), inside[..., 2:].astype(float)
+    tint = np.percentile(inside.reshape(-1, 3), 90, 0) + 1
+    black = (green - 0.4 * (red * tint[1] / tint[2] - green).clip(0)).clip(0.6 * green) * tint / tint[1]
+    inside[:] = ((inside + (black - inside) * on_disc) * (1 - 0.8 * on_lines)).clip(0, 255)
     return result
 
 

@@ -15,8 +15,9 @@ from edgecaps.core.cells import CELL_VALUES
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.folder import CARD, ModelFolder
 from edgecaps.core.folder_writing import refuse_stray_files
-from edgecaps.data.crop_sets import find_crops
-from edgecaps.data.scenes import hold_out
+from edgecaps.core.mountings import MOUNTING_LABELS
+from edgecaps.data.crop_sets import CropSet, find_crops
+from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.models import variants
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder
@@ -26,31 +27,29 @@ from edgecaps.training.finish import finish_classifier, finish_detector
 from edgecaps.training.job import Job
 from edgecaps.training.journal import journal
 from edgecaps.training.loop import CHECKPOINT, fit
+from edgecaps.training.mounting_task import MountingTask
 from edgecaps.training.process_group import ProcessGroup, join_process_group
 
 _EMPTY_CELL_LOGIT = -4.5
+_ON_SCENES = {"detector": variants.detector, "mounting": variants.mounting}
+_MOUNTING_CLASSES = (tuple(range(len(MOUNTING_LABELS))), MOUNTING_LABELS)
 
 
 def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFolder[Card] | None:
     """Run or resume a job. Under `torchrun`, only the first process gets the folder."""
-    recipe, is_detector = job.recipe, job.recipe.arch == "detector"
+    recipe = job.recipe
     crops = find_crops(job.data, "train")
     if crops.folder.name.casefold() == "test" or crops.folder.parent.name.casefold() == "final_test":
         raise TrainingError(f"{crops.folder} is a test set. Give --data the folder above it, or the training set.")
-    if is_detector and not job.scenes:
-        raise TrainingError("The detector trains on road scenes. Add --scenes with a GTSDB-style folder.")
+    if recipe.arch in _ON_SCENES and not job.scenes:
+        raise TrainingError(f"The {recipe.arch} network trains on road scenes. Add --scenes with a GTSDB-style folder.")
     scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
-    class_ids, labels = class_table(crops, job)
+    class_ids, labels = _MOUNTING_CLASSES if recipe.arch == "mounting" else class_table(crops, job)
     with join_process_group() as group, _claim(job.output, group):
         progress.console.print(f"Training {recipe.arch} on {group.device}, with {crops.description}.", markup=False)
         torch.manual_seed(recipe.seed)
         network = _first_network(job, labels).to(group.device)
-        architecture = network.architecture
-        task = (
-            DetectorTask(crops, scenes, architecture, job, group.device, progress)
-            if is_detector
-            else ClassifierTask(crops, scenes[0], architecture, job, group, progress)
-        )
+        task = _task(job, crops, scenes, network.architecture, group, progress)
         task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
         with journal(job.output, progress.console, enabled=group.leads) as report:
             checkpoint = job.output / CHECKPOINT
@@ -64,19 +63,34 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
             "history": history,
         }
         folder: ModelFolder[Card]
-        if isinstance(task, ClassifierTask):
-            folder = finish_classifier(network, task, class_ids, labels, record, job.output)
-        else:
+        if isinstance(task, DetectorTask):
             folder = finish_detector(network, scenes, record, job)
+        else:
+            folder = finish_classifier(network, task, class_ids, labels, record, job.output)
         checkpoint.unlink()
         return folder
+
+
+def _task(
+    job: Job,
+    crops: CropSet,
+    scenes: tuple[list[Scene], list[Scene]],
+    architecture: Architecture,
+    group: ProcessGroup,
+    progress: Progress,
+) -> ClassifierTask | DetectorTask | MountingTask:
+    if job.recipe.arch == "detector":
+        return DetectorTask(crops, scenes, architecture, job, group.device, progress)
+    if job.recipe.arch == "mounting":
+        return MountingTask(scenes, architecture, job, group.device, progress)
+    return ClassifierTask(crops, scenes[0], architecture, job, group, progress)
 
 
 def _architecture(job: Job, classes: int) -> Architecture:
     recipe = job.recipe
     if job.start_from is None:
-        if recipe.arch == "detector":
-            return variants.detector(recipe.width)
+        if recipe.arch in _ON_SCENES:
+            return _ON_SCENES[recipe.arch](recipe.width)
         return variants.classifier(recipe.arch, classes, recipe.routing, recipe.width)
     source = job.start_from.card.architecture
     changes = {

@@ -36,6 +36,8 @@ class SyntheticCrops:
     most: int
     """How many different ones to make at most."""
     make: Callable[[Rng], Example]
+    needs_colour: bool = False
+    """Whether they could be taken for another class in grey."""
 
 
 def _pick(items: Sequence[T], rng: Rng) -> T:
@@ -100,10 +102,11 @@ class SignMaker:
             SyntheticCrops("compressed signs", 0.03, 7000, self._compressed),
             SyntheticCrops("drawn signs", 0.045, 8000, partial(self._drawn, plain)),
             SyntheticCrops("drawn limits", 0.11 * scale, 26000, partial(self._drawn, LIMITS)),
-            SyntheticCrops("drawn ends", 0.065 * scale, 16000, partial(self._drawn, ENDS)),
+            SyntheticCrops("drawn ends", 0.055 * scale, 14000, partial(self._drawn, ENDS)),
             SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
             SyntheticCrops("repainted limits", 0.045, 11000, self._repainted_limit),
             SyntheticCrops("repainted ends", 0.012 * scale, 3000, self._repainted_end),
+            SyntheticCrops("black-ringed ends", 0.035 * scale, 9000, self._black_ringed_end, needs_colour=True),
             SyntheticCrops("weights and heights", 0.045 * scale, 12000, partial(self._unknown, designer.measure_sign)),
             SyntheticCrops("repainted look-alikes", 0.015, 4000, self._repainted_look_alike),
             SyntheticCrops("other numbers", 0.022 * scale, 6000, partial(self._unknown, designer.other_number)),
@@ -160,6 +163,16 @@ class SignMaker:
         sign = _pick([sign for sign in ENDS if sign.kmh is not None], rng)
         blank = max((self._real(BY_LABEL["end of all restrictions"], rng) for _ in range(2)), key=len)
         return retouching.repaint(blank, self._number(sign.kmh, rng, zoom=1.15), rng, erase=False), sign
+
+    def _black_ringed_end(self, rng: Rng) -> Example:
+        sign = _pick([*LIMITS, *self._photographed_limits], rng)
+        if rng.random() < 0.6:
+            crop = self._studio.shoot(self._designer.black_ringed_end(sign.kmh or 0, rng), rng, _READABLE_PX)
+        elif sign in self._paths:
+            crop = retouching.ended(max((self._real(sign, rng) for _ in range(3)), key=len), rng)
+        else:
+            crop = retouching.ended(self._repainted(self._number(sign.kmh, rng), rng), rng)
+        return crop, BY_LABEL[f"end of {sign.label}"]
 
     def _repainted_look_alike(self, rng: Rng) -> Example:
         if rng.random() < 0.35:

@@ -12,15 +12,18 @@ import sys
 import threading
 import time
 import zlib
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 
+from edgecaps.core.errors import EdgecapsError, InputError
 from edgecaps.video.blank import is_blank
 from edgecaps.video.decoding import Decoded, Decoder, Mishap, main_video_stream
 from edgecaps.video.messages import GRACE_S, Header, Kind, Request, send
 from edgecaps.video.pictures import Picture
+from edgecaps.video.ros import image_from_message, ros_module, ros_node
 
 _STREAM_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "100000", "fpsprobesize": "0"}
 """Probing is kept short, since the frames that it reads grow old meanwhile. They must not be thrown away, as
@@ -31,13 +34,14 @@ _MADE_UP_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc", "m4v", "m
 """These formats carry no times, and FFmpeg counts their frames at a rate that it assumes."""
 _PIXELS_PER_THREAD = 1920 * 1080
 """Each decoder thread holds a frame back, so only large frames get more than two."""
+_DISCOVERY_POLL_S = 0.05
 _LONGEST_RECORDING_S, _LARGEST_RECORDING_BYTES, _MOST_RECORDED_FRAMES = 86_400, 2**40, 10**7
 """Live servers announce no length at all, or an absurd one."""
 
 
-def _send_picture(parent: socket.socket, picture: Picture, captured_ns: int, stream_s: float | None) -> None:
+def _send_picture(parent: socket.socket, picture: Picture, header: Header) -> None:
+    """Send a picture under a BLANK header that says when it was taken, as a FRAME if it shows anything."""
     image = picture.image_bgr
-    header = Header(Kind.BLANK, captured_ns, math.nan if stream_s is None else stream_s)
     if is_blank(image):
         send(parent, header)
         return
@@ -57,14 +61,13 @@ def _read_stream(request: Request, parent: socket.socket) -> None:
             or 1 < stream.frames < _MOST_RECORDED_FRAMES
             or (0 < (container.size or 0) < _LARGEST_RECORDING_BYTES and name not in ("hls", "dash", "mpjpeg"))
         ):
-            send(parent, Header(Kind.IS_A_RECORDING))
-            return
+            raise InputError("serves a recording, not a live stream. Download it and run on the file.")
         send(parent, Header(Kind.OPENED))
         threads = min(request.threads, 1 + math.ceil(stream.width * stream.height / _PIXELS_PER_THREAD))
         for item in Decoder(container, stream, threads):
             if isinstance(item, Decoded):
-                stream_s = None if name in _MADE_UP_TIMESTAMPS else item.time_s
-                _send_picture(parent, item.picture, time.monotonic_ns(), stream_s)
+                stream_s = math.nan if name in _MADE_UP_TIMESTAMPS or item.time_s is None else item.time_s
+                _send_picture(parent, item.picture, Header(Kind.BLANK, time.monotonic_ns(), stream_s))
             elif item is Mishap.LOST_FRAME:
                 send(parent, Header(Kind.LOST_FRAME))
 
@@ -97,9 +100,40 @@ def _read_device(request: Request, parent: socket.socket) -> None:
                 continue
             if image.shape[2:] != (3,):
                 image = cv2.cvtColor(image, cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
-            _send_picture(parent, Picture(image), captured_ns, driver_s if driver_s > 0 else None)
+            _send_picture(
+                parent, Picture(image), Header(Kind.BLANK, captured_ns, driver_s if driver_s > 0 else math.nan)
+            )
     finally:
         capture.release()
+
+
+def _read_topic(request: Request, parent: socket.socket) -> None:
+    """Subscribe with sensor QoS and a queue of one, so that only the newest image ever waits."""
+    sensor_msgs, qos = ros_module("sensor_msgs.msg"), ros_module("rclpy.qos")
+    types = {f"sensor_msgs/msg/{name}": getattr(sensor_msgs, name) for name in ("Image", "CompressedImage")}
+
+    def forward(message: Any) -> None:
+        captured_ns, stamp = time.monotonic_ns(), message.header.stamp
+        if (image := image_from_message(message)) is None:
+            send(parent, Header(Kind.LOST_FRAME))
+            return
+        header = Header(Kind.BLANK, captured_ns, stamp_ns=stamp.sec * 10**9 + stamp.nanosec)
+        _send_picture(parent, Picture(image), header._replace(text=message.header.frame_id.encode()))
+
+    with ros_node(f"edgecaps_source_{os.getpid()}") as node:
+        while not (publishers := node.get_publishers_info_by_topic(request.address)):
+            time.sleep(_DISCOVERY_POLL_S)
+        if (kind := publishers[0].topic_type) not in types:
+            raise InputError(f"carries {kind}. Give a topic of sensor_msgs/Image or CompressedImage.")
+        profile = qos.QoSProfile(depth=1, reliability=qos.ReliabilityPolicy.BEST_EFFORT)
+        node.create_subscription(types[kind], request.address, forward, profile)
+        send(parent, Header(Kind.OPENED))
+        executor = ros_module("rclpy.executors").SingleThreadedExecutor(context=node.context)
+        executor.add_node(node)
+        executor.spin()
+
+
+_READERS = {"network": _read_stream, "v4l2": _read_device, "gstreamer": _read_device, "ros": _read_topic}
 
 
 def _follow_parent_out(parent: socket.socket) -> None:
@@ -115,4 +149,7 @@ def main() -> None:
     request = Request(*json.loads(parent.makefile("rb").readline()))
     threading.Thread(target=_follow_parent_out, args=(parent,), daemon=True).start()
     cv2.setNumThreads(1)
-    (_read_stream if request.driver == "network" else _read_device)(request, parent)
+    try:
+        _READERS[request.driver](request, parent)
+    except EdgecapsError as error:
+        send(parent, Header(Kind.REFUSED, text=str(error).encode()))

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 
-Driver = Literal["network", "v4l2", "gstreamer"]
+Driver = Literal["network", "v4l2", "gstreamer", "ros"]
 
 GRACE_S = 0.5
 """The process gets this long to close a device in order. A Jetson's camera daemon often does not survive a kill."""
@@ -32,7 +32,8 @@ class Kind(enum.IntEnum):
     FRAME = enum.auto()
     BLANK = enum.auto()
     LOST_FRAME = enum.auto()
-    IS_A_RECORDING = enum.auto()
+    REFUSED = enum.auto()
+    """It can never be read. The header's text goes on from the camera's name to say why."""
 
 
 class Header(NamedTuple):
@@ -48,9 +49,15 @@ class Header(NamedTuple):
     height: int = 0
     width: int = 0
     pixel_aspect: float = 1.0
+    stamp_ns: int = -1
+    """A ROS image's stamp, or -1. Its frame id is the text."""
+    text: bytes = b""
+
+    def words(self) -> str:
+        return self.text.rstrip(b"\0").decode(errors="replace")
 
 
-_LAYOUT = struct.Struct("=BqddIIId")
+_LAYOUT = struct.Struct("=BqddIIIdq256s")
 
 
 def send(channel: socket.socket, header: Header, image_bgr: Pixels | None = None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from edgecaps.core.architecture import Architecture
+from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import UINT8, Floats, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import BackendError, InputError
@@ -16,18 +16,20 @@ CPU = "the CPU"
 
 
 class Backend(Closing):
-    """Runs one network. Any thread may call it, and each result belongs to the caller."""
+    """Runs one graph, and gives its last output. Any thread may call it, and each result belongs to the caller."""
 
     name: str
     device: str
+    threads: int | None = None
+    """The CPU threads that it was asked to use."""
     device_ms: Mapping[str, float] = {}
     """Where a GPU spent the last call, from CUDA events."""
 
-    def __init__(self, architecture: Architecture, precision: Precision) -> None:
+    def __init__(self, outline: Outline, precision: Precision) -> None:
         self.precision = precision
-        self.input_shape = (*architecture.input_hw, 3)
-        self.output_shape = architecture.output_shape()
-        self.batch_sizes = architecture.head.gpu_batch_sizes
+        self.input_shape = (*outline.input_hw, 3)
+        self.output_shape = outline.output_shape()
+        self.batch_sizes = outline.batch_sizes(on_gpu=True)
         self._closed = False
 
     @property

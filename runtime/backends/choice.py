@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from edgecaps.core.architecture import Outline
 from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError, GateError, InputError, require
-from edgecaps.core.folder import PRECISIONS, ModelFolder, Precision, Target, graph_name
+from edgecaps.core.folder import MOUNTING, PRECISIONS, ModelFolder, Precision, Target, graph_name
 from edgecaps.core.sessions import onnxruntime_obstacle
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
@@ -31,6 +32,8 @@ class BackendType:
     """Returns why it cannot run on this machine, if it cannot."""
     precisions: Callable[[ModelFolder[Card]], list[Precision]]
     """Returns those in which it can run the model, the default first."""
+    open_graph: Callable[[Outline, Precision, bytes, int | None], Backend] | None = None
+    """Opens any ONNX graph, such as a whole frame's, if it can. The caller runs the self-check."""
     is_automatic: bool = True
     """Whether `auto` may choose it."""
 
@@ -76,6 +79,12 @@ def _open_tensorrt(folder: ModelFolder[Card], precision: Precision, threads: int
     return _checked(TensorRtBackend(architecture, precision, graph, rebuild=True), folder, name)
 
 
+def _open_engine(outline: Outline, precision: Precision, graph: bytes, threads: int | None) -> Backend:
+    from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
+
+    return TensorRtBackend(outline, precision, graph)
+
+
 def _open_onnxruntime(folder: ModelFolder[Card], precision: Precision, threads: int | None) -> Backend:
     name = graph_name(precision, "cpu")
     return _checked(OnnxRuntimeBackend(folder.card.architecture, precision, folder.read(name), threads), folder, name)
@@ -101,8 +110,16 @@ def _torch_precisions(folder: ModelFolder[Card]) -> list[Precision]:
 BACKENDS = {
     backend.name: backend
     for backend in (
-        BackendType("tensorrt", _open_tensorrt, tensorrt_obstacle, _stored("tensorrt", "fp16", "int8", "fp32")),
-        BackendType("onnxruntime", _open_onnxruntime, onnxruntime_obstacle, _stored("cpu", "int8", "fp32", "fp16")),
+        BackendType(
+            "tensorrt", _open_tensorrt, tensorrt_obstacle, _stored("tensorrt", "fp16", "int8", "fp32"), _open_engine
+        ),
+        BackendType(
+            "onnxruntime",
+            _open_onnxruntime,
+            onnxruntime_obstacle,
+            _stored("cpu", "int8", "fp32", "fp16"),
+            OnnxRuntimeBackend,
+        ),
         BackendType("torch", _open_torch, _torch_obstacle, _torch_precisions, is_automatic=False),
     )
 }
@@ -119,10 +136,12 @@ def open_backend(
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise InputError(f"threads is {threads}. Give 1 to {MAX_THREADS}.")
 
+    part = MOUNTING if folder.card.architecture.name == MOUNTING else folder.card.role
+
     def open_one(kind: BackendType, note: str = "") -> Backend:
         chosen = next(iter(kind.precisions(folder)), PRECISIONS[0]) if precision == "auto" else precision
         opened = kind.open(folder, chosen, threads)
-        log.info("%s: %s%s", folder.card.role.capitalize(), opened, note)
+        log.info("%s: %s%s", part.capitalize(), opened, note)
         return opened
 
     if backend != "auto":
@@ -133,6 +152,6 @@ def open_backend(
             try:
                 return open_one(kind)
             except (BackendError, GateError) as error:
-                log.warning("Going on without %s for the %s: %s", kind.name, folder.card.role, error)
+                log.warning("Going on without %s for the %s: %s", kind.name, part, error)
     passed_over = " and ".join(kind.name for kind in preferred)
     return open_one(last, f" ({passed_over} is not usable here; `edgecaps doctor` says why)")

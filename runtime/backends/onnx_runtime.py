@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgecaps.core.architecture import Architecture
+from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.folder import Precision
 from edgecaps.core.sessions import cpu_session
@@ -18,12 +18,10 @@ class OnnxRuntimeBackend(Backend):
     name = "onnxruntime"
     device = CPU
 
-    def __init__(
-        self, architecture: Architecture, precision: Precision, graph: bytes, threads: int | None = None
-    ) -> None:
-        super().__init__(architecture, precision)
-        self.batch_sizes = architecture.head.cpu_batch_sizes
-        self._session = cpu_session(graph, threads)
+    def __init__(self, outline: Outline, precision: Precision, graph: bytes, threads: int | None = None) -> None:
+        super().__init__(outline, precision)
+        self.batch_sizes = outline.batch_sizes(on_gpu=False)
+        self._session, self.threads = cpu_session(graph, threads), threads
         self._input = np.empty((self.max_batch, *self.input_shape), np.uint8)
         self._output = np.empty((self.max_batch, *self.output_shape), np.float32)
         self._bound: dict[int, tuple[Any, Pixels, Floats]] = {}
@@ -32,7 +30,9 @@ class OnnxRuntimeBackend(Backend):
     def _bind(self, count: int) -> tuple[Any, Pixels, Floats]:
         binding, pixels, result = self._session.io_binding(), self._input[:count], self._output[:count]
         binding.bind_input(self._session.get_inputs()[0].name, "cpu", 0, np.uint8, pixels.shape, pixels.ctypes.data)
-        binding.bind_output(self._session.get_outputs()[0].name, "cpu", 0, np.float32, result.shape, result.ctypes.data)
+        binding.bind_output(
+            self._session.get_outputs()[-1].name, "cpu", 0, np.float32, result.shape, result.ctypes.data
+        )
         self._bound[count] = binding, pixels, result
         return self._bound[count]
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edgecaps.core.architecture import Architecture
+from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import BackendError
 from edgecaps.core.folder import Precision
@@ -22,15 +22,15 @@ log = logging.getLogger(__name__)
 class TensorRtBackend(Backend):
     name = "tensorrt"
 
-    def __init__(self, architecture: Architecture, precision: Precision, graph: bytes, rebuild: bool = False) -> None:
-        super().__init__(architecture, precision)
+    def __init__(self, outline: Outline, precision: Precision, graph: bytes, rebuild: bool = False) -> None:
+        super().__init__(outline, precision)
         gpu, trt = find_gpu(), load_tensorrt()  # the GPU first: without one, TensorRT may crash where it should fail
         self.device, self._cuda_error = gpu.name, load_pycuda().Error
         for rebuilding in (rebuild, True):
             self.engine = engine_for(trt, graph, self.max_batch, gpu, rebuilding)
             try:
                 with self._cuda_errors():
-                    self._thread = GpuThread(lambda stack: EngineSession(stack, trt, self.engine, architecture))
+                    self._thread = GpuThread(lambda stack: EngineSession(stack, trt, self.engine, outline))
                 break
             except UnloadableError:
                 if self.engine.built_now:
@@ -38,7 +38,7 @@ class TensorRtBackend(Backend):
                 log.warning("The cached engine %s does not load.", self.engine.path)
         try:
             information = self._thread.call(lambda session: session.information)
-            self.layer_precisions = layer_precisions(information, architecture, precision)
+            self.layer_precisions = layer_precisions(information, outline, precision)
         except BaseException:
             self.close()
             raise

@@ -1,1 +1,1 @@
-"""Where events go: JSON lines, a video and the live page, each behind its own queue."""
+"""Where events go: JSON lines, a video, the live page, CAN and ROS 2, each behind its own queue."""

@@ -38,5 +38,9 @@ class Output(Closing, Generic[Item]):
     def tick(self) -> None:
         """Do what is due by the clock. It is called every `TICK_S`, also while the loop gives no events."""
 
+    def take_reports(self) -> list[str]:
+        """Return the troubles that it has had since the last call, and goes on in spite of. The loop calls it."""
+        return []
+
     def close(self) -> None:
         return

@@ -42,7 +42,25 @@ def _view(address: str, pipeline: Pipeline) -> list[Output[Any]]:
     return [view]
 
 
-OUTPUTS: dict[str, Callable[[str, Pipeline], list[Output[Any]]]] = {"jsonl": _log, "save": _videos, "view": _view}
+def _can(address: str, pipeline: Pipeline) -> list[Output[Any]]:
+    from edgecaps.runtime.outputs.can_bus import CanBus
+
+    return [CanBus(address)]
+
+
+def _ros(node_name: str, pipeline: Pipeline) -> list[Output[Any]]:
+    from edgecaps.runtime.outputs.ros import RosPublisher
+
+    return [RosPublisher(node_name)]
+
+
+OUTPUTS: dict[str, Callable[[str, Pipeline], list[Output[Any]]]] = {
+    "jsonl": _log,
+    "save": _videos,
+    "view": _view,
+    "can": _can,
+    "ros": _ros,
+}
 """For each kind of output, the function that opens it from its target, such as a file name or an address."""
 
 

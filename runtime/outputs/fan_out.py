@@ -13,7 +13,7 @@ from edgecaps.runtime.events import Event, Header, Problem
 from edgecaps.runtime.outputs.base import TICK_S, Output
 
 _GIVE_UP_S = 3.0
-"""Once the run is stopping, an output that takes no item for this long is left behind."""
+"""At the end, an output that hangs for this long is left behind, unless it must lose nothing and no one hurries."""
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,8 @@ class _Worker:
         return len(self._items) >= self.output.capacity
 
     def _is_hopeless(self) -> bool:
-        is_stuck = self._stopping.is_set() and time.monotonic() - self._moved_s > _GIVE_UP_S
+        may_leave = self._stopping.is_set() or self.output.when_full != "wait"
+        is_stuck = may_leave and time.monotonic() - self._moved_s > _GIVE_UP_S
         return is_stuck or not self._thread.is_alive()
 
     def _work(self) -> None:
@@ -99,6 +100,8 @@ class Outputs(Closing):
         self._report_failures(event.header)
 
     def _report_failures(self, header: Header) -> None:
+        for message in [message for worker in self._workers for message in worker.output.take_reports()]:
+            self.write(Problem(header, message))
         for worker in self._workers:
             if worker.failure is not None:
                 self._workers.remove(worker)

@@ -1,57 +1,44 @@
 """The live page. The loop only leaves references here; pictures are drawn and encoded when a browser asks."""
 
 import collections
-import contextlib
-import ipaddress
-import json
+import statistics
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from socketserver import TCPServer
+from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
 import cv2
 
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.events import Event, FrameResult, HealthEvent, Problem, SignEvent
-from edgecaps.runtime.outputs.annotate import annotate, picture_size
+from edgecaps.runtime.events import Event, FrameResult, HealthEvent, SignEvent
+from edgecaps.runtime.outputs.annotate import annotate
 from edgecaps.runtime.outputs.base import Output
+from edgecaps.runtime.outputs.status import StatusBoard
+from edgecaps.runtime.outputs.view_server import ViewServer
 from edgecaps.runtime.timing import StageTimes
 
-_PAGE = Path(__file__).with_name("view.html")
-_LONGEST_SIDE_PX = 1280
+_SIDES_PX, _DEFAULT_SIDE_PX, _MOST_ZOOM = (120, 1600), 1280, 2
 _PICTURE_EVERY_S = 1 / 15
-"""A picture is drawn at most this often, however many browsers watch."""
-_RECENT_SIGNS = 12
-_MOST_CLIENTS = 16
+"""A source's picture is drawn at most this often, however many browsers watch."""
+_JPEG_QUALITY = 70
+_RECENT_SIGNS, _RECENT_FRAMES = 8, 30
+_FAREWELL_S = 0.8
+"""A browser that is watching gets this long to learn that the run has ended, and has not failed."""
 
 
-@dataclass
-class _Camera:
-    """What the page knows of one source."""
-
-    health: str = "starting"
-    result: FrameResult | None = None
-    jpeg: bytes = b""
-    encoded_s: float = 0.0
-
-
-class LiveView(Output[Event]):
-    """Writing only stores references, so its queue does not fill."""
+class LiveView(Output[None]):
+    """It keeps only the latest of everything, and so queues nothing."""
 
     def __init__(self, address: str, sources: Sequence[str], times: StageTimes, backend: str) -> None:
-        self._times, self._backend = times, backend
-        self._cameras = {name: _Camera() for name in sources}
+        self._times, self._backend, self._board = times, backend, StatusBoard()
+        self._health = dict.fromkeys(sources, "starting")
+        self._results: dict[str, FrameResult] = {}
         self._signs: collections.deque[SignEvent] = collections.deque(maxlen=_RECENT_SIGNS)
-        self._encoding = threading.Lock()
+        self._recent: collections.deque[tuple[int, float]] = collections.deque(maxlen=_RECENT_FRAMES)
+        self._encoding, self._encoded_s, self._asked_s, self._has_ended = threading.Lock(), 0.0, 0.0, False
         host, _, port = address.rpartition(":")
         try:
-            self._server = _Server((host or "127.0.0.1", int(port)), self)
+            self._server = ViewServer((host or "127.0.0.1", int(port)), self)
         except (OSError, ValueError, OverflowError) as error:
             raise InputError(
                 f"Cannot serve the live view on {address}: {error}. Give a free HOST:PORT as --view-address."
@@ -59,112 +46,68 @@ class LiveView(Output[Event]):
         self.url = f"http://{host or '127.0.0.1'}:{self._server.server_port}/"
         threading.Thread(target=self._server.serve_forever, args=(0.1,), name="view", daemon=True).start()
 
-    def __str__(self) -> str:
-        return "The live page"
+    def select(self, event: Event) -> None:
+        self._board.note(event)
+        if isinstance(event, FrameResult):
+            self._results[event.source], self._health[event.source] = event, "ok"
+            self._recent.append((event.frame.captured_ns, event.latency_ms))
+        elif isinstance(event, HealthEvent):
+            self._health[event.source] = event.state
+        elif isinstance(event, SignEvent):
+            self._signs.appendleft(event)
 
-    def select(self, event: Event) -> Event | None:
-        return None if isinstance(event, Problem) else event
-
-    def write(self, item: Event) -> None:
-        camera = self._cameras[item.source]
-        if isinstance(item, FrameResult):
-            camera.result, camera.health = item, "ok"
-        elif isinstance(item, HealthEvent):
-            camera.health = item.state
-        elif isinstance(item, SignEvent):
-            self._signs.appendleft(item)
+    def write(self, item: None) -> None:
+        return
 
     def close(self) -> None:
+        self._has_ended = True
+        if time.monotonic() - self._asked_s < _FAREWELL_S:
+            time.sleep(_FAREWELL_S)
         self._server.shutdown()
         self._server.server_close()
         self._encoding.acquire()  # for good: a thread inside OpenCV when Python exits would abort the process
 
     def state(self) -> dict[str, Any]:
-        now_ns = time.monotonic_ns()
-        sources = [
-            {
-                "name": name,
-                "health": camera.health,
-                "frame_age_s": camera.result and (now_ns - camera.result.frame.captured_ns) / 1e9,
-            }
-            for name, camera in self._cameras.items()
-        ]
+        self._asked_s, now_ns, recent = time.monotonic(), time.monotonic_ns(), self._recent.copy()
+        status, results = self._board.at_the_end() if self._has_ended else self._board.now(), self._results.copy()
+        ages_s = {name: (now_ns - result.frame.captured_ns) / 1e9 for name, result in results.items()}
         return {
-            "sources": sources,
+            "ended": self._has_ended,
+            "limit": {key: getattr(status, key) for key in ("state", "kmh", "conditional_kmh", "cause")},
+            "sources": [
+                {"name": name, "health": health, "frame_age_s": ages_s.get(name)}
+                for name, health in self._health.items()
+            ],
+            "latency_ms": statistics.median(ms for _, ms in recent) if recent else None,
+            "fps": (len(recent) - 1) * 1e9 / max(recent[-1][0] - recent[0][0], 1) if len(recent) > 1 else None,
             "backend": self._backend,
             "frames": self._times.frames,
             "dropped": self._times.dropped,
-            "signs": [{**sign.as_json(), "age_s": (now_ns - sign.captured_ns) / 1e9} for sign in self._signs.copy()],
-            "stages": self._times.summary(),
+            "signs": [
+                {"label": s.prediction.label, "zone": s.zone, "plate": s.plate, "age_s": (now_ns - s.captured_ns) / 1e9}
+                for s in self._signs.copy()
+            ],
+            "stages": {
+                name: [round(ms["p50_ms"], 2), round(ms["p99_ms"], 2)] for name, ms in self._times.summary().items()
+            },
         }
 
-    def picture(self, position: str) -> bytes:
-        """Return the newest frame of the source at that position as a JPEG, or nothing if there is none."""
-        camera = {str(at): camera for at, camera in enumerate(self._cameras.values())}.get(position, _Camera())
+    def picture(self, query: Mapping[str, str]) -> bytes:
+        """Return a source's newest frame as a JPEG that fits the browser's `width` and `height`, or nothing."""
+        numbers = {key: int(text) for key, text in query.items() if text.isdecimal() and len(text) < 6}
+        name = dict(enumerate(self._health)).get(numbers.get("source", 0), "")
+        zoom = min(max(numbers.get("zoom", 1), 1), _MOST_ZOOM)
+        room = [
+            min(max(numbers.get(key, _DEFAULT_SIDE_PX) * zoom, _SIDES_PX[0]), _SIDES_PX[1])
+            for key in ("width", "height")
+        ]
         with self._encoding:
-            if (result := camera.result) is not None and time.monotonic() - camera.encoded_s >= _PICTURE_EVERY_S:
-                camera.encoded_s = time.monotonic()
-                picture = annotate(result, picture_size(result, _LONGEST_SIDE_PX))
-                camera.jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-            return camera.jpeg
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self, address: tuple[str, int], view: LiveView) -> None:
-        super().__init__(address, _Handler)
-        self.view, self._places = view, threading.Semaphore(_MOST_CLIENTS)
-
-    def server_bind(self) -> None:
-        """HTTPServer's own would look up the machine's name, which takes many seconds where there is no network."""
-        TCPServer.server_bind(self)
-        self.server_port = self.server_address[1]
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._places.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            with contextlib.suppress(OSError):  # a browser that went away
-                super().finish_request(request, client_address)
-        finally:
-            self._places.release()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 5
-
-    def do_GET(self) -> None:
-        view, (path, _, query) = self.server.view, self.path.partition("?")
-        if not self._is_addressed_to_us():
-            self.send_error(HTTPStatus.FORBIDDEN, "Open this page as localhost or by IP address")
-        elif path == "/":
-            self._send(_PAGE.read_bytes(), "text/html; charset=utf-8")
-        elif path == "/state.json":
-            self._send(json.dumps(view.state()).encode(), "application/json")
-        elif path == "/frame.jpg" and (picture := view.picture(parse_qs(query).get("source", ["0"])[0])):
-            self._send(picture, "image/jpeg")
-        else:
-            self.send_error(HTTPStatus.NOT_FOUND)
-
-    def _is_addressed_to_us(self) -> bool:
-        """Any web site could point a name of its own at 127.0.0.1 and watch the camera through the user's browser."""
-        if not ipaddress.ip_address(str(self.server.server_address[0])).is_loopback:
-            return True
-        try:
-            host = urlsplit(f"//{self.headers.get('Host', '')}").hostname or ""
-            return host == "localhost" or bool(ipaddress.ip_address(host))
-        except ValueError:
-            return False
-
-    def _send(self, body: bytes, content_type: str) -> None:
-        self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("Cross-Origin-Resource-Policy", "same-origin")
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        return
+            time.sleep(max(0, self._encoded_s + _PICTURE_EVERY_S / len(self._health) - time.monotonic()))
+            if (result := self._results.get(name)) is None:
+                return b""
+            self._encoded_s, frame = time.monotonic(), result.frame
+            width, height = frame.image_bgr.shape[1] * frame.pixel_aspect, frame.image_bgr.shape[0]
+            scale = min(room[0] / width, room[1] / height)
+            size = max(1, round(width * scale)), max(1, round(height * scale))
+            picture = annotate(result, size, zoom, rejected=bool(numbers.get("rejected")))
+            return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()

@@ -37,8 +37,6 @@ class Source(Closing):
     """How events name it. It must be safe to print."""
     is_live = False
     """Whether it gives only its newest frame, and has no end."""
-    is_paced = False
-    """Whether it waits until each frame is due."""
     stills: Sequence[Path] = ()
     """The image files, if it consists of those. Their frames are unrelated, and so are not tracked."""
     fps = 30.0

@@ -17,6 +17,7 @@ from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.live import Camera, LiveSource
 from edgecaps.runtime.sources.recorded import Stills
 from edgecaps.video.messages import Driver, Request
+from edgecaps.video.ros import need_ros
 
 NO_GSTREAMER = (
     "This OpenCV has no GStreamer support; pip's wheels never do. On a Jetson: pip uninstall opencv-python "
@@ -71,6 +72,13 @@ def _stream(url: str, settings: SourceSettings) -> Source:
     return _live("network", url, public_url(url), remedy, settings)
 
 
+def _topic(text: str, settings: SourceSettings) -> Source:
+    need_ros()
+    if not re.fullmatch(r"(/[A-Za-z_]\w*)+", topic := "/" + text.removeprefix("ros:").lstrip("/")):
+        raise InputError(f"{text} does not name a ROS topic. Write it like ros:/camera/image_raw.")
+    return _live("ros", topic, f"ros:{topic}", "Check `ros2 topic list` and ROS_DOMAIN_ID.", settings)
+
+
 def _pipeline(text: str, settings: SourceSettings) -> Source:
     name = f"the GStreamer pipeline from {text.replace('!', ' ').split()[0]}"
     whole = text if "appsink" in text else f"{text} ! {_TO_BGR}"
@@ -79,6 +87,7 @@ def _pipeline(text: str, settings: SourceSettings) -> Source:
 
 ADDRESSES: dict[str, Callable[[str, SourceSettings], Source]] = {
     r"/dev/(video|v4l/)": _device,
+    r"ros:": _topic,
     r"csi:(//)?\d+$": _csi,
     r"(?i)[a-z][a-z0-9+.-]*://": _stream,
     r"\s*\w+(\s[^!]*)?!": _pipeline,
@@ -87,7 +96,7 @@ ADDRESSES: dict[str, Callable[[str, SourceSettings], Source]] = {
 
 
 def open_source(source: int | str | Path, settings: SourceSettings | None = None) -> Source:
-    """Open a camera's index or device, csi:N, a URL, a GStreamer pipeline, a video, an image or a folder of images.
+    """Open a camera's index or device, csi:N, ros:/TOPIC, a URL, a GStreamer pipeline, a video, an image or a folder.
 
     Raises InputError if it is none of these.
     """

@@ -123,8 +123,8 @@ class LiveSource(Source):
             now_s = time.monotonic()
             if message is not None:
                 header, image = message
-                if header.kind == Kind.IS_A_RECORDING:
-                    raise InputError(f"{self.name} serves a recording, not a live stream. Run on the file itself.")
+                if header.kind == Kind.REFUSED:
+                    raise InputError(f"{self.name} {header.words()}")
                 if header.kind == Kind.OPENED:
                     self._opening_s, deadline_s, granted_fps = now_s - started_s, now_s + KEYFRAME_TIMEOUT_S, header.fps
                 elif header.kind != Kind.LOST_FRAME:
@@ -151,14 +151,18 @@ class LiveSource(Source):
     def _frame(self, header: Header, image_bgr: Pixels, lag: LagEstimate, granted_fps: float) -> Frame | None:
         """Return the frame if it may be used."""
         captured_s = header.captured_ns / 1e9
-        lag_s = lag.update(captured_s, header.stream_s) + time.monotonic() - captured_s
+        stamp = None if header.stamp_ns < 0 else (header.stamp_ns, header.words())
+        # A topic keeps only its newest image, and its stamps may be those of a bag or a simulation.
+        lag_s = (0 if stamp else lag.update(captured_s, header.stream_s)) + time.monotonic() - captured_s
         if not self._monitor.frame(captured_s, header.checksum if header.kind == Kind.FRAME else None, lag_s):
             self._frames += lag_s > STALE_S and self._frames > 0  # a stale frame counts as dropped
             return None
         if self._camera.request.driver == "v4l2":
             self._say_what_was_granted((header.width, header.height, granted_fps))
         self._frames += 1
-        return Frame(self._frames - 1, image_bgr, header.captured_ns, captured_s, pixel_aspect=header.pixel_aspect)
+        return Frame(
+            self._frames - 1, image_bgr, header.captured_ns, captured_s, pixel_aspect=header.pixel_aspect, stamp=stamp
+        )
 
     def _say_what_was_granted(self, granted: tuple[int, int, float]) -> None:
         if granted == self._granted:

@@ -35,33 +35,27 @@ class Frames(Source):
     """Consecutive BGR frames from any iterable.
 
     `timestamps_s` gives each frame's time in seconds, and must rise. Without it, frames are 1 / `fps` apart.
-    `paced` hands each frame over when it is due, for watching.
     """
 
     def __init__(
         self,
         images_bgr: Iterable[Pixels],
         fps: float = 30.0,
-        paced: bool = False,
         *,
         timestamps_s: Iterable[float] | None = None,
         name: str = "frames",
     ) -> None:
         if not 0 < fps < math.inf:
             raise InputError(f"fps is {fps}. Give the number of frames a second.")
-        self._images, self.fps, self.is_paced, self.name = images_bgr, fps, paced, name
+        self._images, self.fps, self.name = images_bgr, fps, name
         self._timestamps_s = (number / fps for number in itertools.count()) if timestamps_s is None else timestamps_s
 
     def __iter__(self) -> Iterator[Reading]:
         timestamps_s, previous_s = iter(self._timestamps_s), -math.inf
-        clock_offset_s: float | None = None
         for number, image in enumerate(self._images):
             if (given := next(timestamps_s, None)) is None:
                 raise InputError(f"timestamps_s ends before frame {number}. Give one timestamp for each frame.")
             if not previous_s < (time_s := float(given)) < math.inf:
                 raise InputError(f"Frame {number} has the timestamp {time_s}. Give seconds that rise with each frame.")
             previous_s = time_s
-            if self.is_paced:
-                clock_offset_s = time.monotonic() - time_s if clock_offset_s is None else clock_offset_s
-                time.sleep(max(0, clock_offset_s + time_s - time.monotonic()))
             yield Frame(number, as_bgr(image), time.monotonic_ns(), time_s)

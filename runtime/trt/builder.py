@@ -27,6 +27,8 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
         raise trt.failure(
             f"parse the graph ({'; '.join(parser.get_error(i).desc() for i in range(parser.num_errors))})"
         )
+    while network.num_outputs > 1:  # a frame graph's last output holds all that we need, so that one copy fetches it
+        network.unmark_output(network.get_output(0))
     config = trt.check(builder.create_builder_config(), "create a builder configuration")
     config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
     config.profiling_verbosity = api.ProfilingVerbosity.DETAILED  # or the inspector gives names only

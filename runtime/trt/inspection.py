@@ -7,7 +7,7 @@ import json
 import re
 from typing import Any
 
-from edgecaps.core.architecture import INPUT, Architecture, Conv
+from edgecaps.core.architecture import INPUT, Conv, Outline
 from edgecaps.core.errors import GateError
 from edgecaps.core.folder import Precision
 
@@ -20,9 +20,9 @@ _CONVOLVES = re.compile("conv|correlation|gemm", re.IGNORECASE)
 """Layer types that do a convolution's arithmetic. Those that reformat or quantise its input bear its name too."""
 
 
-def layer_precisions(information: str, architecture: Architecture, wanted: Precision) -> dict[str, str]:
+def layer_precisions(information: str, outline: Outline, wanted: Precision) -> dict[str, str]:
     """Return the precision of each convolution. Raises GateError if the report shows another than was asked for."""
-    layers, convolutions = _layers(information), architecture.convolutions()
+    layers, convolutions = _layers(information), outline.convolutions()
     found = {
         conv.name: _precision([layer for layer in layers if conv.node_name in _onnx_nodes(layer)], wanted)
         for conv in convolutions

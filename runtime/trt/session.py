@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecaps.core.architecture import Architecture
+from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import BackendError
 from edgecaps.runtime.cuda.stream import CaptureError, CudaStream
@@ -44,10 +44,10 @@ class _Handles:
 
 
 class EngineSession:
-    def __init__(self, stack: ExitStack, trt: TensorRT, engine: Engine, architecture: Architecture) -> None:
+    def __init__(self, stack: ExitStack, trt: TensorRT, engine: Engine, outline: Outline) -> None:
         """Load the engine. `stack` frees everything, in order."""
-        sizes = architecture.head.gpu_batch_sizes
-        self._trt, self._input_shape, self._output_shape = trt, (*architecture.input_hw, 3), architecture.output_shape()
+        sizes = outline.batch_sizes(on_gpu=True)
+        self._trt, self._input_shape, self._output_shape = trt, (*outline.input_hw, 3), outline.output_shape()
         self.stream = CudaStream(stack, (sizes[-1], *self._input_shape), (sizes[-1], *self._output_shape))
         self._handles = handles = _Handles()
         stack.callback(handles.release)

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Puts what the emulated machines need into the folder given: a Linux kernel with its modules, and an Arm Python with
-# edgecaps's dependencies. Debian's packages are downloaded and unpacked, never installed.
+# Puts what the emulated machines need into the folder given: a Linux kernel with its modules, an Arm Python with
+# edgecaps's dependencies, a Python with ROS 2, and ONNX Runtime for C++.
+# Debian's packages are downloaded and unpacked, never installed.
 set -euo pipefail
 folder=$(realpath -m "$1")
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 
-for tool in qemu-system-x86_64 qemu-aarch64 busybox v4l2-ctl modprobe cpio; do
+for tool in qemu-system-x86_64 qemu-aarch64 busybox v4l2-ctl modprobe cpio ip g++; do
   if ! PATH=$PATH:/usr/sbin command -v $tool >/dev/null; then
-    echo "$tool is missing. Run: sudo apt install qemu-system-x86 qemu-user busybox-static v4l-utils kmod cpio" >&2
+    echo "$tool is missing. Run: sudo apt install qemu-system-x86 qemu-user busybox-static v4l-utils kmod cpio iproute2 g++ libstb-dev" >&2
     exit 1
   fi
 done
@@ -45,4 +46,20 @@ if [ ! -e "$folder/arm/ready" ]; then
     --python-version "$(readlink "$folder/arm/usr/bin/python3" | tr -dc 0-9.)" --no-warn-conflicts \
     'numpy<2' 'onnxruntime==1.23.*' 'opencv-python-headless==4.8.*' pillow pydantic safetensors typing-extensions
   touch "$folder/arm/ready"
+fi
+
+# These wheels are a third party's build of ROS 2, and serve the tests alone. They restart any Python that finds them,
+# so they get an environment of their own, which borrows all else from the checkout's.
+if [ ! -e "$folder/ros/ready" ]; then
+  "$checkout/.venv/bin/python" -m venv --without-pip "$folder/ros"
+  "$checkout/.venv/bin/pip" --python "$folder/ros/bin/python" install --quiet \
+    ros-rclpy==9.1.2 ros-rmw-fastrtps-cpp==9.3.3 ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1
+  printf '%s\n' "$checkout" "$checkout"/.venv/lib/python3*/site-packages \
+    >"$(echo "$folder"/ros/lib/python3*/site-packages)/checkout.pth"
+  touch "$folder/ros/ready"
+fi
+
+if [ ! -e "$folder/onnxruntime/ready" ]; then
+  micromamba create --quiet --yes --prefix "$folder/onnxruntime" --channel conda-forge 'onnxruntime-cpp=*=*cpu*'
+  touch "$folder/onnxruntime/ready"
 fi

@@ -14,7 +14,7 @@ import pytest
 from edgecaps.bench.report import read_report
 from edgecaps.core.folder import CALIBRATION, CARD, open_classifier, open_folder
 from edgecaps.data.drawn.drive import Drive
-from edgecaps.runtime import Classifier, Frames, Pipeline, json_schema, read_log
+from edgecaps.runtime import Classifier, FrameResult, Frames, Pipeline, SignEvent, json_schema, read_log
 from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, save, save_video, scene
 
 RELEASED = Path(__file__).parent
@@ -97,7 +97,7 @@ def test_the_drawn_drive_gives_the_boxes_scores_and_events_that_it_gave_in_0_2_0
     drive = Drive()
     frames = Frames(map(drive.frame, range(0, drive.frames, 2)), fps=15)
     with Pipeline.open(frames, model=SHIPPED, backend="onnxruntime", precision="fp32", threads=1) as pipeline:
-        replayed = [event.as_json() for event in pipeline]
+        replayed = [event.as_json() for event in pipeline if isinstance(event, FrameResult | SignEvent)]
     stored = records((RELEASED / "0.2.0/drive.jsonl").read_text())
 
     def readings(lines):

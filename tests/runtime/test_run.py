@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.core.folder import open_classifier
-from edgecaps.data.drawn.drive import ROUTE, Drive
+from edgecaps.data.drawn.drive import DEMO_ROUTE, ROUTE, Drive
 from edgecaps.runtime import Pipeline, SignEvent
 from edgecaps.runtime.regions import FixedRegions
 from edgecaps.runtime.sources.recorded import Frames
 from tests.support import (
+    DEMO_LIMITS,
     KEEP_RIGHT,
     NO_ENTRY,
     STOP,
@@ -31,7 +31,6 @@ from tests.support import (
 )
 
 ROAD = scene([(NO_ENTRY, 40, 50, 60), (KEEP_RIGHT, 200, 100, 80)])
-ON_THE_ROUTE = sorted(sign.class_id for sign, _ in ROUTE if sign.class_id in open_classifier().card.class_ids)
 
 
 @pytest.fixture
@@ -43,24 +42,38 @@ def classes(output):
     return [[sign["class_id"] for sign in frame["signs"]] for frame in records(output, "frame")]
 
 
-def test_the_demo_gives_one_event_for_each_sign(tmp_path):
-    result = edgecaps("run", "--demo", "--jsonl", "-", "--save", tmp_path / "demo.mp4", "--threads", 1)
-    assert sorted(event["class_id"] for event in records(result.stdout, "sign")) == ON_THE_ROUTE
+def test_the_demo_gives_each_sign_once_and_the_limits_that_they_set(tmp_path):
+    options = ("--country", "de", "--jsonl", "-", "--save", tmp_path / "demo.mp4", "--threads", 1)
+    result = edgecaps("run", "--demo", *options)
+    assert [(line["label"], line["zone"], line["plate"]) for line in records(result.stdout, "passed")] == [
+        (post.label, post.fitting == "zone", post.fitting == "plate") for post in DEMO_ROUTE
+    ]
+    limits = records(result.stdout, "limit")
+    assert [(line["kmh"], line["conditional_kmh"], line["cause"]) for line in limits] == DEMO_LIMITS
     frames = records(result.stdout, "frame")
-    assert (
-        [frame["frame"] for frame in frames]
-        == list(range(count_frames(tmp_path / "demo.mp4")))
-        == list(range(Drive.frames))
-    )
+    assert [frame["frame"] for frame in frames] == list(range(Drive.demo().frames))
+    assert count_frames(tmp_path / "demo.mp4") == len(frames)
     assert {"captured_ns", "latency_ms", "dropped"} <= frames[9].keys()
-    assert frames[9]["signs"][0].keys() == {"box_xyxy", "track_id", "class_id", "label", "score", "kind", "kmh", "top"}
+    assert frames[9]["signs"][0].keys() == {
+        "box_xyxy",
+        "track_id",
+        "class_id",
+        "label",
+        "score",
+        "kind",
+        "kmh",
+        "top",
+        "zone",
+        "plate",
+    }
     assert {"capture", "detect", "crop", "inference", "output"} <= set(result.stderr.split())
 
 
-def test_the_demo_at_ten_frames_a_second_gives_the_same_events():
+def test_a_drive_at_ten_frames_a_second_confirms_each_sign_once():
     drive = Drive()
     with Pipeline.open(Frames(map(drive.frame, range(0, drive.frames, 3)), fps=10), threads=1) as pipeline:
-        assert sorted(event.prediction.class_id for event in pipeline if isinstance(event, SignEvent)) == ON_THE_ROUTE
+        labels = [event.prediction.label for event in pipeline if isinstance(event, SignEvent)]
+    assert sorted(labels) == sorted(post.label for post in ROUTE)
 
 
 @pytest.mark.parametrize("regions", [(), ("--roi", "34,44,72,72", "--roi", "192,92,96,96")])
@@ -148,8 +161,8 @@ def test_waiting_for_a_paced_frame_is_not_capture_time(recogniser, monkeypatch):
     clock = SimpleNamespace(
         sleep=slept.append, monotonic=lambda: sum(slept), monotonic_ns=lambda: int(sum(slept) * 1e9)
     )
-    monkeypatch.setattr("edgecaps.runtime.sources.recorded.time", clock)
+    monkeypatch.setattr("edgecaps.runtime.source_loop.time", clock)
     monkeypatch.setattr("edgecaps.runtime.source_loop.monotonic_ns", clock.monotonic_ns)
-    pipeline = Pipeline(Frames([crop(STOP)] * 3, fps=1, paced=True), recogniser, FixedRegions([(0, 0, 64, 64)]))
-    assert list(pipeline) and sum(slept) == 2
+    pipeline = Pipeline(Frames([crop(STOP)] * 3, fps=1), recogniser, FixedRegions([(0, 0, 64, 64)]), realtime=True)
+    assert list(pipeline) and sum(slept) == pytest.approx(2)
     assert pipeline.times.summary()["capture"]["max_ms"] == 0

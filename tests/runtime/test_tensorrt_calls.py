@@ -223,7 +223,7 @@ else:
         if ending == "sigterm":
             process.stdout.readline()
             process.send_signal(signal.SIGTERM)
-        assert process.stdout.read().endswith("pushed: 0 popped: 2\n")
+        assert process.stdout.read().endswith(f"pushed: 0 popped: {3 if ending == 'sigterm' else 2}\n")
     assert process.returncode == 0
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.core.folder import open_folder
+from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.tracker import Tracker
 
@@ -20,9 +21,9 @@ def follow(frames, fps=10):
         for row, (*_, class_id, score) in zip(scores, signs, strict=True):
             row[class_id] = score
         boxes = [(x, y, x + side, y + side) for x, y, side, _, _ in signs]
-        track_ids, confirmed = tracker.update(number / fps, boxes, predictions_from_scores(scores, CARD))
-        events += [prediction.class_id for prediction in confirmed.values()]
-        ids.append(track_ids)
+        tracked, confirmed = tracker.update(number / fps, [*map(Sign, boxes, predictions_from_scores(scores, CARD))])
+        events += [sign.prediction.class_id for sign in confirmed]
+        ids.append([sign.track_id for sign in tracked])
     return events, ids
 
 

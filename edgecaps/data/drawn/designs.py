@@ -20,7 +20,7 @@ OTHER_NUMBERS = (0, 2, 3, 4, 6, 7, 8, 9, 12, 35, 35, 45, 45, 55, 55, 65, 75, 85,
 _TONNES = ("2", "3", "5", "6", "8", "3,5", "5,5", "7,5", "12", "13", "16", "18", "24", "35", "49", "55")
 _ROUND_TONNES = ("5", "10", "15", "20", "25", "30", "40", "50", "60")
 """Only their unit tells these from a speed limit, so they come as often as all the others."""
-_METRES = ("2", "3", "4", "5", "2,2", "2.5", "3,5", "3,8", "4.0", "4.2", "4.5", "5.0", "10")
+_METRES = ("2", "3", "3", "4", "4", "4", "5", "5", "2,2", "2.5", "3,5", "3,8", "4.0", "4.2", "4.5", "5.0", "10")
 _ZONE_KMH = (10, 20, 30, 40)
 _PANEL: Colour = (14, 14, 14)
 _WIDE_BOARD_ASPECT = 1.5
@@ -87,46 +87,46 @@ class Designer:
         canvas, ink = Canvas(CANVAS_PX), _grey(rng.choice([rng.uniform(20, 50), rng.uniform(60, 150)]))
         on_zone_board |= kmh in _ZONE_KMH and rng.random() < 0.2
         is_lit = not on_zone_board and rng.random() < 0.05
-        has_ring = on_zone_board or (kmh is not None and rng.random() < 0.33)
+        has_ring = on_zone_board or (kmh is not None and rng.random() < 0.25)
         face = _PANEL if is_lit else YELLOW if rng.random() < 0.05 else WHITE
         ink, stripe = (WHITE, WHITE) if is_lit else (ink, _grey(rng.uniform(20, 70)))
         canvas.disc(0, 0, 0.99, face)
         canvas.disc(0, 0, rng.uniform(0.95, 0.99), ink if has_ring or rng.random() < 0.7 else face)
         canvas.disc(0, 0, rng.uniform(0.73, 0.84) if has_ring else rng.uniform(0.9, 0.96), face)
         if kmh is not None:
-            self.number(canvas, str(kmh), ink, rng, zoom=1 if has_ring else rng.uniform(1, 1.25))
-        canvas.place()
-        # Italy's bar is nearly upright. Elsewhere the lines rise at about 45 degrees.
-        is_bar = rng.random() < (0.1 if has_ring else 0.45)
-        angle = np.radians(rng.uniform(45, 82) if is_bar else rng.uniform(38, 55))
-        along, across = np.array([np.cos(angle), -np.sin(angle)]), np.array([np.sin(angle), np.cos(angle)])
-        lines, band = 1 if is_bar else int(rng.integers(3, 6)), rng.uniform(0.17, 0.36)
-        ink_share = 1 if is_bar else rng.uniform(0.3, 0.7)
-        for offset in (np.arange(lines) - (lines - 1) / 2) * band / lines:
-            half = across * band / lines * ink_share / 2
-            start, stop = across * offset - along * 0.96, across * offset + along * 0.96
-            canvas.stamp(_strip([start - half, start + half, stop + half, stop - half]), 2, 2, stripe)
+            self.number(canvas, str(kmh), ink, rng, zoom=rng.uniform(0.95, 1.12 if has_ring else 1.25))
+        strike(canvas, stripe, rng, is_bar=rng.random() < (0.1 if has_ring else 0.45))
         if is_lit:
             return Design(_as_leds(canvas.image, rng), backing=_PANEL)
         return Design(canvas.image, backing=WHITE if on_zone_board else None)
+
+    def black_ringed_end(self, kmh: int, rng: Rng) -> Design:
+        """Draw a limit all in black and strike it through with hairlines, as some countries do."""
+        canvas, ink = Canvas(CANVAS_PX), _grey(rng.uniform(15, 70))
+        for radius, colour in ((0.99, WHITE), (rng.uniform(0.92, 0.99), ink), (rng.uniform(0.72, 0.85), WHITE)):
+            canvas.disc(0, 0, radius, colour)
+        self.number(canvas, str(kmh), ink, rng, zoom=rng.uniform(0.95, 1.12))
+        strike(canvas, ink, rng, has_hairlines=True)
+        return Design(canvas.image)
 
     def number(self, canvas: Canvas, text: str, colour: Colour, rng: Rng, y: float = 0, zoom: float = 1) -> None:
         """Write a number at the size that it has inside a ring."""
         width = {1: 0.52, 2: 1.02, 3: 1.27}[len(text)] * (1 - 0.1 * text.count("1") + 0.1 * (len(text) == 3))
         height = (0.68 if len(text) == 3 else 0.76) * rng.uniform(0.85, 1.2)
         signs.place_symbol(canvas, rng, y, zoom)
-        self.typefaces.write(canvas, text, width * rng.uniform(0.86, 1.08), height, colour, rng)
+        stretch = rng.uniform(0.86, 1.45 if len(text) == 1 else 1.08)  # one digit has room to be broad
+        self.typefaces.write(canvas, text, width * stretch, height * (1.1 if len(text) == 1 else 1), colour, rng)
 
     def measure(self, canvas: Canvas, colour: Colour, rng: Rng) -> None:
         """Write what a limit on weight, axle load, height or width shows inside its ring."""
-        kind = rng.choice(["weight", "axle", "height", "width"], p=[0.62, 0.1, 0.2, 0.08])
+        kind = rng.choice(["weight", "axle", "height", "width"], p=[0.58, 0.08, 0.26, 0.08])
         is_mass = kind in ("weight", "axle")
         text = str(rng.choice((_TONNES, _ROUND_TONNES)[rng.integers(2)] if is_mass else _METRES))
-        zoom, y = (1, 0) if kind == "weight" else (0.72, -0.3) if kind == "axle" else (rng.uniform(0.72, 0.95), 0)
-        width = {1: 0.45, 2: 0.88, 3: 0.92}[len(text)] * rng.uniform(0.85, 1.12) * zoom
+        zoom, y = (1, 0) if kind == "weight" else (0.72, -0.3) if kind == "axle" else (rng.uniform(0.72, 1.05), 0)
+        width = {1: 0.48, 2: 0.88, 3: 0.92}[len(text)] * rng.uniform(0.85, 1.15) * zoom
         height, gap = rng.uniform(0.55, 0.82) * zoom, rng.uniform(0.03, 0.13)
-        unit_height = height * (rng.uniform(0.4, 0.85) if is_mass else rng.uniform(0.35, 0.6))
-        unit_width = unit_height * rng.uniform(0.38, 0.6) if is_mass else rng.uniform(0.25, 0.4)
+        unit_height = height * (rng.uniform(0.36, 0.8) if is_mass else rng.uniform(0.35, 0.7))
+        unit_width = unit_height * rng.uniform(0.38, 0.6) if is_mass else rng.uniform(0.25, 0.52)
         left = -(width + gap + unit_width) / 2 + rng.uniform(-0.02, 0.06)
         canvas.place(left + width / 2, y)
         self.typefaces.write(canvas, text, width, height, colour, rng)
@@ -136,7 +136,7 @@ class Designer:
         )
         canvas.place()
         for side in (1, -1):
-            tip = np.array([(-0.24, 0.72), (0.24, 0.72), (0, rng.uniform(0.38, 0.5))]) * side
+            tip = np.array([(-0.24, 0.72), (0.24, 0.72), (0, rng.uniform(0.38, 0.55))]) * side
             if kind == "axle":
                 canvas.box(0.32 * side, 0.12, 0.47 * side, 0.55, colour)
                 canvas.box(0, 0.29, 0.4 * side, 0.38, colour)
@@ -152,14 +152,14 @@ class Designer:
     def other_number(self, rng: Rng) -> Design:
         """Draw a number that is no limit: one outside the catalogue, a minimum or advised speed, or a road's number."""
         canvas, kind, number = Canvas(CANVAS_PX), rng.random(), str(LIMITS[rng.integers(len(LIMITS))].kmh)
-        if kind < 0.6:
+        if kind < 0.5:
             return self.limit(int(rng.choice(OTHER_NUMBERS)), rng)
         if kind < 0.85:
             signs.blue_disc(canvas, rng)
             self.number(canvas, number, WHITE, rng, zoom=rng.uniform(0.95, 1.2))
             canvas.place()
             if rng.random() < 0.4:
-                canvas.box(-0.5, 0.5, 0.5, 0.62, WHITE)
+                canvas.box(-0.65, 0.5, 0.65, rng.uniform(0.58, 0.78), WHITE)
             elif rng.random() < 0.3:
                 canvas.stroke([(-0.62, 0.62), (0.62, -0.62)], 0.16, RED)
             return Design(canvas.image)
@@ -211,6 +211,19 @@ class Designer:
             self.typefaces.write_name(canvas, width, height * rng.uniform(0.85, 1.15), BLACK, rng)
         if ends:
             signs.strike_through(canvas, top=0.06)
+
+
+def strike(canvas: Canvas, colour: Colour, rng: Rng, is_bar: bool = False, has_hairlines: bool = False) -> None:
+    """Draw what ends a limit. Italy's one bar is about upright. Elsewhere several lines rise at about 45 degrees."""
+    canvas.place()
+    angle = np.radians(rng.uniform(45, 92) if is_bar else rng.uniform(35, 58))
+    along, across = np.array([np.cos(angle), -np.sin(angle)]), np.array([np.sin(angle), np.cos(angle)])
+    lines, band = 1 if is_bar else int(rng.integers(3, 6)), rng.uniform(0.17, 0.4)
+    ink_share = 1 if is_bar else rng.uniform(0.1, 0.35) if has_hairlines else rng.uniform(0.3, 0.7)
+    for offset in (np.arange(lines) - (lines - 1) / 2) * band / lines:
+        half = across * band / lines * ink_share / 2
+        start, stop = across * offset - along * 0.96, across * offset + along * 0.96
+        canvas.stamp(_strip([start - half, start + half, stop + half, stop - half]), 2, 2, colour)
 
 
 def cross_out(canvas: Canvas, rng: Rng) -> None:

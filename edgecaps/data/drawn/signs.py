@@ -8,10 +8,13 @@ import numpy as np
 from edgecaps.core.catalogue import CATALOGUE, Shape, SignType
 from edgecaps.data.drawn import pictograms
 from edgecaps.data.drawn.canvas import BLACK, BLUE, GREY, RED, WHITE, YELLOW, Canvas, Colour, regular
-from edgecaps.data.drawn.lettering import LETTERS, write, write_limit
+from edgecaps.data.drawn.lettering import write, write_limit
 
 Drawing = Callable[[Canvas, np.random.Generator], None]
 Pictogram = Callable[[Canvas], None]
+
+_TOWNS = ("HOPSTEN", "OSTEN", "SOEST", "ZEUTHEN")
+"""Our own lettering has the letters for these."""
 
 
 def red_ring(canvas: Canvas, rng: np.random.Generator, face: Colour = WHITE) -> None:
@@ -85,7 +88,7 @@ def _town(canvas: Canvas, rng: np.random.Generator, ends: bool = False) -> None:
     board(canvas, YELLOW, BLACK)
     for y, width, height in ((-0.42, 1.3, 0.4), (0.45, 1.4, 0.45)) if ends else ((-0.25, 1.5, 0.5), (0.45, 1.2, 0.24)):
         canvas.place(0, y)
-        write(canvas, "".join(rng.choice(list(LETTERS), round(2.8 / height))), width, height, BLACK, rng)
+        write(canvas, str(rng.choice(_TOWNS)), width, height, BLACK, rng)
     if ends:
         canvas.place()
         canvas.stroke([(-0.93, 0), (0.93, 0)], 0.05, BLACK)

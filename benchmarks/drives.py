@@ -1,0 +1,94 @@
+"""The limit in force over an hour of composed drives, half of them at 10 frames a second and half at 30.
+
+    python benchmarks/drives.py --data DIR [--minutes 60] [--validation] [--compare MINUTES]
+
+DIR holds GTSRB, GTSDB and TT100K. --compare also runs so many minutes of the drives at 30 frames a second with a
+search of every whole frame, and says how the default search in turns differs.
+"""
+
+import argparse
+import collections
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+from composed_drives import ComposedDrive, find_materials
+
+from edgecaps.evaluation.drives import score_drive
+from edgecaps.runtime import Event, FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, Recogniser, SignEvent
+
+DRIVE_S, SIZE = 120, (960, 540)
+SHARES = ("limit_right", "limit_wrong", "limit_unknown")
+SAME_EVENT_S = 3.0
+
+
+def events_of(recogniser: Recogniser, drive: ComposedDrive, fps: int, search: str) -> list[Event]:
+    """Return all events but the frames' results, of which only the last is kept."""
+    events, last = [], []
+    for event in Pipeline(Frames(drive.frames(fps), fps), recogniser, search=search):
+        if isinstance(event, FrameResult):
+            last = [event]
+        else:
+            events.append(event)
+    return events + last
+
+
+def differences(ours: Sequence[Event], full: Sequence[Event], totals: collections.Counter, delays: list[float]) -> None:
+    for kind in (SignEvent, PassedEvent, LimitEvent):
+        unmatched, wanted = (
+            [
+                (e.time_s, (e.state, e.kmh) if kind is LimitEvent else e.prediction.label)
+                for e in events
+                if isinstance(e, kind)
+            ]
+            for events in (ours, full)
+        )
+        for time_s, meaning in wanted:
+            same = (pair for pair in unmatched if pair[1] == meaning and abs(pair[0] - time_s) < SAME_EVENT_S)
+            match = min(same, key=lambda pair: abs(pair[0] - time_s), default=None)
+            totals[f"{kind.__name__}: {'same' if match else 'only in the full search'}"] += 1
+            if match:
+                unmatched.remove(match)
+                delays += [match[0] - time_s] if kind is SignEvent else []
+        totals[f"{kind.__name__}: only in turns"] += len(unmatched)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--minutes", type=int, default=60)
+    parser.add_argument("--compare", type=int, default=0, metavar="MINUTES")
+    parser.add_argument(
+        "--validation", action="store_true", help="use no test set, so that the figures may guide choices"
+    )
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    materials, report = find_materials(args.data, args.validation), {}
+    totals, compared, delays = collections.defaultdict(collections.Counter), collections.Counter(), []
+    with Recogniser.load(args.model, backend="onnxruntime", precision="int8", threads=1) as recogniser:
+        for seed in range(args.minutes * 60 // DRIVE_S):
+            drive, fps = ComposedDrive(materials, seed, DRIVE_S, SIZE), (30, 10)[seed % 2]
+            events = events_of(recogniser, drive, fps, "auto")
+            score = dataclasses.asdict(score_drive(events, drive.truth()))
+            for group in (f"{fps} fps", "all"):
+                totals[group].update(score | {share: score[share] * score["limit_seconds"] for share in SHARES})
+            if fps == 30 and seed // 2 * DRIVE_S < args.compare * 60:
+                differences(events, events_of(recogniser, drive, fps, "full"), compared, delays)
+    for group, total in sorted(totals.items()):
+        figures = {**total, "false_per_hour": total["false"] * 3600 / total["seconds"]}
+        figures |= {share: total[share] / total["limit_seconds"] for share in SHARES}
+        report[group] = {name: round(value, 4) for name, value in figures.items()}
+    if delays:
+        report["in turns against the full search"] = dict(sorted(compared.items())) | {
+            "signs confirmed over 0.15 s later": sum(delay > 0.15 for delay in delays),
+            "longest delay_s": round(max(delays), 3),
+            "mean delay_s": round(sum(delays) / len(delays), 3),
+        }
+    print(json.dumps(report, indent=1))
+
+
+if __name__ == "__main__":
+    main()

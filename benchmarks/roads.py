@@ -1,0 +1,155 @@
+"""The models on real roads: other countries' limits and their look-alikes, cut boxes, grey cameras, zones and plates.
+
+    python benchmarks/roads.py --data DIR [--model DIR] [--validation]
+
+DIR holds GTSRB, GTSDB, TT100K (one folder of crops a class) and Sicily (YOLO). TT100K and Sicily are validation data.
+With --validation, GTSRB's validation tracks and GTSDB's held-out training scenes take the place of their test parts,
+so that the figures may be used to choose a model.
+"""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.catalogue import CATALOGUE, LIMITS
+from edgecaps.core.images import list_images, read_image
+from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.data.crop_sets import find_crops
+from edgecaps.data.mounting_labels import mounted_signs
+from edgecaps.data.sampling import validation_mask
+from edgecaps.data.scenes import Scene, find_scenes, hold_out
+from edgecaps.evaluation.scenes import hits
+from edgecaps.runtime import Classifier, Prediction, Recogniser
+
+RECIPES = Path(__file__).resolve().parents[1] / "recipes"
+SICILY_CLASS_IDS = (
+    *(31, 21, 19, 20, 25, 29, 18, 13, 34, 37, 33, 36, 35, 39, 38, 17, 9, 10, 15, 16),
+    *(27, 11, 12, 32, 6, 24, 40, 28, 23, 7, 0, 1, 2, 3, 4, 5, 14, 26, 22),
+)
+"""Our class for each of Sicily's, model-labelled."""
+SICILY_COUNTED = {*range(10), *range(12, 16), 17, 32, *range(35, 41)}
+"""Its other classes also cover signs that are not ours, such as a cattle warning under `animals`."""
+SICILY_SMALLEST_PX, SICILY_IOU = 20, 0.4
+ROI_COLUMNS = {name: (name,) for name in ("Filename", "Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")}
+
+
+def share(outcomes: Sequence[bool]) -> dict[str, float]:
+    return {"count": int(sum(outcomes)), "of": len(outcomes), "share": round(sum(outcomes) / max(len(outcomes), 1), 4)}
+
+
+def china(classifier: Classifier, folder: Path) -> dict[str, object]:
+    """`plN` is a limit, `prN` its end and `pm` a weight. The rest are heights, widths, loads and minimum speeds."""
+    paths, numbers = list_images(folder), {f"pl{sign.kmh}": sign.kmh for sign in LIMITS}
+    read = [(path.parent.name, classifier.classify([read_image(path)])[0]) for path in paths]
+    limits = [(numbers[name], prediction) for name, prediction in read if name in numbers]
+    others = [(name[:2], prediction) for name, prediction in read if name not in numbers]
+    return {
+        "limits right": share([p.kind == "limit" and p.kmh == kmh for kmh, p in limits]),
+        "limits read as another number": share([p.kmh not in (None, kmh) for kmh, p in limits]),
+        "weights read as a limit": share([p.kind == "limit" for kind, p in others if kind == "pm"]),
+        "other look-alikes and ends read as a limit": share([p.kind == "limit" for kind, p in others if kind != "pm"]),
+        "ends read as ends": share([p.kind == "end" for kind, p in others if kind == "pr"]),
+    }
+
+
+def sicilian_scenes(folder: Path) -> list[Scene]:
+    labels, scenes = {path.stem: path for path in folder.rglob("*.txt")}, []
+    for path in list_images(folder):
+        size, signs = np.array(read_image(path).shape[1::-1]), {}
+        for index, x, y, width, height in (map(float, line.split()) for line in read_lines(labels[path.stem]) if line):
+            corners = np.array([(x - width / 2, y - height / 2), (x + width / 2, y + height / 2)]) * size
+            signs[tuple(corners.ravel().tolist())] = SICILY_CLASS_IDS[int(index)]
+        scenes.append(Scene(path, signs))
+    return scenes
+
+
+def found(recogniser: Recogniser, frame: Pixels, signs: dict[Box, int], least_iou: float = 0.5) -> list[bool]:
+    reported = [(sign.box_xyxy, sign.prediction.class_id) for sign in recogniser.recognise(frame)]
+    return [any(hits(reported, Scene(Path(), {box: class_id}), least_iou)) for box, class_id in signs.items()]
+
+
+def sicily(recogniser: Recogniser, folder: Path) -> dict[str, object]:
+    outcomes, ends = [], []
+    for scene in sicilian_scenes(folder):
+        frame = read_image(scene.path)
+        counted = {
+            box: class_id
+            for box, class_id in scene.signs.items()
+            if class_id in SICILY_COUNTED and min(box[2] - box[0], box[3] - box[1]) >= SICILY_SMALLEST_PX
+        }
+        outcomes += found(recogniser, frame, counted, SICILY_IOU)
+        boxes = [box for box, class_id in scene.signs.items() if CATALOGUE[class_id].kind == "end"]
+        ends += [sign.prediction.kind == "end" for sign in recogniser.recognise(frame, boxes)]
+    return {"signs found and right": share(outcomes), "ends read as ends, from their boxes": share(ends)}
+
+
+def cut_boxes(classifier: Classifier, folder: Path, validation: bool) -> dict[str, object]:
+    crops = find_crops(folder, "train" if validation else "test")
+    chosen = np.flatnonzero(validation_mask(crops)) if validation else range(len(crops.paths))
+    tables = {crops.table} if crops.table else set(crops.folder.rglob("*.csv"))
+    rois = {
+        (None if crops.table else table.parent, Path(row.text("Filename")).stem): row
+        for table in tables
+        for row in parse_rows(read_lines(table), str(table), ROI_COLUMNS)
+    }
+    outcomes: dict[float | None, list[bool]] = {None: [], 0.1: [], 0.15: []}
+    for path, class_id in ((crops.paths[at], crops.classes[at]) for at in chosen):
+        image, row = read_image(path), rois[None if crops.table else path.parent, path.stem]
+        x1, y1, x2, y2 = (row.whole_number(f"Roi.{edge}") for edge in ("X1", "Y1", "X2", "Y2"))
+        for cut, right in outcomes.items():
+            dx, dy = (round((cut or 0) * side) for side in (x2 - x1, y2 - y1))
+            crop = image if cut is None else image[y1 + dy : y2 - dy, x1 + dx : x2 - dx]
+            right.append(classifier.classify([crop])[0].class_id == class_id)
+    names = ("whole", "cut 10% inside the Roi", "cut 15% inside the Roi")
+    return {f"{name}, right and accepted": share(right) for name, right in zip(names, outcomes.values(), strict=True)}
+
+
+def scenes_in_colour_and_grey(recogniser: Recogniser, scenes: Sequence[Scene]) -> dict[str, object]:
+    colour, grey, boards = [], [], []
+    for scene in scenes:
+        frame = read_image(scene.path)
+        colour += found(recogniser, frame, scene.signs)
+        grey += found(recogniser, cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), scene.signs)
+        predictions: list[Prediction] = [sign.prediction for sign in recogniser.recognise(frame)]
+        boards += [f"{scene.path.stem}: {p.label}" for p in predictions if CATALOGUE[p.class_id].is_board]
+    return {"signs found": share(colour), "signs found in grey": share(grey), "boards reported": boards}
+
+
+def mountings(recogniser: Recogniser, scenes: Sequence[Scene]) -> dict[str, object]:
+    """The limits are read from their labelled boxes. Scenes that the network for zones and plates saw are left out."""
+    marked, plain = [], []
+    for scene, box, truth in mounted_signs(scenes, RECIPES / "gtsdb-mountings.csv"):
+        [sign] = recogniser.recognise(read_image(scene.path), [box])
+        if CATALOGUE[scene.signs[box]].kind == "limit":
+            is_marked = truth.zone or truth.plate
+            (marked if is_marked else plain).append(sign.mounting == truth if is_marked else sign.zone or sign.plate)
+    return {"zones and plates flagged rightly": share(marked), "plain limits flagged": share(plain)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--precision", default="int8")
+    parser.add_argument("--validation", action="store_true")
+    args = parser.parse_args()
+    scenes = find_scenes(args.data / "GTSDB", "0-599")
+    held_out = hold_out(scenes[:500])[1] if args.validation else scenes[500:]
+    unseen_mountings = hold_out(scenes[230:500])[1] if args.validation else [*scenes[:230], *scenes[500:]]
+    with Recogniser.load(args.model, backend="onnxruntime", precision=args.precision, threads=1) as recogniser:
+        result = {
+            "TT100K": china(recogniser.classifier, args.data / "TT100K"),
+            "Sicily": sicily(recogniser, args.data / "Sicily"),
+            "GTSRB": cut_boxes(recogniser.classifier, args.data / "GTSRB", args.validation),
+            "GTSDB": scenes_in_colour_and_grey(recogniser, held_out) | mountings(recogniser, unseen_mountings),
+        }
+    print(json.dumps(result, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""Limits on their poles, composed with what may hang around them."""
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.catalogue import ENDS, GTSRB, LIMITS
+from edgecaps.core.mountings import Mounting
+from edgecaps.data.drawn import signs
+from edgecaps.data.drawn.canvas import BLACK, WHITE, YELLOW, Canvas, paste
+from edgecaps.data.drawn.designs import Design, Designer, Rng
+from edgecaps.data.drawn.photograph import weather
+
+SIGN_PX = 40
+PICTURE_HW = (4 * SIGN_PX, 3 * SIGN_PX)
+"""It holds a sign's surroundings with room for a box that is off."""
+_BOX = (SIGN_PX, 32, 2 * SIGN_PX, 32 + SIGN_PX)
+_ART_PX = 64
+_ZONE_WORDS = ("ZONE", "ZONE", "Zone", "ZONA", "zona")
+
+
+class _Pole:
+    """A transparent picture on which things are placed in widths of the limit, counted from its centre."""
+
+    def __init__(self) -> None:
+        self.image: Pixels = np.zeros((*PICTURE_HW, 4), np.uint8)
+
+    def hang(self, art_bgra: Pixels, top: float, width: float, height: float, shift: float = 0) -> float:
+        """Centre the art on the pole, and return where it ends."""
+        size = (max(1, round(width * SIGN_PX)), max(1, round(height * SIGN_PX)))
+        x, y = (_BOX[0] + _BOX[2] - size[0]) / 2 + shift * SIGN_PX, (_BOX[1] + _BOX[3]) / 2 + top * SIGN_PX
+        paste(self.image, cv2.resize(art_bgra, size, interpolation=cv2.INTER_AREA), round(x), round(y))
+        return top + height
+
+
+def _flat(colour: tuple[float, ...]) -> Pixels:
+    return np.full((1, 1, 4), (*colour, 255), np.uint8)
+
+
+def _board(rng: Rng) -> Canvas:
+    canvas, face = Canvas(_ART_PX), YELLOW if rng.random() < 0.08 else WHITE
+    signs.board(canvas, face, BLACK if rng.random() < 0.8 else face)
+    return canvas
+
+
+def compose(designer: Designer, mounting: Mounting, background_bgr: Pixels, rng: Rng) -> tuple[Pixels, Box]:
+    """Return a picture of `PICTURE_HW` with a limit or an end mounted that way, and its box."""
+    pole, is_end = _Pole(), rng.random() < 0.15
+    pole.hang(_flat((rng.uniform(40, 220),) * 3), rng.choice([0, -2]), rng.uniform(0.06, 0.25), 5)
+    limit = _limit(designer, is_end, mounting.zone, rng)
+    top, bottom = -0.5, 0.5
+    if mounting.zone:
+        top, bottom = _hang_zone_board(pole, designer, is_end, rng)
+    elif limit.backing is not None and limit.backing != WHITE:  # an LED panel, or a bright board that only stands out
+        rim = rng.uniform(0.05, 0.3)
+        top, bottom = -0.5 - rim, pole.hang(_flat(limit.backing), -0.5 - rim, 1 + 2 * rim, 1 + 2 * rim)
+    pole.hang(limit.image_bgra, -0.5, 1, 1)
+    if rng.random() < 0.25:
+        size = rng.uniform(1, 1.5)
+        pole.hang(_other_sign(designer, rng).image_bgra, top - 0.9 * size - rng.uniform(0, 0.1), size, 0.9 * size)
+    if mounting.plate:
+        for _ in range(1 if rng.random() < 0.7 else 2):
+            bottom = _hang_plate(pole, designer, bottom, rng)
+    _hang_distraction(pole, designer, bottom, rng)
+    turn = cv2.getRotationMatrix2D(((_BOX[0] + _BOX[2]) / 2, (_BOX[1] + _BOX[3]) / 2), rng.normal(0, 3.5), 1)
+    art = weather(cv2.warpAffine(pole.image, turn, PICTURE_HW[::-1]), rng)
+    art[..., :3] *= np.clip((background_bgr.mean() / 110) ** rng.uniform(0, 1), 0.2, 1.2) * rng.uniform(0.35, 1.3)
+    picture = background_bgr.copy()
+    paste(picture, art, 0, 0)
+    return picture, _BOX
+
+
+def _limit(designer: Designer, is_end: bool, is_zone: bool, rng: Rng) -> Design:
+    choices = ENDS if is_end else LIMITS
+    while True:
+        design = designer.sign(choices[rng.integers(len(choices))], rng)
+        if not is_zone or design.backing in (None, WHITE):
+            return design
+
+
+def _other_sign(designer: Designer, rng: Rng) -> Design:
+    return designer.sign(GTSRB[rng.integers(len(GTSRB))], rng)
+
+
+def _hang_zone_board(pole: _Pole, designer: Designer, is_end: bool, rng: Rng) -> tuple[float, float]:
+    """Germany's board is square with the word below the disc. Many others are upright with the word above."""
+    canvas, word_above = _board(rng), rng.random() < 0.25
+    width, rim, line = (
+        rng.uniform(1.15, 1.45) if word_above else rng.uniform(1.5, 2),
+        rng.uniform(0.08, 0.2),
+        rng.uniform(0.45, 0.7),
+    )
+    height, top = 1 + rim + line, -0.5 - (line if word_above else rim)
+    canvas.place(0, (1 - line / height) * (-0.92 if word_above else 0.92))
+    word = str(rng.choice(_ZONE_WORDS))
+    designer.typefaces.write(canvas, word, 2 * rng.uniform(0.85, 1.05) / width, 0.55 / height, BLACK, rng)
+    if is_end:
+        signs.cancel(canvas, rng)
+    return top, pole.hang(canvas.image, top, width, height)
+
+
+def _hang_plate(pole: _Pole, designer: Designer, top: float, rng: Rng) -> float:
+    if (plates := designer.artwork.plates) and rng.random() < 0.7:
+        art, aspect = plates[rng.integers(len(plates))]
+    else:
+        canvas, aspect, lines = _board(rng), rng.uniform(1, 3), int(rng.integers(1, 3))
+        for y in (np.arange(lines) + 0.5) / lines * 1.6 - 0.8:
+            canvas.place(0, y)
+            designer.typefaces.write_name(canvas, rng.uniform(0.9, 1.6), 0.9 / lines, BLACK, rng)
+        art = canvas.image
+    width = rng.uniform(0.7, 1.3)
+    height = width / aspect if rng.random() < 0.75 else width * rng.uniform(0.75, 1.05)
+    return pole.hang(art, top + rng.uniform(-0.02, 0.18), width, height, rng.normal(0, 0.03))
+
+
+def _hang_distraction(pole: _Pole, designer: Designer, top: float, rng: Rng) -> None:
+    """A second sign, perhaps with a plate of its own, or a large board of lanes, restricts no limit."""
+    kind = rng.random()
+    if kind < 0.3:
+        size = rng.uniform(0.9, 1.3) if rng.random() < 0.4 else 1
+        bottom = pole.hang(_other_sign(designer, rng).image_bgra, top + rng.uniform(0, 0.15), size, size)
+        if rng.random() < 0.25:
+            _hang_plate(pole, designer, bottom, rng)
+    elif kind < 0.38:
+        canvas, lanes = _board(rng), int(rng.integers(2, 4))
+        for x in np.linspace(-0.5, 0.5, lanes):
+            canvas.arrow([(x + rng.choice([0, 0, -0.25]), 0.8), (x, 0), (x, -0.55)], 0.09, BLACK)
+        pole.hang(canvas.image, top + rng.uniform(0, 0.15), rng.uniform(1.6, 2.3), rng.uniform(2, 2.7))

@@ -1,0 +1,144 @@
+"""Frame graphs in each precision, gated against the tiled recogniser that they stand in for."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnx
+import safetensors.numpy
+
+from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
+from edgecaps.calib.ranges import Calibration
+from edgecaps.core.arrays import Floats, Pixels
+from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.catalogue import GTSRB
+from edgecaps.core.errors import GateError
+from edgecaps.core.files import sha256
+from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, SELF_CHECK, WEIGHTS, ModelFolder, Precision, graph_name
+from edgecaps.core.frame_format import FrameOutline, FrameSize, fingerprint
+from edgecaps.core.sessions import cpu_session
+from edgecaps.data.drawn.canvas import paste
+from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.roadside import Fitting, sign_art
+from edgecaps.export.exporter import Check, Export
+from edgecaps.export.fp16 import fp16_graph
+from edgecaps.export.fp32 import fp32_graph
+from edgecaps.export.frame_graph import FRAME, Networks, atlas_hw, frame_graph
+from edgecaps.export.gate import Verdict
+from edgecaps.export.rules import check_rules
+from edgecaps.export.samples import Runner
+from edgecaps.runtime import Classifier, Detector, Recogniser, Sign
+from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from edgecaps.runtime.frame_graph import PATCH, PATCH_PX, candidates_in, check_frame, score_errors
+from edgecaps.runtime.mounting_reader import MountingReader
+from edgecaps.runtime.recogniser import settle
+
+_GATE_FRAMES, _SIGNS_ACROSS, _SIGNS_DOWN = 4, 4, 2
+_SAME_READING = 0.15
+_AGREEMENT = 0.9
+"""The graph and the tiles may set a box a pixel apart, which moves the scores of a doubtful sign."""
+
+
+def add_frame_graphs(
+    size: FrameSize, classifier: Export[ClassifierCard], detector: Export[Any], mounting: Export[Any]
+) -> None:
+    """Add a gated graph to the classifier's files for each precision that it has, and their self-check."""
+    parts, card = (classifier, detector, mounting), classifier.card
+    outline = FrameOutline(size, tuple(part.card.architecture for part in parts))
+    tiled = Recogniser(
+        Classifier(*_in_fp32(classifier)), Detector(*_in_fp32(detector)), MountingReader(*_in_fp32(mounting))
+    )
+    frames = _drawn_frames(size)
+    expected = [tiled.candidates(frame, detector.card.threshold) for frame in frames]
+    gate = functools.partial(_gate, classifier, frames, expected)
+    patch = _scene(np.full((PATCH_PX, PATCH_PX, 3), 110, np.uint8), 1, 2, np.random.default_rng(0))
+    results: dict[str, Any] = {PATCH: patch}
+    for name, precision in GRAPH_PRECISIONS.items():
+        if name not in classifier.files or (precision == "int8" and any(CALIBRATION not in p.files for p in parts)):
+            continue
+        inputs_hw = (card.architecture.input_hw, atlas_hw(size), mounting.card.architecture.input_hw)
+        networks = Networks(*(_network(part, name, input_hw) for part, input_hw in zip(parts, inputs_hw, strict=True)))
+        model, file = frame_graph(size, networks, card, detector.card, mounting.card), size.prefix + name
+        onnx.checker.check_model(model, full_check=True)
+        if name != graph_name("int8", "cpu"):
+            check_rules(model, file)
+        classifier.files[file] = graph = model.SerializeToString()
+        run = OnnxRuntimeBackend(outline, precision, graph).run
+        gate(file, len(graph), precision, run)
+        _check_final_outputs(file, graph, frames[0], card, detector.card.threshold)
+        results[name] = run(check_frame(patch, size)[None])[0]
+    classifier.files[size.prefix + SELF_CHECK] = safetensors.numpy.save(results)
+    classifier.frame_outlines[size.prefix], classifier.frame_gates[size.prefix] = outline, gate
+    inside = fingerprint((sha256(part.files[WEIGHTS]), part.card.threshold) for part in parts)
+    classifier.card = card.model_copy(update={"frames": card.frames | {str(size): inside}})
+
+
+def _in_fp32(part: Export[Any]) -> tuple[ModelFolder[Any], OnnxRuntimeBackend]:
+    return ModelFolder(Path(), part.card), part.backend(part.files[graph_name("fp32")])
+
+
+def _network(part: Export[Any], name: str, input_hw: tuple[int, int]) -> onnx.ModelProto:
+    """Return a network's graph of that name, for inputs of that size."""
+    architecture = part.card.architecture.model_copy(update={"input_hw": input_hw})
+    fp32 = fp32_graph(architecture, safetensors.numpy.load(part.files[WEIGHTS]))
+    if GRAPH_PRECISIONS[name] != "int8":
+        return fp16_graph(fp32) if GRAPH_PRECISIONS[name] == "fp16" else fp32
+    lower = int8_for_cpu if name == graph_name("int8", "cpu") else int8_for_tensorrt
+    return lower(fp32, Calibration.model_validate_json(part.files[CALIBRATION]))
+
+
+def _drawn_frames(size: FrameSize) -> list[Pixels]:
+    rng, road = np.random.default_rng(0), cv2.resize(Drive().frame(0), size)
+    return [_scene(road.copy(), _SIGNS_DOWN, _SIGNS_ACROSS, rng) for _ in range(_GATE_FRAMES)]
+
+
+def _scene(picture: Pixels, rows: int, columns: int, rng: np.random.Generator) -> Pixels:
+    """Paste a sign of any size into each field of a grid. Some limits get a zone's board or a plate."""
+    height, width = picture.shape[0] // rows, picture.shape[1] // columns
+    for row, column in np.ndindex(rows, columns):
+        sign, largest = GTSRB[rng.integers(len(GTSRB))], min(width, height) / 1.8
+        fittings: tuple[Fitting, ...] = ("zone", "plate") if sign.kind == "limit" else ("plain",)
+        art, (left, top, right, bottom) = sign_art(sign, fittings[rng.integers(len(fittings))], rng)
+        side = np.exp(rng.uniform(np.log(min(26, largest)), np.log(largest)))
+        art = cv2.resize(
+            art, (round(side * (right - left)), round(side * (bottom - top))), interpolation=cv2.INTER_AREA
+        )
+        x, y = (int(rng.integers(room - used + 1)) for room, used in ((width, art.shape[1]), (height, art.shape[0])))
+        paste(picture, art, column * width + x, row * height + y)
+    return picture
+
+
+def _gate(
+    export: Export[ClassifierCard],
+    frames: Sequence[Pixels],
+    expected: Sequence[Sequence[Sign]],
+    name: str,
+    size_bytes: int,
+    precision: Precision,
+    run: Runner,
+) -> None:
+    found = (candidates_in(run(frame[None])[0], export.card) for frame in frames)
+    errors = np.concatenate([score_errors(*pair) for pair in zip(expected, found, strict=True)])
+    agreement = float((errors < _SAME_READING).mean()) if len(errors) else 0.0
+    on = f"{len(errors)} signs in drawn frames, against the tiles"
+    export.checks.append(Check(name, size_bytes, on, Verdict(agreement, float(np.sum(errors)), None, None, ())))
+    if agreement < _AGREEMENT:
+        raise GateError(
+            f"{name} failed the accuracy gate on {on}: {agreement:.0%} agree, where {_AGREEMENT:.0%} must. Nothing was "
+            f"written. Leave out {'--frame' if precision == 'fp32' else f'--{precision}'}."
+        )
+
+
+def _check_final_outputs(name: str, graph: bytes, frame: Pixels, card: ClassifierCard, threshold: float) -> None:
+    """The outputs that other programs read must say what our runtime makes of the graph's `places`."""
+    session = cpu_session(graph)
+    boxes, class_ids, _, zones, plates, _, places = (output[0] for output in session.run(None, {FRAME: frame[None]}))
+    rows: Floats = np.column_stack([boxes, class_ids, zones, plates])[class_ids >= 0]
+    signs = (sign for sign in settle(candidates_in(places, card), threshold) if not sign.is_rejected)
+    if sorted(rows.tolist()) != sorted([*s.box_xyxy, s.prediction.class_id, *s.mounting] for s in signs):
+        raise GateError(
+            f"{name} gives other signs than its own places hold. Nothing was written. Report this as a bug."
+        )

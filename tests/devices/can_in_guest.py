@@ -1,0 +1,73 @@
+"""Runs inside the virtual machine: sends a recorded run's limits over SocketCAN, and writes down what a socket hears.
+
+An emulated processor is too slow to recognise frames in time, so the limits come from the demo's log.
+"""
+
+import json
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from edgecaps.runtime import FrameResult, Header, LimitEvent, read_log
+from edgecaps.runtime.events import Frame
+from edgecaps.runtime.outputs.can_bus import CanBus
+from edgecaps.runtime.outputs.fan_out import Outputs
+
+HEADER, PATIENCE_S = Header("demo", 0, 0), 60
+heard = []
+
+
+def link(*words):
+    subprocess.run(["ip", "link", *words], check=True)
+
+
+def listen(receiver):
+    while True:
+        try:
+            frame = receiver.recv(16)
+        except OSError:  # the link is down
+            continue
+        if int.from_bytes(frame[:4], "little") == 0x4E0:
+            heard.append(frame[8:])
+
+
+def turn_until(condition, has_frames=True):
+    give_up_s = time.monotonic() + PATIENCE_S
+    while not condition() and time.monotonic() < give_up_s:
+        if has_frames:
+            frame = Frame(0, np.zeros((1, 1, 3), np.uint8), time.monotonic_ns(), 0)
+            outputs.write(FrameResult(HEADER, frame, [], [], 0))
+        time.sleep(0.02)
+
+
+def one_more_frame():
+    count = len(heard)
+    turn_until(lambda: len(heard) > count + 1)
+
+
+link("add", "vcan0", "type", "vcan")
+link("set", "vcan0", "up")
+receiver = socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW)
+receiver.bind(("vcan0",))
+threading.Thread(target=listen, args=(receiver,), daemon=True).start()
+with Outputs([CanBus("socketcan:vcan0")]) as outputs:
+    for line in read_log("demo.jsonl"):
+        if line["type"] == "limit":
+            one_more_frame()
+            outputs.write(LimitEvent(HEADER, *(line[key] for key in ("state", "kmh", "conditional_kmh", "cause")), 0))
+    one_more_frame()
+    marks = {"demo": len(heard)}
+    turn_until(lambda: heard[-1][0] == 0, has_frames=False)
+    marks["stalled"] = len(heard)
+    link("set", "vcan0", "down")
+    turn_until(lambda: outputs.problems)
+    link("set", "vcan0", "up")
+    one_more_frame()
+    marks["back"] = len(heard)
+time.sleep(0.5)
+result = {"frames": [data.hex() for data in heard], "marks": marks, "problems": outputs.problems}
+Path("result.json").write_text(json.dumps(result))

@@ -1,0 +1,26 @@
+"""The limit on Linux's own SocketCAN, with a `vcan` link as the bus."""
+
+import itertools
+import json
+from pathlib import Path
+
+import cantools
+
+from edgecaps.runtime.outputs.can_bus import DBC
+from tests.devices.virtual_machine import run_in_guest
+from tests.support import DEMO_LIMITS, edgecaps
+
+
+def test_cantools_decodes_the_demo_a_stalled_loop_and_a_bus_that_comes_back(devices, tmp_path):
+    edgecaps("run", "--demo", "--country", "DE", "--jsonl", tmp_path / "demo.jsonl")
+    script = Path(__file__).with_name("can_in_guest.py").resolve()
+    console = run_in_guest(devices, tmp_path, script, {"vcan": "", "can_raw": ""})
+    assert (tmp_path / "result.json").exists(), console
+    result, database = json.loads((tmp_path / "result.json").read_text()), cantools.database.load_file(DBC)
+    frames, marks = [database.decode_message(0x4E0, bytes.fromhex(data)) for data in result["frames"]], result["marks"]
+    limits = [(f["SpeedLimit"] or None, f["ConditionalLimit"] or None, str(f["Cause"])) for f in frames]
+    while_running = (limit for limit in limits[: marks["demo"]] if limit[2] != "camera_fault")
+    assert [limit for limit, _ in itertools.groupby(while_running)] == DEMO_LIMITS
+    assert limits[marks["stalled"] - 1] == (None, None, "camera_fault")
+    assert result["problems"] == 1 and limits[marks["back"] - 1] == DEMO_LIMITS[-1]
+    assert limits[-1] == (None, None, "stopped")

@@ -1,0 +1,88 @@
+"""Which signs count as passed, and the limit that follows, on drawn drives through the real models."""
+
+import numpy as np
+import pytest
+
+from edgecaps.data.drawn.canvas import paste
+from edgecaps.data.drawn.drive import FPS, Drive, Post
+from edgecaps.runtime import Frames, LimitEvent, PassedEvent, Pipeline
+from tests.support import LIMIT_50, art
+
+EVERY = 3
+"""Every third frame gives 10 frames a second."""
+NEAR_M, LAST_FRAME = 30, 105
+
+
+def road(*posts):
+    return Drive([Post(f"speed limit {kmh}", NEAR_M, right_m, *rest) for kmh, right_m, *rest in posts])
+
+
+def frames(drive, start=0, stop=LAST_FRAME):
+    return [drive.frame(number) for number in range(start, stop, EVERY)]
+
+
+@pytest.fixture(scope="module")
+def past_a_50():
+    return frames(road((50, 3)))
+
+
+@pytest.fixture
+def story(recogniser):
+    def run(images, timestamps_s=None, **options):
+        events = list(Pipeline(Frames(images, FPS / EVERY, timestamps_s=timestamps_s), recogniser, **options))
+        passed = [event.prediction.kmh for event in events if isinstance(event, PassedEvent)]
+        limits = [event.kmh or event.cause for event in events if isinstance(event, LimitEvent)]
+        assert limits[0] == "start"
+        return passed, limits[1:]
+
+    return run
+
+
+def test_a_limit_counts_when_it_is_passed_and_not_when_it_is_read(story, past_a_50):
+    assert story(past_a_50[:18]) == ([], [])
+    assert story(past_a_50) == ([50], [50])
+
+
+def test_the_same_limit_on_both_sides_is_one_change_and_different_ones_are_unknown(story, past_a_50):
+    assert story(frames(road((70, 3), (70, -5)))) == ([70, 70], [70])
+    assert story(past_a_50 + frames(road((70, 3), (100, -5))))[1] == [50, "conflict"]
+
+
+def test_a_gantry_counts_with_what_it_shows_last(story):
+    early, late = (road((kmh, 0.6, 3.8, "gantry")) for kmh in (100, 60))
+    assert story(frames(early, stop=30) + frames(late, start=30)) == ([60], [60])
+
+
+def test_standing_before_a_sign_changes_nothing_until_we_drive_on(story, past_a_50):
+    standing = past_a_50[:14] + [past_a_50[14]] * 60
+    assert story(standing) == ([], [])
+    assert story(standing + past_a_50[15:]) == ([50], [50])
+
+
+@pytest.mark.parametrize("sides_px", [[30] * 40, [*range(18, 36), *[36] * 30], range(50, 18, -1)])
+def test_a_sticker_that_keeps_its_distance_or_falls_back_is_never_passed(story, sides_px):
+    drive = Drive([Post("stop", 210, 3)])
+    images = frames(drive, stop=(len(sides_px) + 40) * EVERY)
+    for image, side in zip(images, sides_px, strict=False):
+        image[200:330, 430:560] = 150
+        paste(image, art(LIMIT_50, side), 450, 250)
+    assert story(images) == ([], [])
+
+
+def test_a_limit_that_cannot_be_read_ends_the_last_one(story, past_a_50):
+    drive, smeared = road((70, 3)), []
+    for number in range(0, LAST_FRAME, EVERY):
+        smeared.append(image := drive.frame(number))
+        for x1, y1, x2, y2 in drive.boxes(number).values():
+            middle, rim = (x1 + x2) // 2, (x2 - x1) // 4
+            image[y1 + rim : y2 - rim, x1 + rim * 3 // 4 : middle] = (70, 80, 90)
+    assert story(past_a_50 + smeared)[1] == [50, "unreadable"]
+
+
+def test_the_limit_is_forgotten_after_a_gap_a_covered_lens_or_a_long_time(story, past_a_50):
+    empty, count = past_a_50[-1], len(past_a_50)
+    for gap_s, expected in ((0.5, [50]), (2, [50, "camera_fault"])):
+        times_s = [*np.arange(count) / 10, count / 10 + gap_s]
+        assert story([*past_a_50, empty], times_s)[1] == expected
+    assert story(past_a_50 + [empty * 0] * 20)[1] == [50, "camera_fault"]
+    assert story(past_a_50 + [empty] * 25, forget_after_s=2)[1] == [50, "timeout"]
