@@ -19,6 +19,7 @@ from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.catalogue import CATALOGUE, LIMITS
 from edgecaps.core.images import list_images, read_image
 from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.mounting_labels import mounted_signs
 from edgecaps.data.sampling import validation_mask
@@ -27,11 +28,6 @@ from edgecaps.evaluation.scenes import hits
 from edgecaps.runtime import Classifier, Prediction, Recogniser
 
 RECIPES = Path(__file__).resolve().parents[1] / "recipes"
-SICILY_CLASS_IDS = (
-    *(31, 21, 19, 20, 25, 29, 18, 13, 34, 37, 33, 36, 35, 39, 38, 17, 9, 10, 15, 16),
-    *(27, 11, 12, 32, 6, 24, 40, 28, 23, 7, 0, 1, 2, 3, 4, 5, 14, 26, 22),
-)
-"""Our class for each of Sicily's, model-labelled."""
 SICILY_COUNTED = {*range(10), *range(12, 16), 17, 32, *range(35, 41)}
 """Its other classes also cover signs that are not ours, such as a cattle warning under `animals`."""
 SICILY_SMALLEST_PX, SICILY_IOU = 20, 0.4
@@ -58,14 +54,7 @@ def china(classifier: Classifier, folder: Path) -> dict[str, object]:
 
 
 def sicilian_scenes(folder: Path) -> list[Scene]:
-    labels, scenes = {path.stem: path for path in folder.rglob("*.txt")}, []
-    for path in list_images(folder):
-        size, signs = np.array(read_image(path).shape[1::-1]), {}
-        for index, x, y, width, height in (map(float, line.split()) for line in read_lines(labels[path.stem]) if line):
-            corners = np.array([(x - width / 2, y - height / 2), (x + width / 2, y + height / 2)]) * size
-            signs[tuple(corners.ravel().tolist())] = SICILY_CLASS_IDS[int(index)]
-        scenes.append(Scene(path, signs))
-    return scenes
+    return find_scenes(folder, names=ClassNames.of(None, RECIPES / "sicily-names.csv"))
 
 
 def found(recogniser: Recogniser, frame: Pixels, signs: dict[Box, int], least_iou: float = 0.5) -> list[bool]:

@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", type=Path)
     args = parser.parse_args()
-    test_set = find_crops(args.data, "test")
+    test_set = find_crops(args.data / "GTSRB", "test")
     crops = [read_image(path) for path in test_set.paths[::3]]
     cases = {name: (map(change, crops), test_set.classes[::3]) for name, change in CHANGES.items()}
     loose = [

@@ -63,7 +63,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     rng = np.random.default_rng(1)
-    signs = find_crops(args.data, "train" if args.validation else "test")
+    signs = find_crops(args.data / "GTSRB", "train" if args.validation else "test")
     chosen = np.flatnonzero(validation_mask(signs)) if args.validation else range(len(signs.paths))
     scenes = (
         hold_out(find_scenes(args.data / "GTSDB", "0-499"))[1]

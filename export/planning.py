@@ -42,6 +42,8 @@ def export_model(
     method: Method | None = None,
     before_writing: Callable[[Export[Card]], None] = lambda export: None,
     frames: Sequence[FrameSize] = (),
+    names: Path | None = None,
+    threshold: float | None = None,
 ) -> list[Export[Card]]:
     """Export a model and those stored with it, and return the exports in that order.
 
@@ -50,7 +52,7 @@ def export_model(
     """
     with locked(output):
         source = open_folder(model)  # only now, since it may be the folder that another export has just written
-        exports = {output: prepare_export(source, output, precisions, data, method)}
+        exports = {output: prepare_export(source, output, precisions, data, method, names, threshold)}
         for name in COMPANIONS:
             if (source.path / name).exists():
                 exports[output / name] = prepare_export(open_folder(source.path / name), output / name, precisions)
@@ -92,8 +94,10 @@ def prepare_export(
     precisions: Sequence[Precision],
     data: Path | None = None,
     method: Method | None = None,
+    names: Path | None = None,
+    threshold: float | None = None,
 ) -> Export[Card]:
-    """Make and gate the FP32 graph and those asked for. The other graphs and the ranges that `output` has are kept."""
+    """Make and gate the FP32 graph and those asked for. The other graphs, ranges and threshold of `output` stay."""
     earlier = _earlier_export(source, output)
     files, wanted = {WEIGHTS: source.read(WEIGHTS)}, set(precisions)
     for name, precision in GRAPH_PRECISIONS.items():
@@ -109,8 +113,11 @@ def prepare_export(
         raise ModelError(f"The model in {source.path} carries no INT8 ranges. Add --data with crops to calibrate on.")
 
     samples = samples_for(source.card)
-    calibration_samples, gating = (None, [samples.drawn()]) if data is None else samples.real(data)
-    card = source.card if earlier is None else source.card.model_copy(update={"accuracy": earlier.card.accuracy})
+    calibration_samples, gating = (None, [samples.drawn()]) if data is None else samples.real(data, names)
+    kept = (earlier or source).card
+    card = source.card.model_copy(
+        update={"accuracy": kept.accuracy, "threshold": kept.threshold if threshold is None else threshold}
+    )
     export: Export[Card] = Export(card, files, gating)
     _add_fp32(export, source)
     if "fp16" in wanted:

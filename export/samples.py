@@ -14,10 +14,12 @@ from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.core.cells import CELL_VALUES, LOGIT
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import list_images, read_image
-from edgecaps.data.crop_sets import NoLabelsError, find_crops
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.crop_sets import NoLabelsError
 from edgecaps.data.drawn.drive import Drive
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
+from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.runtime.tiling import cut_tiles
 
 Runner = Callable[[Pixels], Floats]
@@ -45,7 +47,7 @@ class SampleSource(Protocol):
     def drawn(self) -> Samples:
         """Return samples that need no data."""
 
-    def real(self, data: Path) -> tuple[Samples, list[Samples]]:
+    def real(self, data: Path, names: Path | None = None) -> tuple[Samples, list[Samples]]:
         """Return samples of the data to calibrate on, and others to gate on, the best first."""
 
     def for_self_check(self, run: Runner) -> Pixels:
@@ -69,11 +71,15 @@ class CropSamples:
         crops, positions = drawn_crops(per_class, size, signs=[BY_LABEL[labels[at]] for at in known])
         return Samples(f"{len(crops)} drawn signs", crops, known[positions])
 
-    def real(self, data: Path) -> tuple[Samples, list[Samples]]:
+    def real(self, data: Path, names: Path | None = None) -> tuple[Samples, list[Samples]]:
         card = self.card
         try:
-            crops = find_crops(data, "train")
-            paths, targets, labelled = crops.paths, np.array(crops.indices(card.class_ids, card.labels)), True
+            crops = labelled_crops(data, "train", ClassNames.of(card, names))
+            paths, targets, labelled = (
+                crops.paths,
+                np.array(crops.indices(card.class_ids, card.labels, card.keeps_classes)),
+                True,
+            )
             held_out = validation_mask(crops)
         except NoLabelsError as error:
             paths, targets, labelled = error.images, np.zeros(len(error.images), int), False
@@ -110,7 +116,7 @@ class TileSamples:
         tiles = np.vstack([self._tiles(drive.frame(number)) for number in numbers.tolist()])
         return Samples(f"{len(tiles)} tiles of drawn scenes", tiles)
 
-    def real(self, data: Path) -> tuple[Samples, list[Samples]]:
+    def real(self, data: Path, names: Path | None = None) -> tuple[Samples, list[Samples]]:
         paths = list_images(data) if data.is_dir() else []
         _need(len(paths), _FEWEST_SCENES, data)
         held_out = paths[_FEWEST_SCENES - 1 :: _FEWEST_SCENES]

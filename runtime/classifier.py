@@ -18,6 +18,13 @@ class Classifier(Model[ClassifierCard]):
 
     open_folder = staticmethod(open_classifier)
 
+    def use_threshold(self, threshold: float | None) -> None:
+        """Make crops unknown below this score, in place of the model's own threshold. None changes nothing."""
+        if threshold is not None:
+            if not 0 <= threshold <= 1:
+                raise InputError(f"The threshold is {threshold}. Give a score from 0 to 1.")
+            self.card = self.card.model_copy(update={"threshold": threshold})
+
     def classify(self, crops_bgr: Sequence[Pixels]) -> list[Prediction]:
         """Return a prediction for each uint8 BGR crop. Raises InputError for an array that is no such image.
 

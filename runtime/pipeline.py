@@ -1,13 +1,15 @@
 """One or more sources as one stream of events."""
 
 import collections
+import itertools
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
@@ -21,7 +23,8 @@ from edgecaps.runtime.regions import Regions
 from edgecaps.runtime.search import SearchChoice, Searches
 from edgecaps.runtime.source_loop import LoopSettings, SourceLoop
 from edgecaps.runtime.sources.base import Source
-from edgecaps.runtime.sources.choice import SourceSettings, open_source
+from edgecaps.runtime.sources.choice import SourceSettings
+from edgecaps.runtime.sources.clips import open_sources
 from edgecaps.runtime.timing import StageTimes
 
 SourceLike = Source | int | str | Path
@@ -41,8 +44,10 @@ class _Turn(NamedTuple):
 class Pipeline(Closing):
     """Iterate over it for the events of all its sources. Each source has its own tracker, and all share the models.
 
-    Live sources run side by side, and recordings one after the other. With several sources, one that fails gives a
-    Problem and the others go on. Closing the pipeline closes its parts only if `open` made it.
+    Live sources run side by side, and recordings one after the other unless there are `helpers`. With several
+    sources, one that fails gives a Problem and the others go on.
+
+    Closing the pipeline closes its parts only if `open` made it.
     """
 
     def __init__(
@@ -58,11 +63,13 @@ class Pipeline(Closing):
         country: str | Path | None = None,
         forget_after_s: float = FORGET_AFTER_S,
         search: SearchChoice = "auto",
+        helpers: Sequence[Recogniser] = (),
     ) -> None:
         """`rotate` is in degrees clockwise, and `flip` then mirrors. `max_frames` holds for each source.
 
         `realtime` plays recordings at their own pace. `country` names the implied limits: a code, or a file of rules.
-        `search` says how the detector goes through a stream; see `SearchChoice`.
+        `search` says how the detector goes through a stream; see `SearchChoice`. With each of the `helpers`, which are
+        more copies of the recogniser, one more recording is worked on at the same time.
         """
         sources = [sources] if isinstance(sources, Source) else sources
         if not sources or sum(source.is_live for source in sources) > MAX_CAMERAS:
@@ -76,13 +83,16 @@ class Pipeline(Closing):
         """It is called on every turn of the loop, also while a camera is away or boxes are awaited."""
         settings = LoopSettings(regions, Orientation.checked(rotate, flip), max_frames, realtime)
         began_s = min(time.monotonic(), *(source.opened_s for source in sources))
-        self._searches = Searches(recogniser, search)
-        self.loops = [
-            SourceLoop(
-                source, name, recogniser, self._searches.for_source(bool(source.stills)), settings, self.times, began_s
-            )
-            for source, name in zip(sources, _distinct_names(sources), strict=True)
-        ]
+        self._searches = [Searches(one, search) for one in (recogniser, *helpers)]
+        self.loops: list[SourceLoop] = []
+        self._lanes: dict[object, list[SourceLoop]] = {}
+        for at, (source, name) in enumerate(zip(sources, _distinct_names(sources), strict=True)):
+            searches = self._searches[at % len(self._searches)]
+            search_here = searches.for_source(bool(source.stills))
+            self.loops.append(SourceLoop(source, name, searches.recogniser, search_here, settings, self.times, began_s))
+            self._lanes.setdefault(at if source.is_live else searches, []).append(self.loops[-1])
+        self.finished = 0
+        """How many of the sources have ended."""
         # The cameras are on one vehicle. Each recording is a drive of its own.
         rules = load_rules(country)
         vehicle = LimitKeeper(rules, forget_after_s)
@@ -112,21 +122,28 @@ class Pipeline(Closing):
         country: str | Path | None = None,
         forget_after_s: float = FORGET_AFTER_S,
         search: SearchChoice = "auto",
+        threshold: float | None = None,
+        clips_at_once: int = 1,
     ) -> "Pipeline":
-        """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs."""
+        """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs.
+
+        `clips_at_once` recordings are worked on at the same time, each with its own copy of the models.
+        """
         with ExitStack() as stack:
-            sources = [
-                stack.enter_context(
-                    one if isinstance(one, Source) else open_source(one, SourceSettings(threads=threads))
-                )
-                for one in ([source] if isinstance(source, SourceLike) else source)
-            ]
+            sources: list[Source] = []
+            given = [source] if isinstance(source, SourceLike) else source
+            for are_open, some in itertools.groupby(given, lambda one: isinstance(one, Source)):
+                if are_open:
+                    sources += [stack.enter_context(cast(Source, one)) for one in some]
+                else:
+                    sources += open_sources(cast(list[str], list(some)), SourceSettings(threads=threads), stack)
             if regions is not None:
                 stack.enter_context(regions)
-            recogniser = Recogniser.load(
-                model, detector=detector, backend=backend, precision=precision, threads=threads, finds_signs=not regions
+            load = partial(Recogniser.load, model, detector=detector, backend=backend, precision=precision)
+            recogniser, *helpers = (
+                stack.enter_context(load(threads=threads, finds_signs=not regions, threshold=threshold))
+                for _ in range(max(clips_at_once, 1))
             )
-            stack.enter_context(recogniser)
             pipeline = cls(
                 sources,
                 recogniser,
@@ -138,6 +155,7 @@ class Pipeline(Closing):
                 country=country,
                 forget_after_s=forget_after_s,
                 search=search,
+                helpers=helpers,
             )
             pipeline._owned = stack.pop_all()
         return pipeline
@@ -146,12 +164,12 @@ class Pipeline(Closing):
         self.stopping.set()
         for thread in self._threads:
             thread.join(_HUNG_AFTER_S)
-        self._searches.close()
+        for searches in self._searches:
+            searches.close()
         self._owned.close()
 
     def __iter__(self) -> Iterator[Event]:
-        recordings = [loop for loop in self.loops if not loop.source.is_live]
-        lanes = [[loop] for loop in self.loops if loop.source.is_live] + ([recordings] if recordings else [])
+        lanes = list(self._lanes.values())
         if len(lanes) > 1:
             yield from self._side_by_side(lanes)
             return
@@ -173,6 +191,7 @@ class Pipeline(Closing):
                 if len(self.loops) == 1:
                     raise
                 yield _Turn(loop, [loop.problem(str(error))])
+            self.finished += 1
 
     def _side_by_side(self, lanes: Sequence[Sequence[SourceLoop]]) -> Iterator[Event]:
         """Run each list of loops on a thread. A thread takes its next frame only when its events have been taken."""

@@ -67,6 +67,11 @@ class Prediction:
         }
 
 
+def has_rival(scores: Floats, card: ClassifierCard) -> bool:
+    """Whether the best class has a number and a second one is likely too, so that the answer must be unknown."""
+    return bool(np.count_nonzero(scores >= card.rival_threshold) > 1) and card.meanings[scores.argmax()].kmh is not None
+
+
 def predictions_from_scores(scores: Floats, card: ClassifierCard) -> list[Prediction]:
     """Return a prediction for each row of scores. Raises BackendError if a score is not a number."""
     predictions, threshold = [], card.threshold
@@ -75,7 +80,7 @@ def predictions_from_scores(scores: Floats, card: ClassifierCard) -> list[Predic
         score = row.item(at)
         if score != score:  # argmax finds a NaN first
             raise BackendError("The network gave a score that is not a number. Use another --precision or --backend.")
-        if score < threshold or (meaning.kmh is not None and np.count_nonzero(row >= card.rival_threshold) > 1):
+        if score < threshold or (meaning.kmh is not None and has_rival(row, card)):
             predictions.append(Prediction(None, UNKNOWN, score, row, card))
         else:
             predictions.append(Prediction(card.class_ids[at], card.labels[at], score, row, card, meaning))

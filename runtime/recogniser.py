@@ -52,11 +52,13 @@ class Recogniser(Closing):
         precision: PrecisionChoice = "auto",
         threads: int | None = None,
         finds_signs: bool = True,
+        threshold: float | None = None,
     ) -> "Recogniser":
         """Load a classifier and, with `finds_signs`, the detector given, the model's own, or the built-in one."""
         with ExitStack() as stack:
             classifier = Classifier.load(model, backend=backend, precision=precision, threads=threads)
             recogniser = cls(stack.enter_context(classifier))
+            classifier.use_threshold(threshold)
             if finds_signs:
                 finder = Detector.load(detector or model, backend=backend, precision=precision, threads=threads)
                 recogniser.detector = stack.enter_context(finder)

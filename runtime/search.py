@@ -108,16 +108,16 @@ class Searches(Closing):
     def __init__(self, recogniser: Recogniser, choice: SearchChoice) -> None:
         if choice not in get_args(SearchChoice):
             raise InputError(f"{choice!r} is not one of: {', '.join(get_args(SearchChoice))}.")
-        self._recogniser, self._choice = recogniser, choice
+        self.recogniser, self._choice = recogniser, choice
         self._graphs: dict[FrameSize, FrameGraph | None] = {}
         self._loading = threading.Lock()
 
     def for_source(self, is_stills: bool) -> Search:
-        backend = self._recogniser.classifier.backend
+        backend = self.recogniser.classifier.backend
         if self._choice == "graph" or (self._choice == "auto" and backend.name == "tensorrt" and not is_stills):
-            return _GraphSearch(self._recogniser, self)
+            return _GraphSearch(self.recogniser, self)
         in_turns = self._choice == "auto" and backend.device == CPU and not is_stills
-        return SearchInTurns(self._recogniser) if in_turns else Search(self._recogniser)
+        return SearchInTurns(self.recogniser) if in_turns else Search(self.recogniser)
 
     def graph_for(self, frame: Frame) -> FrameGraph | None:
         """Return None if `auto` is to go on with tiles. A graph that was asked for never falls back."""
@@ -127,7 +127,7 @@ class Searches(Closing):
                 try:
                     if not has_square_pixels(frame.pixel_aspect):
                         raise ModelError("A frame graph needs square pixels. Scale the source, or use --search full.")
-                    self._graphs[size] = graph = FrameGraph(self._recogniser, size)
+                    self._graphs[size] = graph = FrameGraph(self.recogniser, size)
                     log.info("Frame graph for %s: %s", size, graph.backend)
                 except (ModelError, BackendError, GateError) as error:
                     if self._choice == "graph":

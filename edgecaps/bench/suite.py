@@ -16,9 +16,10 @@ from edgecaps.bench.verdicts import advice, observations
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import BackendError, GateError
-from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder
+from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder, open_classifier
 from edgecaps.core.images import list_images, read_image
-from edgecaps.data.crop_sets import find_crops
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.evaluation.crops import evaluate_crops
 from edgecaps.machine.info import describe_machine
 from edgecaps.machine.sensors import Sensors, find_sensors
@@ -48,10 +49,12 @@ class Plan:
     pace_fps: float | None = None
     explain: bool = False
     """Whether to add the layers, the arithmetic limit and the start-up."""
+    names: Path | None = None
 
 
 def run_bench(plan: Plan) -> Report:
-    test_set = find_crops(plan.data, "test") if plan.data else None
+    names = ClassNames.of(open_classifier(plan.model).card, plan.names)
+    test_set = labelled_crops(plan.data, "test", names) if plan.data else None
     images = [read_image(path) for path in list_images(plan.scenes)[:_REAL_FRAMES]] if plan.scenes else []
     with ExitStack() as stack:
         chosen = stack.enter_context(

@@ -26,6 +26,7 @@ def bench(
         bool, typer.Option("--baseline", help="Also time the stock export of the paper's network.")
     ] = False,
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="A test set, for accuracy beside each time.")] = None,
+    names: options.Names = None,
     scenes: Annotated[
         Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Real frames to time.")
     ] = None,
@@ -59,7 +60,20 @@ def bench(
     budget = Budget(max_p99_ms, max_frame_p99_ms, max_missed, read_report(compare) if compare else None, tolerance)
     batches = tuple(sorted(set(batch))) if batch else Plan.batches
     report = run_bench(
-        Plan(model, backend, precision, threads, batches, seconds, baseline, data, scenes, pace, explain or bool(html))
+        Plan(
+            model,
+            backend,
+            precision,
+            threads,
+            batches,
+            seconds,
+            baseline,
+            data,
+            scenes,
+            pace,
+            explain or bool(html),
+            names,
+        )
     )
     report["failures"] = list(budget.failures(report))
     if as_json:

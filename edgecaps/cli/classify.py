@@ -15,6 +15,7 @@ def classify(
         list[Path], typer.Argument(metavar="PATH...", help="Images of one sign each, or folders of them.")
     ],
     as_json: options.Json = False,
+    threshold: options.Threshold = None,
     model: options.Model = None,
     backend: options.Backend = "auto",
     precision: options.Precision = "auto",
@@ -34,6 +35,7 @@ def classify(
             failed = True
             complain(str(error))
     with Classifier.load(model, backend=backend, precision=precision, threads=threads) as classifier:
+        classifier.use_threshold(threshold)
         for path, result in zip(files, classify_files(classifier, files), strict=True):
             if isinstance(result, InputError):
                 failed = True

@@ -1,6 +1,7 @@
 """edgecaps eval"""
 
 import dataclasses
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,16 +12,21 @@ from edgecaps.cli.terminal import complain, note, progress_bars, say, say_json, 
 from edgecaps.core.errors import InputError
 
 if TYPE_CHECKING:
+    from edgecaps.data.crop_sets import CropSet
+    from edgecaps.data.scenes import Scene
     from edgecaps.runtime import Classifier, Recogniser
 
 
 def evaluate(
     data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Labelled crops, or road scenes with a gt.txt.")
+        Path | None, typer.Option(metavar="DIR", help="Labelled crops, or scenes in YOLO, COCO, VOC or with a gt.txt.")
     ] = None,
     drive: Annotated[Path | None, typer.Option(metavar="VIDEO", help="A drive to score against --truth.")] = None,
     truth: Annotated[Path | None, typer.Option(metavar="FILE", help="Its table of time_s, sign and limit.")] = None,
     country: options.Country = None,
+    names: options.Names = None,
+    crops: Annotated[bool, typer.Option("--crops", help="On scenes: classify the labelled boxes alone.")] = False,
+    threshold: options.Threshold = None,
     as_json: options.Json = False,
     html: options.Html = None,
     scene_range: options.SceneRange = None,
@@ -34,31 +40,35 @@ def evaluate(
     options.limit_threads(threads)
     from edgecaps.core.cards import DetectorCard
     from edgecaps.core.folder import open_folder
-    from edgecaps.data.scenes import ground_truth_file
+    from edgecaps.core.overwriting import refuse_overwriting
+    from edgecaps.data.class_names import ClassNames
+    from edgecaps.data.scene_crops import labelled_crops
+    from edgecaps.data.scenes import find_scenes, holds_scenes
     from edgecaps.runtime import Recogniser
 
-    if drive is not None and truth is not None and not (data or html or scene_range):
-        with Recogniser.load(model, detector=detector, backend=backend, precision=precision, threads=threads) as loaded:
+    load = partial(Recogniser.load, backend=backend, precision=precision, threads=threads, threshold=threshold)
+    if drive is not None and truth is not None and not (data or html or scene_range or names or crops):
+        with load(model, detector=detector) as loaded:
             _drive(loaded, drive, truth, country, threads, as_json)
         return
     if data is None or drive or truth or country:
         raise InputError("Give either --data, or --drive with --truth and perhaps --country.")
-    are_scenes = ground_truth_file(data) is not None
-    if are_scenes and html:
-        raise InputError("--html shows a classifier's mistakes on crops, and this folder holds scenes. Leave it out.")
-    if not are_scenes and (scene_range or detector):
-        raise InputError(f"--scene-range and --detector are for road scenes, and {data} has no gt.txt. Leave them out.")
-    if are_scenes and detector is None and isinstance(open_folder(model).card, DetectorCard):
+    has_scenes = holds_scenes(data)
+    finds_signs = has_scenes and not crops
+    if (scene_range and not has_scenes) or (detector and not finds_signs):
+        raise InputError(
+            f"--scene-range and --detector are for road scenes, and {data} is read as crops. Leave them out."
+        )
+    if finds_signs and detector is None and isinstance(open_folder(model).card, DetectorCard):
         model, detector = None, model
-    with Recogniser.load(
-        model, detector=detector, backend=backend, precision=precision, threads=threads, finds_signs=are_scenes
-    ) as recogniser:
-        chosen = recogniser.classifier.backend
-        ran_on = {"backend": chosen.name, "precision": chosen.precision}
-        if are_scenes:
-            _scenes(recogniser, data, scene_range, ran_on, as_json)
+    refuse_overwriting([html], inputs=[data, names, model, detector])
+    with load(model, detector=detector, finds_signs=finds_signs) as recogniser:
+        classifier, class_names = recogniser.classifier, ClassNames.of(recogniser.classifier.card, names)
+        ran_on = {"backend": classifier.backend.name, "precision": classifier.backend.precision}
+        if finds_signs:
+            _scenes(recogniser, find_scenes(data, scene_range, names=class_names), ran_on, as_json, html)
         else:
-            _crops(recogniser.classifier, data, ran_on, as_json, html)
+            _crops(classifier, labelled_crops(data, "test", class_names, scene_range), ran_on, as_json, html)
 
 
 def _drive(
@@ -95,35 +105,40 @@ def _drive(
     raise typer.Exit(int(bool(problems)))
 
 
-def _scenes(recogniser: "Recogniser", data: Path, span: str | None, ran_on: dict[str, Any], as_json: bool) -> None:
-    from edgecaps.data.scenes import find_scenes
+def _scenes(
+    recogniser: "Recogniser", scenes: list["Scene"], ran_on: dict[str, Any], as_json: bool, html: Path | None
+) -> None:
     from edgecaps.evaluation.scenes import evaluate_scenes
 
-    scenes = find_scenes(data, span)
     labelled = {class_id for scene in scenes for class_id in scene.signs.values()}
     if foreign := labelled - set(recogniser.classifier.card.class_ids):
         raise InputError(
-            f"{data} has classes that this model does not, such as {min(foreign)}. Use a model trained on them."
+            f"The scenes have classes that this model does not, such as {min(foreign)}. Match them with --names."
         )
     with progress_bars() as bars:
         result = evaluate_scenes(recogniser, bars.track(scenes, description="Scenes"))
     if as_json:
-        say_json({"images": result.scenes, **dataclasses.asdict(result), **ran_on})
+        say_json({"images": result.scenes, **result.summary(), **ran_on})
     else:
         say(
             f"{result.scenes} scenes with {result.signs} signs, right class at IoU 0.5: precision "
             f"{result.precision_at_iou50:.1%}, recall {result.recall:.1%}, AP {result.ap50:.1%}, "
             f"{result.false_alarms_per_frame:.3f} false alarms a frame"
         )
+    if html:
+        from edgecaps.reports.scenes_page import write_scenes_page
+
+        write_scenes_page(html, result, recogniser.classifier.card, str(recogniser.classifier.backend))
+        note(f"Wrote {html}")
 
 
-def _crops(classifier: "Classifier", data: Path, ran_on: dict[str, Any], as_json: bool, html: Path | None) -> None:
+def _crops(
+    classifier: "Classifier", crops: "CropSet", ran_on: dict[str, Any], as_json: bool, html: Path | None
+) -> None:
     from edgecaps.core.overwriting import refuse_overwriting
-    from edgecaps.data.crop_sets import find_crops
     from edgecaps.evaluation.crops import evaluate_crops
 
-    crops = find_crops(data, "test")
-    refuse_overwriting([html], inputs=[data, crops.table, classifier.folder.path])
+    refuse_overwriting([html], inputs=[crops.table])
     with progress_bars() as bars:
         bar = bars.add_task("Images", total=len(crops.paths))
         results = evaluate_crops(classifier, crops, lambda: bars.advance(bar))

@@ -16,7 +16,13 @@ _DEFAULT_OUTPUT = Path("edgecaps-export")
 def export(
     fp16: Annotated[bool, typer.Option("--fp16", help="Write the FP16 graph.")] = False,
     int8: Annotated[bool, typer.Option("--int8", help="Write the INT8 graphs, for the CPU and for TensorRT.")] = False,
-    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Your crops, to calibrate and gate on.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your crops or scenes, to calibrate and gate on.")
+    ] = None,
+    names: options.Names = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Store this score, below which a crop is unknown.")
+    ] = None,
     frame: Annotated[
         list[str] | None,
         typer.Option(metavar="WxH", help="Also write the whole recogniser for frames of this size; may be repeated."),
@@ -58,6 +64,8 @@ def export(
         method,
         before_writing=lambda made: outcomes.add(build_engines(made, precisions, capability)) if engines else None,
         frames=[FrameSize.parse(size) for size in frame or ()],
+        names=names,
+        threshold=threshold,
     )
     show_table(
         ("Model", "Graph", "Gated on", "size", "agreement", "top-1", "source top-1"),

@@ -38,6 +38,13 @@ Threads = Annotated[
         min=1, max=256, metavar="N", help="CPU threads.", show_default="up to 4 to recognise", rich_help_panel=_MODELS
     ),
 ]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        min=0, max=1, help="A crop is unknown below this score.", show_default="the model's", rich_help_panel=_MODELS
+    ),
+]
+Names = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of name,label for your own class names.")]
 Country = Annotated[
     str | None,
     typer.Option(
@@ -48,7 +55,7 @@ Country = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write a self-contained page.")]
-Scenes = Annotated[Path | None, typer.Option(metavar="DIR", help="Road scenes with a gt.txt, as GTSDB has them.")]
+Scenes = Annotated[Path | None, typer.Option(metavar="DIR", help="Road scenes, in YOLO, COCO, VOC or with a gt.txt.")]
 SceneRange = Annotated[str | None, typer.Option(metavar="FIRST-LAST", help="Use only the scenes with these numbers.")]
 
 

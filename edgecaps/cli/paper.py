@@ -45,7 +45,14 @@ def paper(
     if threads is not None:
         torch.set_num_threads(threads)
     test_set = find_crops(data, "test")
-    study = Study(data, output, width, epochs, batch_size, tuple(find_scenes(scenes, scene_range)) if scenes else ())
+    study = Study(
+        data,
+        output,
+        width,
+        epochs,
+        batch_size,
+        tuple(find_scenes(scenes, scene_range, split="train")) if scenes else (),
+    )
     rows, folders = [], {}
     try:
         with progress_bars() as bars:

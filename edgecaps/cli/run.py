@@ -36,7 +36,7 @@ def run(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...", help="Videos, images, folders of images, URLs, ros:/TOPIC or GStreamer pipelines."
+            metavar="[SOURCE]...", help="Videos, images, folders of them, URLs, ros:/TOPIC or GStreamer pipelines."
         ),
     ] = None,
     camera: Annotated[
@@ -78,6 +78,12 @@ def run(
     save: Annotated[
         Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write an annotated video.")
     ] = None,
+    csv: Annotated[
+        Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write one row for each sign.")
+    ] = None,
+    thumbnails: Annotated[
+        Path | None, _option(_OUTPUTS, metavar="DIR", file_okay=False, help="Write each sign's best crop.")
+    ] = None,
     view: Annotated[bool, _option(_OUTPUTS, "--view", help="Serve a live page.")] = False,
     view_address: Annotated[
         str | None,
@@ -94,6 +100,7 @@ def run(
         int | None, _option(_OUTPUTS, metavar="BIT/S", help="For adapters that are set when opened, such as slcan.")
     ] = None,
     ros: Annotated[bool, _option(_OUTPUTS, "--ros", help="Publish detections, the limit and health on ROS 2.")] = False,
+    threshold: options.Threshold = None,
     model: options.Model = None,
     detector: options.DetectorFolder = None,
     backend: options.Backend = "auto",
@@ -103,10 +110,12 @@ def run(
     """Find and classify the signs in cameras, videos or folders."""
     options.limit_threads(threads)
     from edgecaps.cli.run_display import RunDisplay
+    from edgecaps.core.cores import thread_count
     from edgecaps.core.overwriting import refuse_overwriting
     from edgecaps.runtime import Pipeline
-    from edgecaps.runtime.outputs.choice import open_outputs, video_paths
-    from edgecaps.runtime.sources.choice import SourceSettings, open_source
+    from edgecaps.runtime.outputs.choice import open_outputs, sign_table, video_paths
+    from edgecaps.runtime.sources.choice import SourceSettings
+    from edgecaps.runtime.sources.clips import open_sources
     from edgecaps.runtime.watchdog import Watchdog
 
     addresses = _addresses(sources or (), camera or (), demo)
@@ -115,18 +124,24 @@ def run(
     if loop and not demo:
         raise InputError("--loop repeats the demo. Add --demo, or leave it out.")
     log_path = None if jsonl in (None, _STANDARD_STREAM) else Path(str(jsonl))
-    refuse_overwriting(
-        outputs=[log_path, *(video_paths(save, len(addresses) or 1) if save else ())],
-        inputs=[*map(str, addresses), "/dev/stdin" if boxes == _STANDARD_STREAM else boxes, model, detector, country],
-    )
     view_address = view_address or (_DEFAULT_VIEW_ADDRESS if view else None)
     bus = _can_address(can, can_ids, can_bitrate)
     targets = {"jsonl": jsonl, "save": save, "view": view_address, "can": bus, "ros": "edgecaps" if ros else None}
     settings = SourceSettings(_size(size), fps, wait, threads)
 
     with ExitStack() as stack:
-        opened = [stack.enter_context(open_source(address, settings)) for address in addresses]
-        opened = opened or [_demo(loop)]
+        opened = open_sources(addresses, settings, stack) or [_demo(loop)]
+        refuse_overwriting(
+            outputs=[log_path, csv, *(video_paths(save, len(opened)) if save else ())],
+            inputs=[
+                *(source.name for source in opened if not source.is_live),
+                *("/dev/stdin" if boxes == _STANDARD_STREAM else boxes, model, detector, country),
+            ],
+        )
+        is_paced = realtime or view_address is not None or (demo and (stderr.is_terminal or ros or can is not None))
+        # Clips share out the cores better than one network's threads do. A bus must hear one drive at a time.
+        in_order = is_paced or ros or can is not None or any(source.is_live for source in opened)
+        at_once = 1 if in_order else min(len(opened), thread_count(threads))
         pipeline = Pipeline.open(
             opened,
             _regions(crops, roi, boxes, opened[0]),
@@ -134,11 +149,13 @@ def run(
             detector=detector,
             backend=backend,
             precision=precision,
-            threads=threads,
+            threads=threads if at_once == 1 else 1,
+            threshold=threshold,
+            clips_at_once=at_once,
             rotate=rotate,
             flip=flip,
             max_frames=max_frames,
-            realtime=realtime or view_address is not None or (demo and (stderr.is_terminal or ros or can is not None)),
+            realtime=is_paced,
             country=country,
             forget_after_s=forget_after,
             search=search,
@@ -148,7 +165,7 @@ def run(
         _stop_on_signals(pipeline)
         display = RunDisplay(pipeline, owns_stdout=jsonl != _STANDARD_STREAM)
         stack.callback(display.show_summary)
-        with open_outputs(pipeline, targets, display) as outputs:
+        with open_outputs(pipeline, targets, display, *sign_table(pipeline, csv, thumbnails)) as outputs:
             for event in pipeline:
                 outputs.write(event)
     raise typer.Exit(int(outputs.problems > 0))

@@ -76,7 +76,9 @@ class RunDisplay(Output[Callable[[], None]]):
         frame, labels = result.frame, [sign.prediction.label for sign in result.signs]
         seen = ", ".join(f"{sign.prediction.label} ({sign.prediction.score:.2f})" for sign in result.signs) or "no sign"
         dropped = self._pipeline.times.dropped
-        self._status = f"{where}frame {frame.number}, {result.latency_ms:.1f} ms, {dropped} dropped: {seen}"
+        total = len(self._pipeline.loops)
+        done = f"{self._pipeline.finished} of {total} done; " if total > 1 and self._pipeline.finished else ""
+        self._status = f"{done}{where}frame {frame.number}, {result.latency_ms:.1f} ms, {dropped} dropped: {seen}"
         changed = self._pipeline.regions is not None and labels != self._last_labels.get(result.source)
         self._last_labels[result.source] = labels
         return f"{frame.path or f'{where}frame {frame.number}'}: {seen}" if frame.path or changed else None

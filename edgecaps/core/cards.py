@@ -74,6 +74,11 @@ class ClassifierCard(_Card):
             raise ValueError(f"the network has {classes} classes, and each needs one label and its own class id")
         return self
 
+    @property
+    def keeps_classes(self) -> bool:
+        """Whether it was fine-tuned on folders that use its own class ids."""
+        return bool(self.training.get("keeps_classes"))
+
     def as_scores(self, output: Floats) -> Floats:
         """Return the network's output on a scale from 0 to 1, which class scores already have."""
         return output

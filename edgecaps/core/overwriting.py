@@ -8,7 +8,7 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.folder import BUILT_IN, CARD, MODEL_FILES
 from edgecaps.core.images import list_images
 
-_LABEL_SUFFIXES = (".csv", ".txt")
+_LABEL_SUFFIXES = (".csv", ".txt", ".json", ".xml", ".yaml", ".yml", ".names")
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:

@@ -43,6 +43,6 @@ def _blobs(frame_bgr: Pixels, rng: np.random.Generator) -> Floats:
 
 def clear_of_signs(boxes: Floats, scene: Scene) -> NDArray[np.bool_]:
     """Mark the boxes that show no labelled sign. One may catch a sign's edge, or hold one too small to count."""
-    signs = np.array(list(scene.signs), float).reshape(-1, 4)
+    signs = np.array([*scene.signs, *scene.ignored], float).reshape(-1, 4)
     shared = intersections(boxes, signs)
     return np.asarray((shared < 0.08 * areas(boxes)[:, None]).all(1))

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from edgecaps.core.catalogue import CATALOGUE, GTSRB_CLASSES
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import is_hidden, list_images, natural_order
 from edgecaps.core.tables import parse_rows, read_lines
-
-Split = Literal["train", "test"]
+from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames
+from edgecaps.data.labels.base import Split
 
 MAX_CLASSES = 1000
 MAX_IMAGES = 2_000_000
@@ -51,6 +50,8 @@ class CropSet:
     is_gtsrb: bool
     table: Path | None = None
     """The file that the labels came from, if they did not come from folder names."""
+    scratch: object = None
+    """What keeps the images in being, if they were cut out of scenes."""
 
     @property
     def description(self) -> str:
@@ -76,32 +77,34 @@ class CropSet:
         names = sorted(set(map(str, self.classes)), key=lambda name: natural_order(Path(name)))
         return tuple(range(len(names))), tuple(names)
 
-    def indices(self, class_ids: Sequence[int], labels: Sequence[str]) -> list[int]:
-        """Return the position of each image's class among a model's. Raises InputError if the model lacks one."""
-        positions: dict[int | str, int] = {_plain(label): at for at, label in enumerate(labels)}
-        positions |= {label: at for at, label in enumerate(labels)}
-        in_catalogue = [
-            n < len(CATALOGUE) and label == CATALOGUE[n].label for n, label in zip(class_ids, labels, strict=True)
-        ]
-        numbered_as_gtsrb = all(
-            known or (n < GTSRB_CLASSES and label == str(n))
-            for n, label, known in zip(class_ids, labels, in_catalogue, strict=True)
+    def indices(self, class_ids: Sequence[int], labels: Sequence[str], has_our_ids: bool = False) -> list[int]:
+        """Return the position of each image's class among a model's. Raises InputError if the model lacks one.
+
+        Other sets, such as BelgiumTSC, number their own classes beyond 42. So where all folders are numbers, such a
+        number is taken for the catalogue's id only with `has_our_ids`.
+        """
+        names, positions = (
+            ClassNames(dict(zip(class_ids, labels, strict=True))),
+            {n: at for at, n in enumerate(class_ids)},
         )
-        if not self.is_gtsrb or numbered_as_gtsrb:
-            # Other sets, such as BelgiumTSC, number their own classes beyond 42, so those of ours go by label only.
-            positions |= {n: at for at, n in enumerate(class_ids) if n < GTSRB_CLASSES or not in_catalogue[at]}
-            # A model with named classes matches numbered folders by name first: "30" may be a name.
-            positions |= {int(label): at for at, label in enumerate(labels) if label.isdecimal()}
-        found = {
-            name: positions.get(name if isinstance(name, int) or name in positions else _plain(name))
-            for name in set(self.classes)
-        }
+        in_catalogue = {n for n, label in names.labels.items() if n < len(CATALOGUE) and label == CATALOGUE[n].label}
+        numbered_as_gtsrb = all(
+            n in in_catalogue or n >= FIRST_OWN_ID or (n < GTSRB_CLASSES and label == str(n))
+            for n, label in names.labels.items()
+        )
+
+        def position(name: int | str) -> int | None:
+            is_unclear = isinstance(name, int) and name >= GTSRB_CLASSES and name in in_catalogue and not has_our_ids
+            class_id = names.class_id(str(name), may_be_id=not is_unclear)
+            return None if class_id is None or (self.is_gtsrb and not numbered_as_gtsrb) else positions[class_id]
+
+        found = {name: position(name) for name in set(self.classes)}
         foreign = sorted(str(name) for name, at in found.items() if at is None)
         if foreign:
             raise InputError(
                 f"{self.folder} ({self.description}) has {len(foreign)} classes that this model does not: "
                 f"{', '.join(foreign[:6])}{', ...' if len(foreign) > 6 else ''}. "
-                "Use a model trained on these classes, or make one with `edgecaps train --from`."
+                "Match them to its labels with --names, or teach them with `edgecaps train --from`."
             )
         return [found[name] or 0 for name in self.classes]
 
@@ -132,10 +135,6 @@ def find_crops(root: Path, split: Split) -> CropSet:
     if loose:
         raise NoLabelsError(folder, loose)
     raise InputError(f"{folder} holds no images. Give a GTSRB folder, or one with a subfolder for each class.")
-
-
-def _plain(label: str) -> str:
-    return re.sub(r"[\s_-]+", " ", label).strip().casefold()
 
 
 def _child(folder: Path, *names: str) -> Path | None:

@@ -1,6 +1,9 @@
-"""Road scenes as GTSDB has them: images beside a `gt.txt` with rows of file;x1;y1;x2;y2;class."""
+"""Road scenes with their signs, from a `gt.txt` as GTSDB has it, or from YOLO, COCO or Pascal VOC labels."""
 
+import collections
+import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,8 +11,14 @@ from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import list_images
 from edgecaps.core.tables import BOX_COLUMNS, parse_rows, read_lines
+from edgecaps.data.class_names import ClassNames, plain
+from edgecaps.data.labels.base import Annotated, Split
+from edgecaps.data.labels.formats import reader_for
 
 _COLUMNS = {"file": ("file", "filename", "image", "path"), **BOX_COLUMNS, "class": ("class", "ClassId", "label")}
+_NAMED_IN_A_NOTE = 6
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -17,50 +26,94 @@ class Scene:
     path: Path
     signs: dict[Box, int] = field(default_factory=dict)
     """The class id of each labelled box."""
+    ignored: list[Box] = field(default_factory=list)
+    """Boxes of classes that the model lacks, or that are marked as doubtful. They count neither way."""
 
 
-def ground_truth_file(folder: Path) -> Path | None:
+def _ground_truth_file(folder: Path) -> Path | None:
     return (
         next((path for path in folder.iterdir() if path.name.casefold() == "gt.txt"), None) if folder.is_dir() else None
     )
 
 
-def find_scenes(folder: Path, span: str | None = None, more_labels: Path | None = None) -> list[Scene]:
-    """The scenes in name order, or those whose names are numbers within a `span` such as "500-599".
+def holds_scenes(folder: Path) -> bool:
+    return _ground_truth_file(folder) is not None or reader_for(folder) is not None
 
-    Rows for images that are not in the folder are left out, so a subset can keep the whole set's table.
-    `more_labels` is a second table of the same form, for signs that the first one leaves out.
+
+def find_scenes(
+    folder: Path,
+    span: str | None = None,
+    more_labels: Path | None = None,
+    split: Split = "test",
+    names: ClassNames | None = None,
+) -> list[Scene]:
+    """Return the scenes of that part, or those whose names are numbers within a `span` such as "500-599".
+
+    `more_labels` is a table like `gt.txt`, for signs that the set leaves out. Classes are the catalogue's by default.
     """
-    table = ground_truth_file(folder)
-    if table is None:
-        raise InputError(f"{folder} has no gt.txt. Give a folder of scenes with rows of file;x1;y1;x2;y2;class in one.")
-    scenes = {path.stem.casefold(): Scene(path) for path in list_images(folder, recursive=False)}
-    tables = [table, more_labels] if more_labels else [table]
-    rows = [row for path in tables for row in parse_rows(read_lines(path), str(path), _COLUMNS, headerless=True)]
+    names, table = names or ClassNames(), _ground_truth_file(folder)
+    if table is not None:
+        scenes = [Scene(path) for path in list_images(folder, recursive=False)]
+    elif reader := reader_for(folder):
+        scenes = _matched(reader(folder, split), names, folder)
+    else:
+        raise InputError(
+            f"{folder} has no gt.txt, and no YOLO, COCO or Pascal VOC labels. Give a folder with one of those."
+        )
+    for path in filter(None, (table, more_labels)):
+        _add_rows(scenes, path, names)
+    if span is not None:
+        if (bounds := re.fullmatch(r"\s*(\d+)\s*-\s*(\d+)\s*", span)) is None:
+            raise InputError(f"{span!r} is not a range of scenes. Write it as FIRST-LAST, such as 500-599.")
+        scenes = [s for s in scenes if s.path.stem.isdecimal() and int(bounds[1]) <= int(s.path.stem) <= int(bounds[2])]
+    if not scenes:
+        raise InputError(f"{folder} has no scene images{f' numbered {span}' if span else ''}. Check the folder.")
+    return scenes
+
+
+def _add_rows(scenes: Sequence[Scene], table: Path, names: ClassNames) -> None:
+    """Rows for images that are not among the scenes are left out, so that a subset can keep the whole set's table."""
+    by_stem = {scene.path.stem.casefold(): scene for scene in scenes}
+    rows, is_used = list(parse_rows(read_lines(table), str(table), _COLUMNS, headerless=True)), False
     for row in rows:
         x1, y1, x2, y2 = (round(row.number(column)) for column in BOX_COLUMNS)
         if x2 < x1 or y2 < y1:
             raise InputError(f"{row.place}: the box ends before it starts. The columns are file;x1;y1;x2;y2;class.")
-        if scene := scenes.get(Path(row.text("file").replace("\\", "/")).stem.casefold()):
-            scene.signs[x1, y1, x2 + 1, y2 + 1] = row.whole_number("class")  # GTSDB's corners are both inside
-    if rows and not any(scene.signs for scene in scenes.values()):
-        raise InputError(f"No row of {table} names an image in {folder}. Put the table beside its own images.")
-    if span is not None:
-        bounds = re.fullmatch(r"\s*(\d+)\s*-\s*(\d+)\s*", span)
-        if bounds is None:
-            raise InputError(f"{span!r} is not a range of scenes. Write it as FIRST-LAST, such as 500-599.")
-        scenes = {
-            stem: scene
-            for stem, scene in scenes.items()
-            if stem.isdecimal() and int(bounds[1]) <= int(stem) <= int(bounds[2])
-        }
-    if not scenes:
-        raise InputError(f"{folder} has no scene images{f' numbered {span}' if span else ''}. Check the folder.")
-    return list(scenes.values())
+        if scene := by_stem.get(Path(row.text("file").replace("\\", "/")).stem.casefold()):
+            number, box, is_used = row.whole_number("class"), (x1, y1, x2 + 1, y2 + 1), True  # both corners are inside
+            if (class_id := names.class_id(str(number)) if str(number) in names.renamed else number) is None:
+                scene.ignored.append(box)
+            else:
+                scene.signs[box] = class_id
+    if rows and not is_used and not any(scene.signs for scene in scenes):
+        raise InputError(f"No row of {table} names an image of the scenes. Put the table beside its own images.")
+
+
+def _matched(annotated: Sequence[Annotated], names: ClassNames, folder: Path) -> list[Scene]:
+    counts = collections.Counter(item.name for _, objects in annotated for item in objects)
+    class_ids, scenes = {name: names.class_id(name) for name in counts}, []
+    for name in (name for name, class_id in class_ids.items() if class_id is None and names.renamed.get(plain(name))):
+        raise InputError(f"--names makes {name!r} {names.renamed[plain(name)]!r}, which the model lacks. Correct it.")
+    if lacking := [(name, count) for name, count in counts.most_common() if class_ids[name] is None]:
+        listed = ", ".join(f"{name} ({count})" for name, count in lacking[:_NAMED_IN_A_NOTE])
+        listed += ", ..." * (len(lacking) > _NAMED_IN_A_NOTE)
+        remedy = "To match them to the model's labels, give --names with a table of name,label."
+        if len(lacking) == len(counts):
+            raise InputError(f"No class of {folder} is named like one of the model's: {listed}. {remedy}")
+        boxes = sum(count for _, count in lacking)
+        log.warning("Ignoring %d boxes of %d classes that the model lacks: %s. %s", boxes, len(lacking), listed, remedy)
+    for image, objects in annotated:
+        scenes.append(scene := Scene(image))
+        for box, name, is_doubtful in objects:
+            if is_doubtful or (class_id := class_ids[name]) is None:
+                scene.ignored.append(box)
+            else:
+                scene.signs[box] = class_id
+    return scenes
 
 
 def hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
-    """Training scenes, and every tenth for validation."""
+    """Return the training scenes, and every tenth for validation."""
     if len(scenes) < 10:
         raise InputError(f"Training needs at least 10 scenes, to hold some out, and there are {len(scenes)}. Add more.")
     return [scene for at, scene in enumerate(scenes) if at % 10 != 9], scenes[9::10]

@@ -15,8 +15,10 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.predictions import Prediction
+from edgecaps.runtime.predictions import Prediction, has_rival
 
+CLASSIFIER_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+"""Reports show what each of these would give."""
 _Z_95 = 1.96
 
 
@@ -52,6 +54,8 @@ class CropResults:
     answers: Ints
     scores: Floats
     accepted: NDArray[np.bool_]
+    has_rival: NDArray[np.bool_]
+    """Whether a second class makes it unknown at any threshold."""
     unreadable: list[str]
 
     def summary(self) -> dict[str, Any]:
@@ -78,8 +82,8 @@ class CropResults:
 
 def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[], None] = lambda: None) -> CropResults:
     card = classifier.card
-    targets = crops.indices(card.class_ids, card.labels)
-    read, answers, scores, accepted, unreadable = [], [], [], [], []
+    targets = crops.indices(card.class_ids, card.labels, card.keeps_classes)
+    read, answers, scores, accepted, rivals, unreadable = [], [], [], [], [], []
     for at, result in enumerate(classify_files(classifier, crops.paths)):
         if isinstance(result, InputError):
             unreadable.append(str(result))
@@ -88,9 +92,10 @@ def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[],
             answers.append(result.scores.argmax())
             scores.append(result.score)
             accepted.append(result.class_id is not None)
+            rivals.append(has_rival(result.scores, card))
         advance()
     if not read:
         raise InputError(f"No image in {crops.folder} can be read. {unreadable[0]}")
     paths = [crops.paths[at] for at in read]
-    columns = (np.array(targets)[read], np.array(answers), np.array(scores), np.array(accepted))
+    columns = (np.array(targets)[read], np.array(answers), np.array(scores), np.array(accepted), np.array(rivals))
     return CropResults(card, crops.description, paths, *columns, unreadable)

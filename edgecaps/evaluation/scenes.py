@@ -1,17 +1,24 @@
 """Precision, recall and AP on labelled road scenes, at IoU 0.5."""
 
+import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Box, Floats, Pixels
 from edgecaps.core.boxes import iou
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.data.views import views_of
+from edgecaps.evaluation.crops import CLASSIFIER_THRESHOLDS
 from edgecaps.runtime import Recogniser, Sign
+from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.recogniser import settle
 
 _IOU = 0.5
@@ -22,6 +29,14 @@ _VIEWS = 24
 """A held-out scene is shown in this many views, since the scenes alone give too few false alarms to count."""
 
 
+class Mistake(NamedTuple):
+    rank: float
+    """The size of a sign that was missed, or the confidence of a false alarm."""
+    path: Path
+    box_xyxy: Box
+    class_id: int
+
+
 @dataclass(frozen=True)
 class SceneResult:
     scenes: int
@@ -30,6 +45,14 @@ class SceneResult:
     recall: float
     ap50: float
     false_alarms_per_frame: float
+    ignored: int
+    misses: list[Mistake]
+    false_alarms: list[Mistake]
+    by_threshold: dict[float, tuple[float, float]]
+    """Precision and recall at other thresholds of the classifier."""
+
+    def summary(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
 
 
 def hits(found: Sequence[tuple[Box, int]], scene: Scene, least_iou: float = _IOU) -> list[bool]:
@@ -65,27 +88,66 @@ def _reported(candidates: Sequence[Sign], threshold: float) -> list[tuple[Box, i
     return [(sign.box_xyxy, sign.prediction.class_id) for sign in signs if sign.prediction.class_id is not None]
 
 
+def _counted(candidates: Sequence[Sign], scene: Scene) -> list[Sign]:
+    """Leave out the boxes that lie on something to be ignored, and on no sign."""
+    boxes, ignored, signs = (
+        np.array(some, float).reshape(-1, 4)
+        for some in ([c.box_xyxy for c in candidates], scene.ignored, list(scene.signs))
+    )
+    counts = (iou(boxes, ignored).max(1, initial=0) < _IOU) | (iou(boxes, signs).max(1, initial=0) >= _IOU)
+    return list(itertools.compress(candidates, counts))
+
+
+def _read_again(sign: Sign, card: ClassifierCard) -> Sign:
+    return dataclasses.replace(sign, prediction=predictions_from_scores(sign.prediction.scores[None], card)[0])
+
+
+def outcomes(recogniser: Recogniser, scene: Scene) -> tuple[list[bool], int]:
+    """Return whether each of the scene's signs is found, and the number of false alarms."""
+    reported = _reported(_counted(_candidates(recogniser, read_image(scene.path)), scene), _threshold(recogniser))
+    return _found(reported, scene), hits(reported, scene).count(False)
+
+
+def _found(reported: Sequence[tuple[Box, int]], scene: Scene) -> list[bool]:
+    return [any(hits(reported, Scene(scene.path, {box: class_id}))) for box, class_id in scene.signs.items()]
+
+
 def evaluate_scenes(recogniser: Recogniser, scenes: Iterable[Scene]) -> SceneResult:
     """A report is right if its class is. Precision and recall are at the models' thresholds; AP looks below them."""
+    card, threshold = recogniser.classifier.card, _threshold(recogniser)
+    cards = {t: card.model_copy(update={"threshold": t}) for t in sorted({*CLASSIFIER_THRESHOLDS, card.threshold})}
+    reported_hits: dict[float, list[bool]] = {t: [] for t in cards}
     scores: list[float] = []
     ranked_hits: list[bool] = []
-    reported_hits: list[bool] = []
-    count = signs = 0
+    misses, false_alarms = list[Mistake](), list[Mistake]()
+    count = signs = ignored = 0
     for scene in scenes:
-        candidates = _candidates(recogniser, read_image(scene.path))
-        reported_hits += hits(_reported(candidates, _threshold(recogniser)), scene)
+        candidates = _counted(_candidates(recogniser, read_image(scene.path)), scene)
+        for t, other in cards.items():
+            reported_hits[t] += hits(_reported([_read_again(sign, other) for sign in candidates], threshold), scene)
+        reported, confidences = _reported(candidates, threshold), {c.box_xyxy: c.confidence for c in candidates}
+        for (box, class_id), is_right in zip(reported, hits(reported, scene), strict=True):
+            false_alarms += [] if is_right else [Mistake(confidences[box], scene.path, box, class_id)]
+        for (box, class_id), is_found in zip(scene.signs.items(), _found(reported, scene), strict=True):
+            misses += [] if is_found else [Mistake(box[2] - box[0], scene.path, box, class_id)]
         ranked = settle(candidates, threshold=0)
         ranked_hits += hits([(sign.box_xyxy, sign.prediction.top[0].class_id) for sign in ranked], scene)
         scores += [sign.confidence for sign in ranked]
-        count, signs = count + 1, signs + len(scene.signs)
-    right = sum(reported_hits)
+        count, signs, ignored = count + 1, signs + len(scene.signs), ignored + len(scene.ignored)
+    by_threshold = {
+        t: (sum(right) / max(len(right), 1), sum(right) / max(signs, 1)) for t, right in reported_hits.items()
+    }
     return SceneResult(
         scenes=count,
         signs=signs,
-        precision_at_iou50=right / max(len(reported_hits), 1),
-        recall=right / max(signs, 1),
+        precision_at_iou50=by_threshold[card.threshold][0],
+        recall=by_threshold[card.threshold][1],
         ap50=average_precision(np.array(scores), np.array(ranked_hits, bool), signs),
-        false_alarms_per_frame=(len(reported_hits) - right) / count,
+        false_alarms_per_frame=len(false_alarms) / count,
+        ignored=ignored,
+        misses=sorted(misses, reverse=True),
+        false_alarms=sorted(false_alarms, reverse=True),
+        by_threshold=by_threshold,
     )
 
 

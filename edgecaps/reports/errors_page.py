@@ -1,7 +1,9 @@
 """`edgecaps eval --html`"""
 
+import collections
 import warnings
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -10,11 +12,11 @@ from matplotlib.figure import Figure
 
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.images import read_image
-from edgecaps.evaluation.crops import CropResults
-from edgecaps.reports.page import chart_style, data_url, png, write_page
+from edgecaps.evaluation.crops import CLASSIFIER_THRESHOLDS, CropResults
+from edgecaps.reports.page import GALLERY_PICTURES, chart_style, data_url, half_width_axes, png, write_page
 
-_MISTAKES = 36
-_MOST_NAMED_CLASSES = 70
+_CONFUSED_PAIRS = 15
+_MOST_NAMED_CLASSES = 80
 
 
 def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
@@ -29,7 +31,7 @@ def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
             "accepted": results.accepted[at],
             "file": results.paths[at].name,
         }
-        for at in wrong[np.argsort(-results.scores[wrong])][:_MISTAKES]
+        for at in wrong[np.argsort(-results.scores[wrong])][:GALLERY_PICTURES]
     ]
     classes = [
         (row["label"], row["class_id"], row["images"], f"{row['top1']:.1%}")
@@ -39,7 +41,14 @@ def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
         warnings.filterwarnings(
             "ignore", "Glyph"
         )  # the chart's font lacks some scripts; the ids beside them still tell
-        pictures = {"rejection": data_url(png(_rejection(results))), "confusion": data_url(png(_confusion(results)))}
+        figures = zip(("kept", "mistaken", "confusion"), (*_rejection(results), _confusion(results)), strict=True)
+        pictures = {name: data_url(png(figure)) for name, figure in figures}
+    pairs = collections.Counter(zip(results.truths[wrong].tolist(), results.answers[wrong].tolist(), strict=True))
+    thresholds = [
+        (f"{t:.2f}" + " (in use)" * (t == results.card.threshold), f"{share:.2%}", mistakes_kept)
+        for t in sorted({*CLASSIFIER_THRESHOLDS, results.card.threshold})
+        for share, mistakes_kept in [_at_threshold(results, t)]
+    ]
     write_page(
         path,
         "errors.html",
@@ -48,20 +57,27 @@ def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
         backend=backend,
         mistakes=mistakes,
         classes=classes,
+        thresholds=thresholds,
+        pairs=[(labels[truth], labels[answer], n) for (truth, answer), n in pairs.most_common(_CONFUSED_PAIRS)],
         **pictures,
     )
 
 
-def _rejection(results: CropResults) -> Figure:
-    figure, thresholds = Figure((10, 3)), np.linspace(0, 0.95, 96)
-    kept, mistaken = figure.subplots(1, 2)
-    wrong = results.scores[results.truths != results.answers]
-    kept.plot(thresholds, [(results.scores >= threshold).mean() * 100 for threshold in thresholds])
-    mistaken.plot(thresholds, [(wrong >= threshold).sum() for threshold in thresholds], color="tab:red")
+def _at_threshold(results: CropResults, threshold: float) -> tuple[float, int]:
+    """Return the share of the images that it accepts, and how many of those are mistakes."""
+    accepted = (results.scores >= threshold) & ~results.has_rival
+    return float(accepted.mean()), int((accepted & (results.truths != results.answers)).sum())
+
+
+def _rejection(results: CropResults) -> list[Figure]:
+    thresholds, kept, mistaken = np.linspace(0, 0.95, 96), half_width_axes(), half_width_axes()
+    shares, mistakes = np.array([_at_threshold(results, threshold) for threshold in thresholds]).T
+    kept.plot(thresholds, shares * 100)
+    mistaken.plot(thresholds, mistakes, color="tab:red")
     for axes, label in ((kept, "% of images accepted"), (mistaken, "mistakes accepted")):
         axes.axvline(results.card.threshold, color="grey", linestyle=":")
         axes.set(xlabel="threshold (dotted: the model's)", ylabel=label)
-    return figure
+    return [cast(Figure, axes.figure) for axes in (kept, mistaken)]
 
 
 def _confusion(results: CropResults) -> Figure:

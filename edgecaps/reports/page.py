@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from edgecaps.core.files import write_whole
 
+GALLERY_PICTURES = 36
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -1,6 +1,7 @@
 """Signs, and things like signs, cut out to be pasted into the detector's training scenes."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from rich.progress import Progress
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS
+from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS, SignType
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
@@ -20,6 +21,8 @@ from edgecaps.data.drawn.designs import Design, Rng
 from edgecaps.data.drawn.photograph import weather
 from edgecaps.data.drawn.signs import Drawing, draw_sign
 from edgecaps.data.sampling import balanced
+from edgecaps.data.scene_crops import crops_of
+from edgecaps.data.scenes import Scene
 from edgecaps.training.materials import Materials
 from edgecaps.training.retouching import inside_border
 
@@ -59,14 +62,21 @@ def _drawing(draw: Drawing, rng: Rng) -> Design:
 class Cutouts:
     """The non-signs keep the network from learning to find pasting itself."""
 
-    def __init__(self, crops: CropSet, scenes: int, materials: Materials, progress: Progress) -> None:
-        if not crops.is_gtsrb:
+    def __init__(
+        self, crops: CropSet | None, scenes: Sequence[Scene], materials: Materials, progress: Progress
+    ) -> None:
+        """The photographs are GTSRB's or, without it, the scenes' own signs."""
+        if crops is not None and not crops.is_gtsrb:
             raise TrainingError(
                 f"{crops.folder} is not GTSRB. The detector cuts signs out by their class's outline, so give GTSRB "
-                "as --data; your own signs enter through the boxes in --scenes."
+                "as --data, or fine-tune on your --scenes alone with --from."
             )
-        rng, designer, count = np.random.default_rng(0), materials.designer(), scenes * _DRAWINGS_PER_SCENE
-        self._photos = _cut_out_photos(crops, scenes * _PHOTOS_PER_SCENE, materials, rng, progress)
+        rng, designer, count = np.random.default_rng(0), materials.designer(), len(scenes) * _DRAWINGS_PER_SCENE
+        if crops is None:
+            photos = [(crop, CATALOGUE[n]) for _, crop, n in crops_of(scenes) if n < len(CATALOGUE)]
+        else:
+            photos = _gtsrb_photos(crops, len(scenes) * _PHOTOS_PER_SCENE, progress)
+        self._photos = _cut_out([*photos, *materials.photograph_crops()], rng)
         boards = [sign for sign in CATALOGUE if sign.is_board]
         blank = [BY_LABEL["no vehicles"], BY_LABEL["end of all restrictions"]]  # these have the least to be found by
         signs = [*GTSRB, *_ONE_OF_A_KIND * 2, *LIMITS * 2, *ENDS * 2, *blank * 6, *boards * 5]
@@ -80,7 +90,7 @@ class Cutouts:
     def pick(self, rng: Rng, light: float) -> Cutout:
         """Return a cutout of random size and slant, lit for a scene of that mean brightness."""
         kind = rng.random()
-        pool = self._photos if kind < _PHOTO_SHARE else self._drawn
+        pool = self._photos if kind < _PHOTO_SHARE and self._photos else self._drawn
         pool = pool if kind < _PHOTO_SHARE + _DRAWN_SHARE else self._non_signs
         design = pool[rng.integers(len(pool))]
         turn = cv2.getRotationMatrix2D((_STORED_PX / 2 - 0.5,) * 2, rng.normal(0, 4.5), 1)
@@ -100,21 +110,24 @@ class Cutouts:
         return Cutout(np.minimum(art, art[..., 3:]), True, board)
 
 
-def _cut_out_photos(crops: CropSet, count: int, materials: Materials, rng: Rng, progress: Progress) -> list[Design]:
+def _gtsrb_photos(crops: CropSet, count: int, progress: Progress) -> list[tuple[Pixels, SignType]]:
+    classes = np.array(crops.classes)
+    chosen = balanced(classes, count)
+    rare = chosen[np.isin(classes[chosen], [sign.class_id for sign in _ONE_OF_A_KIND])]
+    return [
+        (read_image(crops.paths[at]), CATALOGUE[classes[at]])
+        for at in progress.track(np.concatenate([chosen, rare, rare]), description="Cutting out signs")
+    ]
+
+
+def _cut_out(photos: Sequence[tuple[Pixels, SignType]], rng: Rng) -> list[Design]:
     """Cut each photograph along the outline of its class's drawing."""
     outlines = [
         _drawing(lambda canvas, rng, sign=sign: draw_sign(canvas, sign, rng), rng).image_bgra[..., 3:]  # type: ignore[misc]
         for sign in CATALOGUE
     ]
-    classes = np.array(crops.classes)
-    chosen = balanced(classes, count)
-    rare = chosen[np.isin(classes[chosen], [sign.class_id for sign in _ONE_OF_A_KIND])]
-    photos = [
-        (read_image(crops.paths[at]), CATALOGUE[classes[at]])
-        for at in progress.track(np.concatenate([chosen, rare, rare]), description="Cutting out signs")
-    ]
     cutouts = []
-    for image, sign in (*photos, *materials.photograph_crops()):
+    for image, sign in photos:
         sign_bgr, outline = resize_crop(inside_border(image), _STORED_PX), outlines[sign.class_id]
         if sign_bgr[outline[..., 0] == 255].std() > _FAINTEST:
             cutouts.append(Design(np.dstack([(sign_bgr * (outline / 255)).astype(np.uint8), outline])))

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.console import Console
 
 from edgecaps.core.cards import CardT, ClassifierCard, DetectorCard, Meaning
-from edgecaps.core.folder import WEIGHTS, ModelFolder, graph_name
+from edgecaps.core.folder import BUILT_IN, COMPANIONS, WEIGHTS, ModelFolder, graph_name, open_folder
+from edgecaps.core.folder_writing import write_folder
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.scenes import best_threshold
 from edgecaps.export.exporter import Export
@@ -15,8 +17,11 @@ from edgecaps.export.samples import Samples, TileSamples
 from edgecaps.models.network import Network
 from edgecaps.models.weights import weights_from_network
 from edgecaps.runtime import Classifier, Detector, Recogniser
+from edgecaps.training.before_after import compare_classifiers, compare_detectors, report_and_gate
+from edgecaps.training.class_matching import KeptClasses
 from edgecaps.training.classifier_task import ClassifierTask, scores_of
 from edgecaps.training.job import Job
+from edgecaps.training.keeping_task import KeepingTask
 from edgecaps.training.mounting_task import MountingTask
 
 KEPT_SHARE = 0.995
@@ -56,15 +61,49 @@ def finish_classifier(
     return export.write(output)
 
 
+def finish_keeping(
+    network: Network,
+    task: KeepingTask,
+    classes: KeptClasses,
+    source: ModelFolder[ClassifierCard],
+    record: dict[str, Any],
+    output: Path,
+    console: Console,
+) -> ModelFolder[ClassifierCard]:
+    """The thresholds stay the source's, and so do the networks that are stored with it."""
+    fields = {"class_ids": classes.class_ids, "labels": classes.labels, "meanings": classes.meanings}
+    card = source.card.model_copy(update=fields | {"architecture": network.architecture, "accuracy": {}, "frames": {}})
+    table = report_and_gate(compare_classifiers(task, source.card, network, card), console)
+    card = card.model_copy(update={"training": record | {"before_and_after": table}})
+    export = _first_export(network, card, Samples("held-out and drawn crops", task.validation, task.validation_targets))
+    export.calibrate(Samples(f"{len(task.sample):,} training and drawn crops", task.sample))
+    for name in COMPANIONS:
+        if (source.path / name).exists() and source.path != BUILT_IN:
+            companion = open_folder(source.path / name)
+            write_folder(output / name, companion.card, {file: companion.read(file) for file in companion.card.files})
+    return export.write(output)
+
+
 def finish_detector(
-    network: Network, scenes: tuple[Sequence[Scene], Sequence[Scene]], record: dict[str, Any], job: Job
+    network: Network,
+    scenes: tuple[Sequence[Scene], Sequence[Scene]],
+    record: dict[str, Any],
+    job: Job,
+    console: Console,
 ) -> ModelFolder[DetectorCard]:
     training, validation = ([scene.path for scene in part] for part in scenes)
     card = DetectorCard(architecture=network.architecture, threshold=0.5, training=record)
     export = _first_export(network, card, TileSamples(card).of_scenes(validation, "held-out"))
     detector = Detector(ModelFolder(job.output, card), export.backend(export.files[graph_name("fp32")]))
     with Classifier.load(job.partner, backend="onnxruntime") as classifier:
-        threshold = best_threshold(Recogniser(classifier, detector), *scenes)
+        if job.data is None and job.start_from is not None:  # a few scenes cannot choose a better threshold
+            threshold = job.start_from.card.threshold
+            detector.card = card.model_copy(update={"threshold": threshold})
+            with Detector.load(job.start_from.path, backend="onnxruntime", precision="fp32") as original:
+                rows = compare_detectors(Recogniser(classifier, original), Recogniser(classifier, detector), scenes[1])
+            card = card.model_copy(update={"training": record | {"before_and_after": report_and_gate(rows, console)}})
+        else:
+            threshold = best_threshold(Recogniser(classifier, detector), *scenes)
     export.card = card.model_copy(update={"threshold": threshold})
     export.calibrate(TileSamples(card).of_scenes(training, "training"))
     return export.write(job.output)

@@ -3,16 +3,19 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edgecaps.core.architecture import Architecture
 from edgecaps.core.cards import Card
 from edgecaps.core.folder import ModelFolder
 from edgecaps.data.scenes import Scene
+from edgecaps.training.class_matching import ClassesChoice
 from edgecaps.training.materials import Materials
 from edgecaps.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Job:
-    data: Path
+    data: Path | None
+    """A detector may be fine-tuned on its scenes alone."""
     output: Path
     recipe: Recipe
     scenes: tuple[Scene, ...] = ()
@@ -24,3 +27,7 @@ class Job:
     partner: Path | None = None
     """The detector whose false alarms a classifier learns from, or the classifier with which a detector's threshold
     is chosen. None is the built-in one."""
+    names: Path | None = None
+    classes: ClassesChoice = "auto"
+    architecture: Architecture | None = None
+    """A user's own network, in place of the one that the recipe names."""

@@ -19,7 +19,7 @@ from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import write_whole
 from edgecaps.training.optimisers import Optimisers
 from edgecaps.training.process_group import ProcessGroup
-from edgecaps.training.recipe import Recipe
+from edgecaps.training.recipe import Recipe, default_rate
 
 CHECKPOINT = "checkpoint.safetensors"
 _CHECKPOINT_EVERY_S = 30
@@ -76,6 +76,7 @@ def fit(
 ) -> History:
     """Train in place, going on from `checkpoint` if it exists. `deadline` is on the monotonic clock."""
     steps = recipe.epochs * task.steps_per_epoch
+    peak_rate = recipe.learning_rate or default_rate(recipe.arch, recipe.width)
     report_every = -(-task.steps_per_epoch // reports_per_epoch)
     optimiser = Optimisers(network, recipe, task.uses_muon)
     state = _State({**recipe.model_dump(), "data": task.fingerprint, "processes": group.size}, 0, 0.0, [])
@@ -93,7 +94,7 @@ def fit(
             loss = task.loss(shared, max(2, recipe.batch_size // group.size), seed)
         network.zero_grad()
         torch.autograd.backward(loss)
-        optimiser.step(recipe.learning_rate * rate_factor(state.step, steps))
+        optimiser.step(peak_rate * rate_factor(state.step, steps))
         loss_sum += loss.detach()
         state.step += 1
         reporting = state.step % report_every == 0 or state.step == steps
@@ -103,7 +104,7 @@ def fit(
         if not (math.isfinite(state.loss_sum) and all(p.isfinite().all() for p in network.parameters())):
             raise TrainingError(
                 f"The loss is no longer finite by step {state.step:,}, so training stopped and wrote no model. "
-                f"Start again in an empty folder with a --learning-rate below {recipe.learning_rate:g}."
+                f"Start again in an empty folder with a --learning-rate below {peak_rate:g}."
             )
         progress.update(bar, completed=state.step)
         if reporting:

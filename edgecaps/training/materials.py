@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import SignType
-from edgecaps.core.crops import CROP_MARGIN
+from edgecaps.core.catalogue import CATALOGUE, SignType
 from edgecaps.data.artwork import Artwork
 from edgecaps.data.drawn.designs import Designer
 from edgecaps.data.drawn.photograph import CANVAS_PX
 from edgecaps.data.drawn.typefaces import Typefaces
-from edgecaps.data.voc import voc_crops
+from edgecaps.data.scene_crops import crops_of
+from edgecaps.data.scenes import find_scenes
 
 
 @dataclass(frozen=True)
@@ -24,4 +24,5 @@ class Materials:
         return Designer(Typefaces(self.fonts), Artwork(self.artwork, CANVAS_PX))
 
     def photograph_crops(self) -> list[tuple[Pixels, SignType]]:
-        return voc_crops(self.photographs, CROP_MARGIN) if self.photographs else []
+        scenes = find_scenes(self.photographs, split="train") if self.photographs else []
+        return [(crop, CATALOGUE[class_id]) for _, crop, class_id in crops_of(scenes)]

@@ -42,6 +42,9 @@ class Patches:
         self._false_alarms: list[tuple[int, Floats]] = []
         for scene in progress.track(scenes, description="Loading scenes"):
             levels = [read_image(scene.path)]
+            for x1, y1, x2, y2 in scene.ignored:  # they may or may not be signs, so they are painted over
+                if (region := levels[0][max(y1, 0) : y2, max(x1, 0) : x2]).size:
+                    region[:] = region.mean((0, 1))
             for _ in _SCENE_SCALES:
                 levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
             self._pyramids.append(levels[1:])

@@ -14,11 +14,14 @@ class Recipe(Record):
     width: float = Field(default=1.0, gt=0)
     epochs: int = Field(default=30, ge=1)
     batch_size: int = Field(default=64, ge=2)
-    learning_rate: float = Field(default=4e-3, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
+    """None is `default_rate`."""
     weight_decay: float = 0.05
     seed: int = Field(default=0, ge=0)
 
 
-def default_rate(arch: str, width: float) -> float:
-    """The paper's networks have no BatchNorm and bear less, the wider they are."""
+def default_rate(arch: str, width: float, is_gentle: bool = False) -> float:
+    """The paper's networks have no BatchNorm and bear less, the wider they are. Gentle runs keep what was learnt."""
+    if is_gentle:
+        return 2e-4
     return round(1e-3 / math.sqrt(width), 5) if arch in PAPER else 4e-3

@@ -3,32 +3,40 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
+from rich.console import Console
 from rich.progress import Progress
 
 from edgecaps.core.architecture import Architecture
-from edgecaps.core.cards import Card
+from edgecaps.core.cards import Card, ClassifierCard
+from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.core.cells import CELL_VALUES
-from edgecaps.core.errors import TrainingError
+from edgecaps.core.errors import GateError, TrainingError
 from edgecaps.core.folder import CARD, ModelFolder
 from edgecaps.core.folder_writing import refuse_stray_files
 from edgecaps.core.mountings import MOUNTING_LABELS
-from edgecaps.data.crop_sets import CropSet, find_crops
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.crop_sets import CropSet
+from edgecaps.data.scene_crops import labelled_crops, with_new_classes
 from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.models import variants
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder
+from edgecaps.training.class_matching import KeptClasses, match_classes
 from edgecaps.training.classifier_task import ClassifierTask, class_table
 from edgecaps.training.detector_task import DetectorTask
-from edgecaps.training.finish import finish_classifier, finish_detector
+from edgecaps.training.finish import finish_classifier, finish_detector, finish_keeping
 from edgecaps.training.job import Job
 from edgecaps.training.journal import journal
+from edgecaps.training.keeping_task import KeepingTask, widened
 from edgecaps.training.loop import CHECKPOINT, fit
 from edgecaps.training.mounting_task import MountingTask
 from edgecaps.training.process_group import ProcessGroup, join_process_group
+from edgecaps.training.recipe import default_rate
 
 _EMPTY_CELL_LOGIT = -4.5
 _ON_SCENES = {"detector": variants.detector, "mounting": variants.mounting}
@@ -37,49 +45,101 @@ _MOUNTING_CLASSES = (tuple(range(len(MOUNTING_LABELS))), MOUNTING_LABELS)
 
 def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFolder[Card] | None:
     """Run or resume a job. Under `torchrun`, only the first process gets the folder."""
-    recipe = job.recipe
-    crops = find_crops(job.data, "train")
-    if crops.folder.name.casefold() == "test" or crops.folder.parent.name.casefold() == "final_test":
-        raise TrainingError(f"{crops.folder} is a test set. Give --data the folder above it, or the training set.")
+    recipe, crops = job.recipe, _crops(job)
     if recipe.arch in _ON_SCENES and not job.scenes:
-        raise TrainingError(f"The {recipe.arch} network trains on road scenes. Add --scenes with a GTSDB-style folder.")
+        raise TrainingError(f"The {recipe.arch} network trains on road scenes. Add --scenes with a folder of them.")
     scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
-    class_ids, labels = _MOUNTING_CLASSES if recipe.arch == "mounting" else class_table(crops, job)
+    source, kept = _kept_classes(job, crops, progress.console)
+    rate = recipe.learning_rate or default_rate(recipe.arch, recipe.width, is_gentle=kept is not None or crops is None)
+    recipe = recipe.model_copy(update={"learning_rate": rate})
+    if source is not None and crops is not None and crops.is_whole_gtsrb and job.classes != "replace":
+        job = replace(job, all_signs=job.all_signs or source.card.labels == tuple(BY_LABEL))
+    class_ids, labels = _MOUNTING_CLASSES if recipe.arch == "mounting" or crops is None else class_table(crops, job)
     with join_process_group() as group, _claim(job.output, group):
-        progress.console.print(f"Training {recipe.arch} on {group.device}, with {crops.description}.", markup=False)
+        data = f"{len(job.scenes)} scenes" if crops is None else crops.description
+        progress.console.print(f"Training {recipe.arch} on {group.device}, with {data}.", markup=False)
         torch.manual_seed(recipe.seed)
-        network = _first_network(job, labels).to(group.device)
-        task = _task(job, crops, scenes, network.architecture, group, progress)
+        task: ClassifierTask | DetectorTask | MountingTask | KeepingTask
+        if kept is not None and source is not None and crops is not None:
+            network = widened(network_from_folder(source), len(kept.labels)).to(group.device)
+            task = KeepingTask(crops, kept, scenes, source, job, group.device, progress)
+        else:
+            network = _first_network(job, labels).to(group.device)
+            task = _task(job, crops, scenes, network.architecture, group, progress)
         task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
+        task.fingerprint += job.architecture.model_dump_json() if job.architecture else ""
         with journal(job.output, progress.console, enabled=group.leads) as report:
             checkpoint = job.output / CHECKPOINT
             history = fit(network, task, recipe, group, checkpoint, progress, report, deadline, job.reports_per_epoch)
         if not group.leads:
             return None
-        record = {
-            "recipe": recipe.model_dump(),
-            **task.record,
-            "fine_tuned": job.start_from is not None,
-            "history": history,
-        }
+        record = {"recipe": recipe.model_dump(), **task.record, "fine_tuned": bool(job.start_from), "history": history}
         folder: ModelFolder[Card]
-        if isinstance(task, DetectorTask):
-            folder = finish_detector(network, scenes, record, job)
-        else:
-            folder = finish_classifier(network, task, class_ids, labels, record, job.output)
+        try:
+            if isinstance(task, DetectorTask):
+                folder = finish_detector(network, scenes, record, job, progress.console)
+            elif isinstance(task, KeepingTask):
+                assert kept is not None and source is not None
+                folder = finish_keeping(network, task, kept, source, record, job.output, progress.console)
+            else:
+                folder = finish_classifier(network, task, class_ids, labels, record, job.output)
+        except GateError:
+            if isinstance(task, KeepingTask) or crops is None:
+                checkpoint.unlink()  # the next try has other data or settings, and the run was short
+            raise
         checkpoint.unlink()
         return folder
 
 
+def _crops(job: Job) -> CropSet | None:
+    if job.data is None:
+        if job.recipe.arch != "detector" or job.start_from is None:
+            raise TrainingError("Give --data. Only fine-tuning the detector, with --from, needs --scenes alone.")
+        return None
+    card = job.start_from.card if job.start_from and isinstance(job.start_from.card, ClassifierCard) else None
+    names = with_new_classes(ClassNames.of(card, job.names), job.data, card is None or job.classes == "replace")
+    crops = labelled_crops(job.data, "train", names)
+    if crops.folder.name.casefold() == "test" or crops.folder.parent.name.casefold() == "final_test":
+        raise TrainingError(f"{crops.folder} is a test set. Give --data the folder above it, or the training set.")
+    return crops
+
+
+def _kept_classes(
+    job: Job, crops: CropSet | None, console: Console
+) -> tuple[ModelFolder[ClassifierCard] | None, KeptClasses | None]:
+    """Return the classifier to fine-tune, if any, and its classes if a small set is to leave them as they are."""
+    start = job.start_from
+    if start is None or crops is None or not isinstance(start.card, ClassifierCard) or job.recipe.arch in _ON_SCENES:
+        return None, None
+    source = ModelFolder(start.path, start.card)
+    if crops.is_whole_gtsrb:
+        return source, None
+    if (kept := match_classes(crops, source, job.classes)) is None:
+        console.print(f"The data has its own numbering, so its {len(set(crops.classes))} classes replace the model's.")
+        return source, None
+    old, brought = len(source.card.labels), set(kept.targets)
+    added = f", and adds: {', '.join(map(repr, kept.labels[old:]))}" if kept.labels[old:] else ""
+    console.print(
+        f"The data names {sum(at < old for at in brought)} of the model's {old} classes. The model keeps all{added}.",
+        markup=False,
+    )
+    if lacking := [label for at, label in enumerate(source.card.labels) if label not in BY_LABEL and at not in brought]:
+        raise TrainingError(
+            f"The model's class {lacking[0]!r} is not in the catalogue, so it cannot be drawn and would be forgotten. "
+            "Add a few crops of each such class, or give --classes replace."
+        )
+    return source, kept
+
+
 def _task(
     job: Job,
-    crops: CropSet,
+    crops: CropSet | None,
     scenes: tuple[list[Scene], list[Scene]],
     architecture: Architecture,
     group: ProcessGroup,
     progress: Progress,
 ) -> ClassifierTask | DetectorTask | MountingTask:
-    if job.recipe.arch == "detector":
+    if job.recipe.arch == "detector" or crops is None:
         return DetectorTask(crops, scenes, architecture, job, group.device, progress)
     if job.recipe.arch == "mounting":
         return MountingTask(scenes, architecture, job, group.device, progress)
@@ -88,11 +148,11 @@ def _task(
 
 def _architecture(job: Job, classes: int) -> Architecture:
     recipe = job.recipe
-    if job.start_from is None:
+    source = job.start_from.card.architecture if job.start_from else job.architecture
+    if source is None:
         if recipe.arch in _ON_SCENES:
             return _ON_SCENES[recipe.arch](recipe.width)
         return variants.classifier(recipe.arch, classes, recipe.routing, recipe.width)
-    source = job.start_from.card.architecture
     changes = {
         key: value for key, value in (("classes", classes), ("rounds", recipe.routing)) if hasattr(source.head, key)
     }

@@ -9,6 +9,7 @@ from typing import Any
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.fan_out import Outputs
 from edgecaps.runtime.outputs.jsonl import JsonLines
+from edgecaps.runtime.outputs.sign_table import SignTable
 from edgecaps.runtime.pipeline import Pipeline
 
 STDOUT = "-"
@@ -31,6 +32,12 @@ def _videos(target: str, pipeline: Pipeline) -> list[Output[Any]]:
 
     pairs = zip(video_paths(Path(target), len(pipeline.loops)), pipeline.loops, strict=True)
     return [VideoFile(path, loop.source.fps, loop.source.is_live, loop.name) for path, loop in pairs]
+
+
+def sign_table(pipeline: Pipeline, path: Path | None, thumbnails: Path | None) -> list[Output[Any]]:
+    """Return the output for a table of signs, their pictures or both, or nothing if neither is wanted."""
+    is_live = any(loop.source.is_live for loop in pipeline.loops)
+    return [SignTable(path, thumbnails, keep_earlier=is_live, sorts=not is_live)] if path or thumbnails else []
 
 
 def _view(address: str, pipeline: Pipeline) -> list[Output[Any]]:

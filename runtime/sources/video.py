@@ -47,6 +47,7 @@ class Video(Source):
             if ahead is not None:
                 ahead = self._decoding.submit(next, readings, None)
             yield reading.captured_now() if isinstance(reading, Frame) else reading
+        self._decoding.shutdown()  # or each clip of a long run would leave a thread behind
 
     def close(self) -> None:
         self._decoding.shutdown()

@@ -55,5 +55,5 @@ def test_the_page_shows_the_mistakes_and_keeps_file_names_as_text(tmp_path, brow
     assert (shown.count("read as no entry"), "50.00%" in shown, "<i>odd.png" in shown) == (2, True, True)
     assert (
         browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:'))")
-        == [True] * 4
+        == [True] * 5
     )

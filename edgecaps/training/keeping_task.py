@@ -1,0 +1,177 @@
+"""Fine-tuning on a few crops that forgets nothing.
+
+The model's own training data is not at hand. So most of each batch is drawn signs and non-signs, on which the network
+is to go on answering as the original does (Li and Hoiem, "Learning without Forgetting", 2016).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from rich.progress import Progress
+from torch import Tensor, nn
+
+from edgecaps.core.architecture import CapsuleHead
+from edgecaps.core.arrays import Ints, Pixels
+from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.crops import resize_crop
+from edgecaps.core.files import sha256
+from edgecaps.core.folder import ModelFolder
+from edgecaps.data.backgrounds import background_crops
+from edgecaps.data.crop_sets import CropSet
+from edgecaps.data.drawn import foreign
+from edgecaps.data.sampling import balanced, load_crops, validation_mask
+from edgecaps.data.scenes import Scene
+from edgecaps.models.network import Network
+from edgecaps.models.weights import network_from_folder
+from edgecaps.training.augment import augment
+from edgecaps.training.class_matching import KeptClasses
+from edgecaps.training.job import Job
+from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
+from edgecaps.training.synthetic import Studio
+
+_STORED_SCALE = 1.4
+_FEWEST_STEPS_AN_EPOCH = 25
+_OWN_SHARE = 0.25
+"""Of each batch. Among these, new classes come as often as all the others together."""
+_DRAWN_PER_CLASS, _HELD_OUT_PER_CLASS = 60, 16
+_NON_SIGNS, _HELD_OUT_NON_SIGNS = 3000, 1000
+_BACKGROUNDS_PER_SCENE = 32
+_KEEPING_WEIGHT = 4.0
+"""A change in the original's scores costs this much more than an error on a user's crop."""
+_CALIBRATION_CROPS = 512
+
+
+class Trial(NamedTuple):
+    """Held-out crops, and each one's position among the classes, or NO_CLASS."""
+
+    crops: Pixels
+    targets: Ints
+
+
+def widened(source: Network, classes: int) -> Network:
+    """Return a copy with more classes. The new ones start silent, and the old ones score as before."""
+    head = source.architecture.head
+    network = Network(source.architecture.model_copy(update={"head": head.model_copy(update={"classes": classes})}))
+    network.layers.load_state_dict(source.layers.state_dict())
+    for new, old in zip(network.head.parameters(), source.head.parameters(), strict=True):
+        if isinstance(head, CapsuleHead):  # each vote is shared among all classes
+            new.data *= 0.3
+            new.data[:, :, : head.classes] = old.data * classes / head.classes
+        else:
+            new.data[: len(old)] = old.data
+    return network
+
+
+class KeepingTask:
+    uses_muon = False
+
+    def __init__(
+        self,
+        crops: CropSet,
+        classes: KeptClasses,
+        scenes: tuple[Sequence[Scene], Sequence[Scene]],
+        source: ModelFolder[ClassifierCard],
+        job: Job,
+        device: torch.device,
+        progress: Progress,
+    ) -> None:
+        card, rng = source.card, np.random.default_rng(job.recipe.seed)
+        self.original = network_from_folder(source).to(device).eval()
+        self._size, self._old = card.architecture.input_hw[0], len(card.labels)
+        self._loss = margin_loss if isinstance(card.architecture.head, CapsuleHead) else cross_entropy
+        stored, held_out, targets = round(self._size * _STORED_SCALE), validation_mask(crops), np.array(classes.targets)
+        own = load_crops([crops.paths[at] for at in np.flatnonzero(~held_out)], stored)
+        held_crops = load_crops([crops.paths[at] for at in np.flatnonzero(held_out)], self._size)
+        drawer, held_drawer = (_Drawer(card, part, job, rng, progress) for part in scenes)
+        signs, others = drawer.signs(_DRAWN_PER_CLASS, stored).crops, drawer.non_signs(_NON_SIGNS, stored).crops
+        self.trials = {
+            "own": Trial(held_crops, targets[held_out]),
+            "drawn": held_drawer.signs(_HELD_OUT_PER_CLASS, self._size),
+            "non-signs": held_drawer.non_signs(_HELD_OUT_NON_SIGNS, self._size),
+        }
+        self.brought, targets = set(classes.targets), targets[~held_out]
+        self.validation, self.validation_targets = map(
+            np.concatenate, zip(self.trials["own"], self.trials["drawn"], strict=True)
+        )
+        sample = (*own[balanced(targets, _CALIBRATION_CROPS)], *rng.permutation(signs)[:_CALIBRATION_CROPS])
+        self.sample = np.stack([resize_crop(crop, self._size) for crop in sample])
+        chances, is_new = 1 / np.bincount(targets)[targets], targets >= self._old
+        for group in (is_new, ~is_new):
+            chances[group] /= chances[group].sum() or 1
+        self._own, self._targets, self._chances, self._replayed = (
+            torch.from_numpy(array).to(device) for array in (own, targets, chances, np.concatenate([signs, others]))
+        )
+        self._generator = torch.Generator(device)
+        self.steps_per_epoch = max(_FEWEST_STEPS_AN_EPOCH, -(-len(own) // job.recipe.batch_size))
+        self.fingerprint = sha256(own.tobytes() + targets.tobytes() + bytes(len(scenes[0])))
+        self.memory: dict[str, Tensor] = {}
+        self.record = {"data": crops.description, "training_images": len(own), "keeps_classes": True}
+
+    def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
+        network.eval()  # BatchNorm keeps the statistics of the real photographs that it was trained on
+        generator, own_count = self._generator.manual_seed(seed), max(1, round(count * _OWN_SHARE))
+        own = torch.multinomial(self._chances, own_count, replacement=True, generator=generator)
+        replayed = torch.randint(
+            len(self._replayed), (count - own_count,), generator=generator, device=generator.device
+        )
+        with torch.autocast(generator.device.type, enabled=False), torch.no_grad():
+            batch = torch.cat([self._own[own], self._replayed[replayed]])
+            crops = augment(batch, self._size, generator, torch.zeros(count, dtype=torch.bool, device=batch.device))
+            before = self.original(crops[own_count:])
+        scores = network(crops)
+        wanted = nn.functional.pad(before, (0, scores.shape[1] - self._old))
+        changes = scores[own_count:] - wanted
+        # A new class may hum as the others do, below the margin loss's 0.1.
+        changes = torch.cat([changes[:, : self._old], (changes[:, self._old :] - 0.1).relu()], 1)
+        losses = torch.cat(
+            [self._loss(scores[:own_count], self._targets[own]), _KEEPING_WEIGHT * changes.square().sum(1)]
+        )
+        return losses.mean()
+
+    @torch.no_grad()
+    def measure(self, network: nn.Module) -> dict[str, float]:
+        crops, targets = self.trials["own"]
+        if not len(crops):
+            return {}
+        answers = torch.cat(
+            [network(batch.to(self._own.device)) for batch in torch.split(torch.from_numpy(crops), 128)]
+        )
+        return {"validation_top1": float((answers.argmax(1).cpu().numpy() == targets).mean())}
+
+
+class _Drawer:
+    def __init__(
+        self, card: ClassifierCard, scenes: Sequence[Scene], job: Job, rng: np.random.Generator, progress: Progress
+    ) -> None:
+        backgrounds = [crop for scene in scenes for crop in background_crops(scene, _BACKGROUNDS_PER_SCENE, 56, rng)]
+        self._studio, self._designer, self._rng, self._progress = (
+            Studio(backgrounds),
+            job.materials.designer(),
+            rng,
+            progress,
+        )
+        self._signs = {at: BY_LABEL[label] for at, label in enumerate(card.labels) if label in BY_LABEL}
+
+    def signs(self, each: int, size: int) -> Trial:
+        targets, rng = np.tile(np.array(list(self._signs), int), each), self._rng
+        crops = np.empty((len(targets), size, size, 3), np.uint8)
+        for crop, at in zip(crops, self._progress.track(targets.tolist(), description="Drawing signs"), strict=True):
+            resize_crop(self._studio.shoot(self._designer.sign(self._signs[at], rng), rng), size, crop)
+        return Trial(crops, targets)
+
+    def non_signs(self, count: int, size: int) -> Trial:
+        """Other signs are left out, since any of them may be one that the user is adding."""
+        studio, rng, crops = self._studio, self._rng, np.empty((count, size, size, 3), np.uint8)
+        makers = (
+            lambda: studio.background(rng),
+            lambda: studio.unknown(foreign.draw_non_sign, rng)[0],
+            lambda: studio.unknown(foreign.draw_other_shape, rng)[0],
+            lambda: studio.shoot(self._designer.measure_sign(rng), rng),
+            lambda: studio.shoot(self._designer.other_number(rng), rng),
+        )
+        for at in self._progress.track(range(count), description="Drawing non-signs"):
+            resize_crop(makers[at % len(makers)](), size, crops[at])
+        return Trial(crops, np.full(count, NO_CLASS))

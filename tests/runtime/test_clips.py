@@ -1,0 +1,65 @@
+"""A folder of clips as one table, and the threshold."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from edgecaps.core.folder import open_classifier
+from edgecaps.core.images import read_image
+from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, class_folders, crop, edgecaps, records, save, save_video, scene
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    for at, class_id in enumerate((STOP, NO_ENTRY, KEEP_RIGHT)):
+        save_video(folder / f"{at}.avi", [scene([(class_id, 100, 60, 40 + 4 * step)]) for step in range(6)])
+    return folder
+
+
+def test_a_hundred_clips_give_the_rows_of_each_alone_and_a_broken_one_stops_nothing(clips, tmp_path):
+    alone = []
+    for at in range(3):
+        edgecaps("run", clips / f"{at}.avi", "--csv", tmp_path / "one.csv")
+        alone += [row | {"source": None} for row in rows(tmp_path / "one.csv")]
+    (folder := tmp_path / "day").mkdir()
+    for number in range(100):
+        shutil.copy(clips / f"{number % 3}.avi", folder / f"clip{number}.AVI")
+    (folder / "clip7.AVI").write_bytes(b"no video")
+    result = edgecaps("run", folder, "--csv", tmp_path / "all.csv", "--threads", 2, status=1)
+    assert "clip7.AVI is cut short" in result.stderr
+    assert rows(tmp_path / "all.csv") == [
+        alone[number % 3] | {"source": str(folder / f"clip{number}.AVI")} for number in range(100) if number != 7
+    ]
+
+
+def test_a_thumbnail_is_the_best_crop_and_a_name_stays_text(clips, tmp_path):
+    shutil.copy(clips / "0.avi", tmp_path / "=1+1, ä.avi")
+    for _ in range(2):
+        edgecaps("run", "=1+1, ä.avi", "--csv", "signs.csv", "--thumbnails", "crops", cwd=tmp_path)
+    [row], [thumbnail] = rows(tmp_path / "signs.csv"), (tmp_path / "crops").iterdir()
+    assert (row["source"], row["label"], row["kmh"], row["time_s"]) == ("'=1+1, ä.avi", "stop", "", "0.200")
+    assert tmp_path / Path(row["thumbnail"]) == thumbnail and len(read_image(thumbnail)) >= 64
+
+
+def test_the_table_is_never_written_over_a_clip_of_the_folder(clips):
+    assert "would be overwritten" in edgecaps("run", clips, "--csv", clips / "1.avi", status=1).stderr
+
+
+def test_a_threshold_applies_in_every_command_and_export_stores_it(clips, tmp_path):
+    image, folders = save(tmp_path / "stop.png", crop(STOP)), class_folders(tmp_path / "set", {"stop": STOP}, 1, 2)
+    for options, is_accepted in (((), True), (("--threshold", 0.999), False)):
+        assert (records(edgecaps("classify", image, "--json", *options).stdout)[0]["class_id"] == STOP) == is_accepted
+        assert bool(records(edgecaps("run", clips / "0.avi", "--jsonl", "-", *options).stdout, "sign")) == is_accepted
+        assert json.loads(edgecaps("eval", "--data", folders, "--json", *options).stdout)["accepted"] == is_accepted
+    for options in (("--threshold", 0.8), ()):
+        edgecaps("export", "--no-engines", "-o", tmp_path / "model", *options)
+        assert open_classifier(tmp_path / "model").card.threshold == 0.8
