@@ -1,3 +1,3 @@
 """Capsule networks for traffic signs, from PyTorch to TensorRT and the camera."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -28,8 +28,8 @@ _LONGEST_WAIT_S = 0.14
 """A new sign is found at most this much later than by a search of every whole frame."""
 _SLOWEST_FRAME_S = 0.055
 """Between slower frames than this, signs move too far to be followed in small windows."""
-_FOLLOW_LOST_S = 0.25
-_PROMISING_DETECTION, _PROMISING_READING = 0.4, 0.4
+_FOLLOW_LOST_S = 0.5
+_PROMISING_DETECTION, _PROMISING_READING = 0.3, 0.3
 """A refused box that scores either of these may be a sign that is not yet readable, and is followed too."""
 _GLANCE_WH, _CUT_LEVELS = (32, 18), 22
 """If so few pixels change by this much on average, the frame does not continue the last one."""

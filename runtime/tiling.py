@@ -152,20 +152,31 @@ def _windows(box: Box, whole: Layout, searched: Sequence[Piece]) -> Iterator[tup
     """Yield the level and the corner of each window that a box needs besides the pieces that are searched anyway."""
     for level, size in enumerate(whole.level_sizes):
         x1, y1, x2, y2 = (edge / level_step(level) for edge in box)
-        x, y = (round(((low + high - _WINDOW_PX) / 2) / GRID_PX) * GRID_PX for low, high in ((x1, x2), (y1, y2)))
-        x, y = max(x, 0), max(y, 0)
+        if not _SIGN_SIDES_PX[0] <= max(x2 - x1, y2 - y1) <= _SIGN_SIDES_PX[1]:
+            continue
+        x, y = _corner(whole, level, (x1 + x2) / 2, (y1 + y2) / 2)
         right, bottom = min(x + _WINDOW_PX, size[0]), min(y + _WINDOW_PX, size[1])
         is_searched = any(
             left <= x and top <= y and right <= left + width and bottom <= top + height
             for left, top, width, height in (piece.source_xywh for piece in searched if piece.level == level)
         )
-        if (
-            _SIGN_SIDES_PX[0] <= max(x2 - x1, y2 - y1) <= _SIGN_SIDES_PX[1]
-            and x < right
-            and y < bottom
-            and not is_searched
-        ):
+        if x < right and y < bottom and not is_searched:
             yield level, x, y
+
+
+def _corner(whole: Layout, level: int, x: float, y: float) -> tuple[int, int]:
+    """Return the corner of a window around a point. The network's cells then lie where they do in the full search."""
+    shift_x = shift_y = 0
+    for piece in (piece for piece in whole.pieces if piece.level == level):
+        dx, dy = (source - at for source, at in zip(piece.source_xywh, piece.tile_xy, strict=False))
+        left, top, right, bottom = piece.owns_xyxy
+        if left <= x - dx < right and top <= y - dy < bottom:
+            shift_x, shift_y = dx, dy
+    corner_x, corner_y = (
+        max(round((centre - _WINDOW_PX / 2 - shift) / GRID_PX) * GRID_PX + shift, shift % GRID_PX)
+        for centre, shift in ((x, shift_x), (y, shift_y))
+    )
+    return corner_x, corner_y
 
 
 class _Pyramid:

@@ -45,6 +45,7 @@ def test_documented_options_and_links_exist(page):
 
 def test_the_python_examples_run(tmp_path):
     save(tmp_path / "sign.png", crop(STOP))
+    save(tmp_path / "road.png", scene([(STOP, 100, 60, 70)]))
     save_video(tmp_path / "drive.mp4", [scene([(STOP, 100, 60, 70)])] * 5)
     examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
     assert examples

@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 _BLUR_TAPS = 7
-_ROUGH_SHARE, _CUT_SHARE = 0.25, 0.17
+_ROUGH_SHARE, _CUT_SHARE = 0.25, 0.22
 """Of the boxes: those that are loose or off-centre, and those that cut into the sign on every side."""
 _SYMBOL_REACH = 0.5
 """Digits and pictograms end this far from a crop's centre, as a share of half its side. No box may hide them."""
-_GREY_SHARE = 0.1
+_GREY_SHARE = 0.2
 _LUMA_BGR = (0.114, 0.587, 0.299)
 
 

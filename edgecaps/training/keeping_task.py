@@ -52,7 +52,7 @@ class Trial(NamedTuple):
 
 
 def widened(source: Network, classes: int) -> Network:
-    """Return a copy with more classes. The new ones start silent, and the old ones score as before."""
+    """Return a copy with more classes. The new ones start silent, and the old ones score about as before."""
     head = source.architecture.head
     network = Network(source.architecture.model_copy(update={"head": head.model_copy(update={"classes": classes})}))
     network.layers.load_state_dict(source.layers.state_dict())

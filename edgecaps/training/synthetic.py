@@ -94,7 +94,8 @@ class SignMaker:
     def groups(self, knows_all_signs: bool) -> list[SyntheticCrops]:
         """A model of GTSRB's classes alone needs the other signs only to refuse them, and gets fewer."""
         studio, designer = self._studio, self._designer
-        plain = [sign for sign in CATALOGUE if sign.kind == "other"]
+        # An empty ring is the sign that is most like nothing at all, so it needs the most examples.
+        plain = [*(sign for sign in CATALOGUE if sign.kind == "other"), *[BY_LABEL["no vehicles"]] * 5]
         boards = [sign for sign in CATALOGUE if sign.is_board]
         scale = 1 if knows_all_signs else 0.5
         groups = [

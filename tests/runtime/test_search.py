@@ -1,5 +1,6 @@
 """Searching a stream in turns gives what a search of every whole frame does, for less."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -24,7 +25,9 @@ def test_a_drive_gives_the_same_signs_and_limits_at_most_four_frames_later(recog
     drive, signs, limits, tiles = Drive(), {}, {}, {}
     for search in ("full", "auto"):
         tiles_run.clear()
-        events = list(Pipeline(Frames(map(drive.frame, range(drive.frames))), recogniser, search=search))
+        events = list(
+            Pipeline(Frames(cv2.resize(drive.frame(n), (1600, 900)) for n in range(200)), recogniser, search=search)
+        )
         signs[search] = sorted((e.prediction.label, e.frame) for e in events if isinstance(e, SignEvent))
         limits[search], tiles[search] = [e.kmh for e in events if isinstance(e, LimitEvent)], sum(tiles_run)
     assert limits["auto"] == limits["full"] == [None, 50, 130]
