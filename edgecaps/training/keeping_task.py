@@ -30,17 +30,21 @@ from edgecaps.training.augment import augment
 from edgecaps.training.class_matching import KeptClasses
 from edgecaps.training.job import Job
 from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
+from edgecaps.training.process_group import ProcessGroup
+from edgecaps.training.sampler import Sampler
 from edgecaps.training.synthetic import Studio
 
 _STORED_SCALE = 1.4
-_FEWEST_STEPS_AN_EPOCH = 25
+_FEWEST_STEPS_AN_EPOCH = 12
 _OWN_SHARE = 0.25
 """Of each batch. Among these, new classes come as often as all the others together."""
 _DRAWN_PER_CLASS, _HELD_OUT_PER_CLASS = 60, 16
-_NON_SIGNS, _HELD_OUT_NON_SIGNS = 3000, 1000
+_NON_SIGNS, _HELD_OUT_NON_SIGNS = 6000, 1000
 _BACKGROUNDS_PER_SCENE = 32
-_KEEPING_WEIGHT = 4.0
+_KEEPING_WEIGHT = 2.0
 """A change in the original's scores costs this much more than an error on a user's crop."""
+_HUM = 0.2
+"""The margin loss leaves absent classes at scores up to about this."""
 _CALIBRATION_CROPS = 512
 
 
@@ -75,10 +79,10 @@ class KeepingTask:
         scenes: tuple[Sequence[Scene], Sequence[Scene]],
         source: ModelFolder[ClassifierCard],
         job: Job,
-        device: torch.device,
+        group: ProcessGroup,
         progress: Progress,
     ) -> None:
-        card, rng = source.card, np.random.default_rng(job.recipe.seed)
+        card, rng, device = source.card, np.random.default_rng(job.recipe.seed), group.device
         self.original = network_from_folder(source).to(device).eval()
         self._size, self._old = card.architecture.input_hw[0], len(card.labels)
         self._loss = margin_loss if isinstance(card.architecture.head, CapsuleHead) else cross_entropy
@@ -99,37 +103,37 @@ class KeepingTask:
         sample = (*own[balanced(targets, _CALIBRATION_CROPS)], *rng.permutation(signs)[:_CALIBRATION_CROPS])
         self.sample = np.stack([resize_crop(crop, self._size) for crop in sample])
         chances, is_new = 1 / np.bincount(targets)[targets], targets >= self._old
-        for group in (is_new, ~is_new):
-            chances[group] /= chances[group].sum() or 1
+        for some in (is_new, ~is_new):
+            chances[some] /= chances[some].sum() or 1
         self._own, self._targets, self._chances, self._replayed = (
             torch.from_numpy(array).to(device) for array in (own, targets, chances, np.concatenate([signs, others]))
         )
         self._generator = torch.Generator(device)
         self.steps_per_epoch = max(_FEWEST_STEPS_AN_EPOCH, -(-len(own) // job.recipe.batch_size))
         self.fingerprint = sha256(own.tobytes() + targets.tobytes() + bytes(len(scenes[0])))
-        self.memory: dict[str, Tensor] = {}
+        # What has drifted is replayed more often.
+        self._sampler = Sampler([np.full(len(part), 1 / len(part)) for part in (signs, others) if len(part)], device)
+        self._group, self._first_non_sign, self.memory = group, len(signs), {"losses": self._sampler.losses}
         self.record = {"data": crops.description, "training_images": len(own), "keeps_classes": True}
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         network.eval()  # BatchNorm keeps the statistics of the real photographs that it was trained on
         generator, own_count = self._generator.manual_seed(seed), max(1, round(count * _OWN_SHARE))
         own = torch.multinomial(self._chances, own_count, replacement=True, generator=generator)
-        replayed = torch.randint(
-            len(self._replayed), (count - own_count,), generator=generator, device=generator.device
-        )
+        replayed = self._sampler.draw(count - own_count, generator)
         with torch.autocast(generator.device.type, enabled=False), torch.no_grad():
             batch = torch.cat([self._own[own], self._replayed[replayed]])
             crops = augment(batch, self._size, generator, torch.zeros(count, dtype=torch.bool, device=batch.device))
             before = self.original(crops[own_count:])
         scores = network(crops)
-        wanted = nn.functional.pad(before, (0, scores.shape[1] - self._old))
-        changes = scores[own_count:] - wanted
-        # A new class may hum as the others do, below the margin loss's 0.1.
-        changes = torch.cat([changes[:, : self._old], (changes[:, self._old :] - 0.1).relu()], 1)
-        losses = torch.cat(
-            [self._loss(scores[:own_count], self._targets[own]), _KEEPING_WEIGHT * changes.square().sum(1)]
-        )
-        return losses.mean()
+        # A new class may hum as the others do. On a non-sign, any score may fall, and none may rise above that hum.
+        changes = scores[own_count:] - nn.functional.pad(before, (0, scores.shape[1] - self._old))
+        excess = (scores[own_count:] - _HUM).relu()
+        is_new = torch.arange(scores.shape[1], device=scores.device) >= self._old
+        changes = torch.where(is_new | (replayed >= self._first_non_sign)[:, None], excess, changes)
+        drifts = _KEEPING_WEIGHT * changes.square().sum(1)
+        self._sampler.note(self._group.gather(replayed), self._group.gather(drifts.detach()))
+        return torch.cat([self._loss(scores[:own_count], self._targets[own]), drifts]).mean()
 
     @torch.no_grad()
     def measure(self, network: nn.Module) -> dict[str, float]:
