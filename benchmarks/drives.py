@@ -9,12 +9,14 @@ search of every whole frame, and says how the default search in turns differs.
 import argparse
 import collections
 import dataclasses
+import functools
 import json
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
-from composed_drives import ComposedDrive, find_materials
+from composed_drives import ComposedDrive, Materials, find_materials
 
 from edgecaps.evaluation.drives import score_drive
 from edgecaps.runtime import Event, FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, Recogniser, SignEvent
@@ -55,6 +57,22 @@ def differences(ours: Sequence[Event], full: Sequence[Event], totals: collection
         totals[f"{kind.__name__}: only in turns"] += len(unmatched)
 
 
+def run_drive(args: argparse.Namespace, materials: Materials, seed: int) -> tuple[int, dict, dict, list[float]]:
+    """Return the drive's frame rate, its score and, if it is compared, the counts of events and the signs' delays."""
+    cv2.setNumThreads(1)
+    drive, fps, counts, delays = (
+        ComposedDrive(materials, seed, DRIVE_S, SIZE),
+        (30, 10)[seed % 2],
+        collections.Counter(),
+        [],
+    )
+    with Recogniser.load(args.model, backend="onnxruntime", precision="int8", threads=1) as recogniser:
+        events = events_of(recogniser, drive, fps, "auto")
+        if fps == 30 and seed // 2 * DRIVE_S < args.compare * 60:
+            differences(events, events_of(recogniser, drive, fps, "full"), counts, delays)
+    return fps, dataclasses.asdict(score_drive(events, drive.truth())), counts, delays
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
@@ -64,19 +82,17 @@ def main() -> None:
     parser.add_argument(
         "--validation", action="store_true", help="use no test set, so that the figures may guide choices"
     )
+    parser.add_argument("--jobs", type=int, default=1, help="how many drives to run at once")
     args = parser.parse_args()
-    cv2.setNumThreads(1)
     materials, report = find_materials(args.data, args.validation), {}
     totals, compared, delays = collections.defaultdict(collections.Counter), collections.Counter(), []
-    with Recogniser.load(args.model, backend="onnxruntime", precision="int8", threads=1) as recogniser:
-        for seed in range(args.minutes * 60 // DRIVE_S):
-            drive, fps = ComposedDrive(materials, seed, DRIVE_S, SIZE), (30, 10)[seed % 2]
-            events = events_of(recogniser, drive, fps, "auto")
-            score = dataclasses.asdict(score_drive(events, drive.truth()))
+    with ProcessPoolExecutor(args.jobs) as pool:
+        results = pool.map(functools.partial(run_drive, args, materials), range(args.minutes * 60 // DRIVE_S))
+        for fps, score, its_counts, its_delays in results:
             for group in (f"{fps} fps", "all"):
                 totals[group].update(score | {share: score[share] * score["limit_seconds"] for share in SHARES})
-            if fps == 30 and seed // 2 * DRIVE_S < args.compare * 60:
-                differences(events, events_of(recogniser, drive, fps, "full"), compared, delays)
+            compared.update(its_counts)
+            delays += its_delays
     for group, total in sorted(totals.items()):
         figures = {**total, "false_per_hour": total["false"] * 3600 / total["seconds"]}
         figures |= {share: total[share] / total["limit_seconds"] for share in SHARES}

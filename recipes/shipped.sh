@@ -25,8 +25,11 @@ stage() {
 stage first "${roads[@]}" --arch detector --epochs 5
 stage early-classifier "${roads[@]}" --all-signs --routing 2 --partner first --epochs 45
 stage early-detector "${roads[@]}" --arch detector --from first --partner early-classifier --epochs 60
-stage model "${roads[@]}" --all-signs --from early-classifier --partner early-detector --epochs 32
-stage model/detector "${roads[@]}" --arch detector --from early-detector --partner model --epochs 45
+stage middle-classifier "${roads[@]}" --from early-classifier --partner early-detector --epochs 32
+stage detector "${roads[@]}" --arch detector --from early-detector --partner early-classifier --epochs 45
+stage late-classifier "${roads[@]}" --from middle-classifier --partner detector --epochs 9 --learning-rate 0.001
+stage model "${roads[@]}" --from late-classifier --partner detector --epochs 11 --learning-rate 0.0007
+cp -r detector model/
 stage model/mounting "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --epochs 14
-edgecaps export --model model --fp16 --int8 --no-engines
+edgecaps export --model model --fp16 --int8 --no-engines --threshold 0.5  # chosen on validation data

@@ -36,7 +36,7 @@ _LOADING_STEP = 500
 _FEWEST_REPEATS = 2
 """Drawing a crop costs as much as training on it, so a short run draws fewer."""
 _BACKGROUNDS_PER_SCENE = 64
-_EPOCHS_PER_VIEW = 7
+_VIEWS_PER_EPOCH = 1.3
 """A longer run can use more false alarms."""
 _MOST_VIEWS = 8000
 """Over all scenes, though each is seen once at least."""
@@ -148,7 +148,7 @@ class ClassifierTask:
             for crop in background_crops(scene, _BACKGROUNDS_PER_SCENE, size, rng)
         ]
         if scenes:
-            views = 1 + min(job.recipe.epochs // _EPOCHS_PER_VIEW, _MOST_VIEWS // len(scenes))
+            views = 1 + min(int(job.recipe.epochs * _VIEWS_PER_EPOCH), _MOST_VIEWS // len(scenes))
             false_alarms = false_alarm_crops(job.partner, scenes, views, size, rng, progress)
         studio = Studio(backgrounds)
         groups = non_signs(studio, false_alarms)

@@ -74,7 +74,7 @@ def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticC
             max(2000, len(studio.backgrounds)),
             lambda rng: (studio.background(rng), None),
         ),
-        SyntheticCrops("false alarms", 0.06, len(false_alarms), lambda rng: (next(turns), None)),
+        SyntheticCrops("false alarms", 0.09, len(false_alarms), lambda rng: (next(turns), None)),
     ]
     return [group for group in groups if group.most]
 
@@ -99,15 +99,15 @@ class SignMaker:
         boards = [sign for sign in CATALOGUE if sign.is_board]
         scale = 1 if knows_all_signs else 0.5
         groups = [
-            SyntheticCrops("mirrored signs", 0.04, 7000, self._mirrored),
+            SyntheticCrops("mirrored signs", 0.03, 7000, self._mirrored),
             SyntheticCrops("compressed signs", 0.03, 7000, self._compressed),
-            SyntheticCrops("drawn signs", 0.045, 8000, partial(self._drawn, plain)),
-            SyntheticCrops("drawn limits", 0.11 * scale, 26000, partial(self._drawn, LIMITS)),
-            SyntheticCrops("drawn ends", 0.055 * scale, 14000, partial(self._drawn, ENDS)),
+            SyntheticCrops("drawn signs", 0.035, 8000, partial(self._drawn, plain)),
+            SyntheticCrops("drawn limits", 0.09 * scale, 26000, partial(self._drawn, LIMITS)),
+            SyntheticCrops("drawn ends", 0.04 * scale, 14000, partial(self._drawn, ENDS)),
             SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
-            SyntheticCrops("repainted limits", 0.045, 11000, self._repainted_limit),
+            SyntheticCrops("repainted limits", 0.035, 11000, self._repainted_limit),
             SyntheticCrops("repainted ends", 0.012 * scale, 3000, self._repainted_end),
-            SyntheticCrops("black-ringed ends", 0.035 * scale, 9000, self._black_ringed_end, needs_colour=True),
+            SyntheticCrops("black-ringed ends", 0.025 * scale, 9000, self._black_ringed_end, needs_colour=True),
             SyntheticCrops("weights and heights", 0.045 * scale, 12000, partial(self._unknown, designer.measure_sign)),
             SyntheticCrops("repainted look-alikes", 0.015, 4000, self._repainted_look_alike),
             SyntheticCrops("other numbers", 0.022 * scale, 6000, partial(self._unknown, designer.other_number)),

@@ -8,7 +8,7 @@ import pytest
 from edgecaps.bench import workloads
 from edgecaps.bench.probes import under_load
 from edgecaps.bench.timer import interleave, percentile
-from edgecaps.bench.verdicts import Budget, observations
+from edgecaps.bench.verdicts import Budget, advice, observations
 from edgecaps.machine.sensors import Sensors
 from tests.support import STOP, class_folders, edgecaps
 
@@ -47,7 +47,7 @@ def test_the_page_stands_alone(full, browser):
     )
     assert (
         browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:'))")
-        == [True] * 2
+        == [True] * 5
     )
 
 
@@ -72,6 +72,7 @@ def made_up(int8_ms, noise=0.0, cpu="one"):
         "machine": {"cpu": cpu, "gpu": None},
         "threads": 1,
         "paced": {"missed": 2, "frames": 9},
+        "data": "some crops",
     }
 
 
@@ -127,3 +128,14 @@ def test_a_run_under_load_reads_the_sensors():
     result = under_load(lambda: sum(range(999)), 4, sensors, seconds=0.05)
     assert (result["power_w"], result["temperature_c"]) == (8, 45)
     assert result["energy_mj_per_crop"] > 0
+
+
+@pytest.mark.parametrize(
+    ("int8_top1", "words"), [(0.99, "--precision int8: a whole"), (0.95, "which loses 4.0 points")]
+)
+def test_the_advice_is_the_fastest_frame_that_keeps_its_accuracy(int8_top1, words):
+    figures = {"int8": (10, int8_top1), "fp32": (20, 0.99)}
+    rows = [
+        {"backend": "b", "precision": p, "p50_ms": ms, "top1": top1, "noise": 0} for p, (ms, top1) in figures.items()
+    ]
+    assert words in advice({"results": rows, "frames": rows})

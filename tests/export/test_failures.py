@@ -76,7 +76,7 @@ def test_whichever_write_fails_the_model_loads_and_the_next_export_works(tiny, t
             assert_works(target)
             outcomes.append([old, new].index(open_folder(target).card.files))
         export_model(target, target, ["int8"])
-        assert {path.name for path in target.iterdir()} - {".lock"} == {"model.json", *new}
+        assert {path.name for path in target.iterdir()} - {".lock", "triton"} == {"model.json", *new}
         if made[0] <= count:
             break
     assert count > 20 and set(outcomes) == {0, 1}

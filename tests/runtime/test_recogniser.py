@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import BackendError, InputError
-from edgecaps.runtime import FrameResult, Frames, Pipeline, Problem, Recogniser, SignEvent, json_schema
+from edgecaps.runtime import FrameResult, Frames, LimitEvent, Pipeline, Problem, Recogniser, SignEvent, json_schema
 from tests.support import KEEP_RIGHT, LIMIT_50, NO_ENTRY, STOP, crop, edgecaps, records, save_video, scene
 
 SCENES = [
@@ -59,14 +59,14 @@ def test_bad_timestamps_are_named_and_cost_only_their_source(recogniser, times_s
     with pytest.raises(InputError, match=message):
         list(Pipeline(Frames(SCENES, timestamps_s=times_s), recogniser))
     events = list(Pipeline([Frames(SCENES, timestamps_s=times_s), Frames(SCENES)], recogniser))
-    assert [type(event) for event in events] == [FrameResult, Problem, *[FrameResult] * 4]
+    assert [type(e) for e in events if not isinstance(e, LimitEvent)] == [FrameResult, Problem, *[FrameResult] * 4]
 
 
 def test_every_line_has_the_header_and_fits_the_schema(tmp_path):
     video = save_video(tmp_path / "a.avi", [SCENES[1]] * 20)
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     lines = records(edgecaps("run", video, "--jsonl", "-", status=1).stdout)
-    assert {line["type"] for line in lines} == {"frame", "sign", "error"}
+    assert {line["type"] for line in lines} == {"frame", "sign", "limit", "error"}
     for line in lines:
         jsonschema.validate(line, json_schema())
         assert line["source"] == str(video) and {"frame", "time_s"} <= line.keys()

@@ -71,7 +71,7 @@ def test_each_bucket_has_its_own_context_and_graph_and_teardown_runs_in_order(wo
 def test_auto_prefers_tensorrt_and_both_models_share_the_gpu(world):
     with Classifier.load() as classifier, Detector.load() as detector:
         assert str(classifier.backend) == "tensorrt fp16 on Double"
-        assert len(detector.detect(scene([(STOP, 100, 60, 70)], (1920, 1080)))) == 1
+        assert len(detector.detect(scene([(STOP, 100, 60, 70)], (1920, 1080)), threshold=0.5)) == 1
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
 
 

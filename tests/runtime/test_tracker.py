@@ -65,7 +65,7 @@ def test_signs_on_one_pole_are_not_swapped():
         ([(1, 0.95)] * 5 + [(1, 0.1)] * 40 + [(1, 0.95)] * 8, [1, 1]),
         ([(2, 0.95)] * 20 + [(5, 0.95)] * 20 + [(2, 0.95)] * 20, [2, 5, 2]),
         ([(2, 0.95)] * 5 + [(5, 0.95)] * 5 + [(2, 0.95)] + [(5, 0.95)] * 5, [2, 5]),
-        ([(5, 0.95), (5, 0.95), (5, 0.5)] * 6, []),
+        ([(5, 0.95), (5, 0.95), (5, CARD.threshold - 0.1)] * 6, []),
     ],
     ids=[
         *("a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes", "the next one"),
