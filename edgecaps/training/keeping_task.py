@@ -43,6 +43,9 @@ _NON_SIGNS, _HELD_OUT_NON_SIGNS = 6000, 1000
 _BACKGROUNDS_PER_SCENE = 32
 _KEEPING_WEIGHT = 2.0
 """A change in the original's scores costs this much more than an error on a user's crop."""
+_HEAD_CROPS, _HEAD_BATCH, _HEAD_STEPS = 4096, 64, 300
+_HEAD_RATES = {True: 0.1, False: 0.01}
+"""For a head of capsules and for a linear one. A capsule's weights are the larger by far."""
 _HUM = 0.2
 """The margin loss leaves absent classes at scores up to about this."""
 _CALIBRATION_CROPS = 512
@@ -116,14 +119,42 @@ class KeepingTask:
         self._group, self._first_non_sign, self.memory = group, len(signs), {"losses": self._sampler.losses}
         self.record = {"data": crops.description, "training_images": len(own), "keeps_classes": True}
 
+    def fit_new_classes(self, network: Network) -> None:
+        """Teach the new classes' part of the head alone, on the trunk as it is. A gentle rate would never get there."""
+        is_new, generator = self._targets >= self._old, self._generator.manual_seed(0)
+        if not is_new.any():
+            return
+        own = torch.multinomial(self._chances, _HEAD_CROPS // 2, replacement=True, generator=generator)
+        replayed = self._sampler.draw(_HEAD_CROPS - len(own), generator)
+        targets = torch.cat([self._targets[own], torch.full_like(replayed, NO_CLASS)])
+        with torch.no_grad():
+            batches = torch.split(torch.cat([self._own[own], self._replayed[replayed]]), _HEAD_BATCH)
+            features = torch.cat([network.eval().forward_features(self._augmented(batch)) for batch in batches])
+        is_capsules = isinstance(network.architecture.head, CapsuleHead)
+        optimiser = torch.optim.Adam(network.head.parameters(), _HEAD_RATES[is_capsules])
+        for _ in range(_HEAD_STEPS):
+            chosen = torch.randint(len(targets), (_HEAD_BATCH,), generator=generator, device=generator.device)
+            output = network.forward_head(features[chosen])
+            scores = (output if is_capsules else output.softmax(1))[:, self._old :]
+            optimiser.zero_grad()
+            torch.autograd.backward(margin_loss(scores, targets[chosen] - self._old).mean())
+            for parameter in network.head.parameters():
+                assert parameter.grad is not None
+                parameter.grad.narrow(2 if is_capsules else 0, 0, self._old).zero_()
+            optimiser.step()
+
+    def _augmented(self, crops: Tensor) -> Tensor:
+        return augment(
+            crops, self._size, self._generator, torch.zeros(len(crops), dtype=torch.bool, device=crops.device)
+        )
+
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         network.eval()  # BatchNorm keeps the statistics of the real photographs that it was trained on
         generator, own_count = self._generator.manual_seed(seed), max(1, round(count * _OWN_SHARE))
         own = torch.multinomial(self._chances, own_count, replacement=True, generator=generator)
         replayed = self._sampler.draw(count - own_count, generator)
         with torch.autocast(generator.device.type, enabled=False), torch.no_grad():
-            batch = torch.cat([self._own[own], self._replayed[replayed]])
-            crops = augment(batch, self._size, generator, torch.zeros(count, dtype=torch.bool, device=batch.device))
+            crops = self._augmented(torch.cat([self._own[own], self._replayed[replayed]]))
             before = self.original(crops[own_count:])
         scores = network(crops)
         # A new class may hum as the others do. On a non-sign, any score may fall, and none may rise above that hum.

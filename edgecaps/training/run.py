@@ -63,6 +63,7 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
         if kept is not None and source is not None and crops is not None:
             network = widened(network_from_folder(source), len(kept.labels)).to(group.device)
             task = KeepingTask(crops, kept, scenes, source, job, group, progress)
+            task.fit_new_classes(network)
         else:
             network = _first_network(job, labels).to(group.device)
             task = _task(job, crops, scenes, network.architecture, group, progress)

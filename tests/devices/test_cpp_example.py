@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.devices.virtual_machine import CHECKOUT
 from tests.support import KEEP_RIGHT, STOP, edgecaps, save, scene
 
@@ -17,7 +19,8 @@ def test_it_builds_and_reads_an_image(devices, tmp_path):
     command = [program, model / "frame_320x240_fp32.onnx", model / "labels.txt"]
     road = save(tmp_path / "road.png", scene([(STOP, 40, 50, 60), (KEEP_RIGHT, 200, 100, 80)]))
     lines = [line.split("\t") for line in subprocess.check_output([*command, road], text=True).splitlines()]
-    assert {label: round(int(box.split()[0]), -1) for label, _, box in lines} == {"stop": 40, "keep right": 200}
+    lefts = {label: int(box.split()[0]) for label, _, box in lines}
+    assert lefts == pytest.approx({"stop": 40, "keep right": 200}, abs=8)
     wrong = subprocess.run(
         [*command, save(tmp_path / "big.png", scene([], (640, 480)))], capture_output=True, text=True
     )

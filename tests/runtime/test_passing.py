@@ -1,11 +1,12 @@
 """Which signs count as passed, and the limit that follows, on drawn drives through the real models."""
 
+import cv2
 import numpy as np
 import pytest
 
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.drive import FPS, Drive, Post
-from edgecaps.runtime import Frames, LimitEvent, PassedEvent, Pipeline
+from edgecaps.runtime import Frames, LimitEvent, PassedEvent, Pipeline, SignEvent
 from tests.support import LIMIT_50, art
 
 EVERY = 3
@@ -86,3 +87,14 @@ def test_the_limit_is_forgotten_after_a_gap_a_covered_lens_or_a_long_time(story,
         assert story([*past_a_50, empty], times_s)[1] == expected
     assert story(past_a_50 + [empty * 0] * 20)[1] == [50, "camera_fault"]
     assert story(past_a_50 + [empty] * 25, forget_after_s=2)[1] == [50, "timeout"]
+
+
+def test_a_crossed_out_limit_gives_no_event(recogniser):
+    drive, images = road((70, 3)), []
+    for number in range(0, LAST_FRAME, EVERY):
+        images.append(image := drive.frame(number))
+        for x1, y1, x2, y2 in drive.boxes(number).values():
+            for ends in (((x1, y1), (x2, y2)), ((x1, y2), (x2, y1))):
+                cv2.line(image, *ends, (20, 110, 250), max(1, (x2 - x1) // 10), cv2.LINE_AA)
+    events = list(Pipeline(Frames(images, FPS / EVERY), recogniser))
+    assert not [event for event in events if isinstance(event, SignEvent) or getattr(event, "kmh", None)]
