@@ -8,6 +8,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import ValidationError
 
+from edgecaps.core.architecture import first_problem
 from edgecaps.core.cards import FORMAT_VERSION, Card, ClassifierCard, DetectorCard, card_from_fields
 from edgecaps.core.errors import ModelChangedError, ModelError
 from edgecaps.core.files import sha256
@@ -111,8 +112,7 @@ def open_folder(path: Path | str | None = None) -> ModelFolder[Card]:
             )
         return ModelFolder(path, card_from_fields(fields))
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        problem = first_problem(error)
         raise ModelError(f"{file} is damaged ({problem}). Copy the model folder again.") from error
     except ValueError as error:
         raise ModelError(f"{file} is damaged ({error}). Copy the model folder again.") from error

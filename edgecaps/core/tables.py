@@ -20,6 +20,7 @@ BOX_COLUMNS = {
 }
 _DELIMITERS = ";\t,| "
 _TITLE_LINES = 20
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|##+[,;\t])")
 _GROUPED = re.compile(r"-?[1-9][.,]\d{3}")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 
@@ -89,7 +90,8 @@ def parse_rows(
     layout, first = start
     for number, line in itertools.chain([first], filled):
         cells = _split(line, layout.delimiter)
-        if cells != layout.header and not line.startswith("#"):  # files that were joined repeat their header
+        is_comment = line.startswith("#") and not _SPREADSHEET_ERROR.match(line)
+        if cells != layout.header and not is_comment:  # files that were joined repeat their header
             yield Row(
                 f"{name}, line {number}", {key: cells[at] for key, at in layout.positions.items() if at < len(cells)}
             )

@@ -58,6 +58,8 @@ def _read_names(path: Path) -> dict[str, str]:
             raise InputError(f'{path} is not a mapping of names. Write it like {{"halt": "stop"}}.') from error
     else:
         pairs = [(row.text("name"), row.cells.get("label", "")) for row in parse_rows(lines, str(path), _COLUMNS)]
+    if not pairs:
+        raise InputError(f"{path} holds no names. Add rows of name,label, or leave out --names.")
     renamed: dict[str, str] = {}
     for name, label in pairs:
         if not isinstance(label, str) or plain(renamed.setdefault(plain(name), label)) != plain(label):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv
+from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, first_problem
 from edgecaps.core.errors import InputError
 from edgecaps.core.tables import read_lines
 
@@ -23,8 +23,7 @@ def read_architecture(path: Path) -> Architecture:
         )
         _check(architecture)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        problem = first_problem(error)
         raise InputError(
             f"{path} is not an architecture ({problem}). Start from examples/small-capsnet.json."
         ) from error

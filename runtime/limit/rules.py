@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from edgecaps.core.architecture import Record
+from edgecaps.core.architecture import Record, first_problem
 from edgecaps.core.errors import InputError
 
 Area = Literal["town", "open_road", "motorway"]
@@ -50,8 +50,7 @@ def load_rules(country: str | Path | None) -> Rules:
     try:
         return Rules.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        problem = first_problem(error)
         raise InputError(f"{path} is not a file of rules ({problem}). Start from a copy of {known['DE']}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error

@@ -44,7 +44,13 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, built_in, table):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [("1,halt,", "no sign 'halt'"), ("soon,stop,", "time_s is 'soon'"), ("1,,fast", "limit")]
+    ("row", "message"),
+    [
+        ("1,halt,", "no sign 'halt'"),
+        ("soon,stop,", "time_s is 'soon'"),
+        ("1,,fast", "limit"),
+        ("#VALUE!,stop,", "#VALUE!"),
+    ],
 )
 def test_a_bad_row_is_named(tmp_path, built_in, row, message):
     (path := tmp_path / "truth.csv").write_text(f"time_s,sign,limit\n{row}\n")

@@ -4,6 +4,7 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import BaseModel, ValidationError
 
+from edgecaps.core.architecture import first_problem
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import list_images
 from edgecaps.core.tables import MAX_TABLE_BYTES, read_lines
@@ -46,8 +47,7 @@ def read_coco(folder: Path, split: Split) -> list[Annotated]:
         try:
             coco = _Coco.model_validate_json("\n".join(read_lines(path)))
         except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+            problem = first_problem(error)
             raise InputError(
                 f"{path} is not a COCO file of boxes ({problem}). Export it again, or move it away."
             ) from error
