@@ -32,4 +32,6 @@ stage model "${roads[@]}" --from late-classifier --partner detector --epochs 11 
 cp -r detector model/
 stage model/mounting "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --epochs 14
-edgecaps export --model model --fp16 --int8 --no-engines --threshold 0.5  # chosen on validation data
+# Both thresholds were chosen on validation data.
+edgecaps export --model model/detector --no-engines --threshold 0.25
+edgecaps export --model model --fp16 --int8 --no-engines --threshold 0.5
