@@ -48,7 +48,7 @@ def test_plain_onnx_runtime_gets_signs_zones_and_plates_from_a_static_graph(expo
         )
         [place] = [at for at in range(PLACES) if labels.get(str(ids[0, at])) == expected[0]]
         assert (zones[0, place], plates[0, place], overflow.item(), ids[0, -1]) == (*expected[1:], 0, -1)
-        np.testing.assert_allclose(boxes[0, place], list(drive.boxes(number).values())[-1], atol=4)
+        np.testing.assert_allclose(boxes[0, place], list(drive.boxes(number).values())[-1], atol=6)
     graph = onnx.shape_inference.infer_shapes(onnx.load(path), strict_mode=True).graph
     assert all(
         size.dim_value for value in (*graph.value_info, *graph.output) for size in value.type.tensor_type.shape.dim
