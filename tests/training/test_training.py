@@ -115,6 +115,8 @@ def test_a_fine_tuned_model_goes_through_export_eval_run_and_bench(signs, tmp_pa
     model = ("--model", tmp_path / "own")
     edgecaps(
         "train",
+        "--classes",
+        "replace",
         "--from",
         "builtin",
         "--data",
