@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -23,7 +24,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples/small-capsnet.json"
 
 
 def green_sign(side):
-    return crop(KEEP_RIGHT, side)[::-1, :, [1, 0, 2]].transpose(1, 0, 2).copy()
+    image = np.full((100, 100, 3), 120, np.uint8)
+    cv2.rectangle(image, (10, 10), (90, 90), (60, 150, 20), -1)
+    cv2.drawMarker(image, (50, 50), (240, 240, 240), cv2.MARKER_CROSS, 44, 16)
+    return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
 
 
 def matched(tmp_path, folders, choice="auto"):
@@ -66,9 +70,9 @@ def test_only_a_clear_loss_fails_the_gate():
 def test_fine_tuning_adds_a_class_and_keeps_every_other(tmp_path, built_in):
     data, model = class_folders(tmp_path / "data", {"stop": STOP, "13": GIVE_WAY}, 4, 1), tmp_path / "model"
     for side in range(40, 56, 2):
-        save(data / f"green arrow/{side}.png", green_sign(side))
+        save(data / f"first aid/{side}.png", green_sign(side))
     said = edgecaps("train", "--from", "builtin", "--data", data, "--epochs", 8, "-o", model).stderr
-    assert "keeps all, and adds: 'green arrow'" in said and "did not bring" in said and "False alarms" in said
+    assert "keeps all, and adds: 'first aid'" in said and "did not bring" in said and "False alarms" in said
     edgecaps("export", "--model", model, "--int8", "--no-engines")
     with Classifier.load(model) as classifier:
         read = classifier.classify(
@@ -76,7 +80,7 @@ def test_fine_tuning_adds_a_class_and_keeps_every_other(tmp_path, built_in):
         )
         assert classifier.card.labels[:-1] == built_in.card.labels
     assert [(p.label, p.kmh) for p in read] == [
-        ("green arrow", None),
+        ("first aid", None),
         ("speed limit 50", 50),
         ("keep right", None),
         ("unknown", None),
