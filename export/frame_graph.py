@@ -15,7 +15,7 @@ from onnx import TensorProto, helper
 from edgecaps.core import mountings
 from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.cells import CELL_VALUES, LARGEST_LOG_SIZE, SIZE_UNIT_CELLS, VOTING_SCORE, cell_centres
-from edgecaps.core.frame_format import PARTS, PLACES, FrameSize
+from edgecaps.core.frame_format import CLASS_SCORES, PARTS, PLACES, FrameSize
 from edgecaps.core.graphs import GraphWriter, Input, shape
 from edgecaps.runtime.detector import SAME_BOX_IOU
 from edgecaps.runtime.mounting_reader import MOUNTING_FLAGS
@@ -99,7 +99,7 @@ def frame_graph(
     places = graph.op("Concat", boxes, found, flags, everywhere, scores, axis=1)
     outputs = _signs(graph, boxes, found, scores, flags, card, detector.threshold)
     outputs["overflow"] = (graph.op("Cast", overflow, to=TensorProto.INT32), TensorProto.INT32, [1, 1])
-    outputs["places"] = (places, TensorProto.FLOAT, [1, PLACES, 8 + len(card.labels)])
+    outputs["places"] = (places, TensorProto.FLOAT, [1, PLACES, CLASS_SCORES.start + len(card.labels)])
     for name, (tensor, _, sizes) in outputs.items():
         graph.add("Reshape", name, tensor, shape(*sizes))
     return graph.finish(
