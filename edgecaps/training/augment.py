@@ -131,6 +131,8 @@ def _expose(images: Tensor, dice: Dice) -> Tensor:
     # Gamma pivots on the mean and gain aims at a sane mean, so a dark crop is not pushed into pure black.
     target = (brightness * dice.factor(2.0)).clamp(0.04, 0.8)
     images = torch.exp((images / brightness).log() * dice.factor(1.4)) * target
-    images = torch.lerp(images, target * dice.uniform(1, 1.6), dice.uniform(0, 0.55) * dice.chance(0.2))
+    # Haze takes the colour of the sky or of a tinted windscreen, and can then outweigh the sign's own colours.
+    veil = target * dice.uniform(0.9, 1.7) * dice.factor(1.25, 3)
+    images = torch.lerp(images, veil, dice.uniform(0.1, 0.7) * dice.chance(0.22))
     noise = dice.uniform(0, 0.035) * dice.chance(0.3) * target.sqrt()
     return (images + dice.normal(images) * noise).clamp(0, 1)

@@ -9,17 +9,20 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.data.views import saturation_matrix
 
 _LEVELS = np.arange(256, dtype=np.float32)[:, None, None] / 255
-_GREY_SHARE = 0.15
+_GREY_SHARE = 0.25
 """Many cameras give grey pictures, at least at night."""
+_OVEREXPOSED_SHARE = 0.05
 
 
 def through_another_camera(patch_bgr: Pixels, rng: np.random.Generator) -> Pixels:
     """Vary saturation, white balance, exposure, tone curve, haze, blur, noise and compression."""
     saturation = rng.uniform(0.3, 0.8) if rng.random() < 0.2 else rng.uniform(0.75, 1.9)
     patch = cv2.transform(patch_bgr, saturation_matrix(saturation) + rng.normal(0, 0.03, (3, 3)))
-    curve = _LEVELS ** math.exp(rng.uniform(-0.6, 0.35)) * np.exp(rng.uniform(-0.5, 0.5) + rng.uniform(-0.13, 0.13, 3))
-    haze = rng.uniform(0, 0.6) if rng.random() < 0.28 else 0
-    patch = cv2.LUT(patch, ((curve * (1 - haze) + rng.uniform(0.3, 0.85) * haze) * 255).clip(0, 255).astype(np.uint8))
+    curve = _LEVELS ** math.exp(rng.uniform(-0.6, 0.35)) * np.exp(rng.uniform(-0.6, 0.5) + rng.uniform(-0.15, 0.15, 3))
+    curve *= rng.uniform(1.3, 2) if rng.random() < _OVEREXPOSED_SHARE else 1
+    haze = rng.uniform(0, 0.65) if rng.random() < 0.3 else 0
+    veil = rng.uniform(0.2, 0.85) * np.exp(rng.uniform(-0.18, 0.18, 3))
+    patch = cv2.LUT(patch, ((curve * (1 - haze) + veil * haze) * 255).clip(0, 255).astype(np.uint8))
     softness = rng.random()
     if softness < 0.25:
         patch = cv2.GaussianBlur(patch, (5, 5), sigmaX=rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.8))

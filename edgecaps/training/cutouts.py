@@ -18,6 +18,7 @@ from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.drawn.designs import Design, Rng
+from edgecaps.data.drawn.non_signs import draw_non_sign
 from edgecaps.data.drawn.photograph import weather
 from edgecaps.data.drawn.signs import Drawing, draw_sign
 from edgecaps.data.sampling import balanced
@@ -30,12 +31,13 @@ _STORED_PX = 48
 _FAINTEST = 7
 """Without its own surroundings, a sign with less contrast than this is just a patch to imagine signs in."""
 _PHOTOS_PER_SCENE = 30
-_DRAWINGS_PER_SCENE = 16
+_DRAWINGS_PER_SCENE = 20
 _ONE_OF_A_KIND = [sign for sign in GTSRB if sign.label in ("priority road", "give way", "stop", "no entry")]
 """Classes whose look no other class shares, so a balance by class would leave that look rare."""
-_SLANTED_SHARE, _SLANTS = 0.25, (0.55, 1.35)
+_SLANTED_SHARE, _SLANTS = 0.33, (0.52, 1.4)
 """Some signs are seen from the side, or in a picture that was stretched. These are their widths over their heights."""
-_PHOTO_SHARE, _DRAWN_SHARE = 0.45, 0.37
+_POST_SHARE = 0.4
+_PHOTO_SHARE, _DRAWN_SHARE = 0.42, 0.44
 """Of the cutouts. The rest are no signs."""
 
 
@@ -45,8 +47,13 @@ class Cutout(NamedTuple):
     backing_bgr: Pixels | None
 
     def paste_into(self, patch_bgr: Pixels, x: int, y: int, rng: Rng) -> None:
+        height, width = self.art_bgra.shape[:2]
+        if rng.random() < _POST_SHARE:
+            thickness = max(width / 11, 0.6)
+            post = np.full((int(rng.integers(height, 4 * height)), math.ceil(thickness), 4), 255, np.float32)
+            post[..., :3] = rng.uniform(30, 200)
+            paste(patch_bgr, post * thickness / post.shape[1], x + (width - post.shape[1]) // 2, y + height // 2)
         if self.backing_bgr is not None:
-            height, width = self.art_bgra.shape[:2]
             side, below = (round(share * height) for share in (rng.uniform(0.05, 0.35), rng.uniform(0.05, 0.6)))
             board = np.full((height + side + below, width + 2 * side, 4), (*self.backing_bgr, 255), np.float32)
             paste(patch_bgr, board, x - side, y - side)
@@ -79,11 +86,12 @@ class Cutouts:
         self._photos = _cut_out([*photos, *materials.photograph_crops()], rng)
         boards = [sign for sign in CATALOGUE if sign.is_board]
         blank = [BY_LABEL["no vehicles"], BY_LABEL["end of all restrictions"]]  # these have the least to be found by
-        signs = [*GTSRB, *_ONE_OF_A_KIND * 2, *LIMITS * 2, *ENDS * 2, *blank * 6, *boards * 5]
+        orders = [sign for sign in GTSRB if sign.shape == "blue_disc"]
+        signs = [*GTSRB, *_ONE_OF_A_KIND * 3, *LIMITS * 2, *ENDS * 2, *orders * 2, *blank * 8, *boards * 4]
         designs = (designer.sign(signs[at], rng) for at in rng.integers(len(signs), size=count).tolist())
         self._drawn = [design._replace(image_bgra=resize_crop(design.image_bgra, _STORED_PX)) for design in designs]
-        kinds = (foreign.draw_non_sign, foreign.draw_non_sign, foreign.draw_other_shape)
-        self._non_signs = [_drawing(kinds[rng.integers(len(kinds))], rng) for _ in range(count // 2)]
+        kinds = (draw_non_sign, draw_non_sign, foreign.draw_other_shape)
+        self._non_signs = [_drawing(kinds[rng.integers(len(kinds))], rng) for _ in range(count // 3)]
         pool = (self._photos + self._drawn + self._non_signs)[::16]
         self.fingerprint = sha256(b"".join(design.image_bgra.tobytes() for design in pool))
 

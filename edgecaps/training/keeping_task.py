@@ -22,6 +22,7 @@ from edgecaps.core.folder import ModelFolder
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.drawn import foreign
+from edgecaps.data.drawn.non_signs import draw_non_sign
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scenes import Scene
 from edgecaps.models.network import Network
@@ -202,7 +203,7 @@ class _Drawer:
         studio, rng, crops = self._studio, self._rng, np.empty((count, size, size, 3), np.uint8)
         makers = (
             lambda: studio.background(rng),
-            lambda: studio.unknown(foreign.draw_non_sign, rng)[0],
+            lambda: studio.unknown(draw_non_sign, rng)[0],
             lambda: studio.unknown(foreign.draw_other_shape, rng)[0],
             lambda: studio.shoot(self._designer.measure_sign(rng), rng),
             lambda: studio.shoot(self._designer.other_number(rng), rng),

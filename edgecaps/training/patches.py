@@ -73,7 +73,7 @@ class Patches:
         elif not ((boxes[:, 2:] > 0) & (boxes[:, :2] < PATCH_PX)).all(1).any() and rng.random() < 0.35:
             # With no sign in it, a patch is as good a background on its side or its head.
             patch, boxes = np.rot90(patch, int(rng.integers(1, 4))).copy(), boxes[:0]
-        for _ in range(rng.choice([0, 1, 2, 3], p=[0.25, 0.33, 0.3, 0.12])):
+        for _ in range(rng.choice([0, 1, 2, 3, 4], p=[0.2, 0.2, 0.25, 0.2, 0.15])):
             cutout = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
             height, width = cutout.art_bgra.shape[:2]
             x, y = (int(rng.integers(-side // 6, max(PATCH_PX - side + side // 6, 1))) for side in (width, height))

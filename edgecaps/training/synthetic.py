@@ -15,6 +15,7 @@ from edgecaps.core.images import read_image
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import WHITE, Canvas
 from edgecaps.data.drawn.designs import OTHER_NUMBERS, Design, Rng
+from edgecaps.data.drawn.non_signs import draw_non_sign
 from edgecaps.data.drawn.photograph import CANVAS_PX, backdrop, photograph
 from edgecaps.data.drawn.signs import Drawing
 from edgecaps.training import retouching
@@ -67,14 +68,14 @@ def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticC
     """Return the groups that suit any data set. They hold no sign at all, since any might be one of its classes."""
     turns = itertools.cycle(false_alarms)
     groups = [
-        SyntheticCrops("non-signs", 0.02, 6000, partial(studio.unknown, foreign.draw_non_sign)),
+        SyntheticCrops("non-signs", 0.035, 12000, partial(studio.unknown, draw_non_sign)),
         SyntheticCrops(
             "backgrounds",
-            0.03 if false_alarms else 0.08,
+            0.015 if false_alarms else 0.08,
             max(2000, len(studio.backgrounds)),
             lambda rng: (studio.background(rng), None),
         ),
-        SyntheticCrops("false alarms", 0.09, len(false_alarms), lambda rng: (next(turns), None)),
+        SyntheticCrops("false alarms", 0.12, len(false_alarms), lambda rng: (next(turns), None)),
     ]
     return [group for group in groups if group.most]
 
@@ -99,9 +100,9 @@ class SignMaker:
         boards = [sign for sign in CATALOGUE if sign.is_board]
         scale = 1 if knows_all_signs else 0.5
         groups = [
-            SyntheticCrops("mirrored signs", 0.03, 7000, self._mirrored),
+            SyntheticCrops("mirrored signs", 0.022, 7000, self._mirrored),
             SyntheticCrops("compressed signs", 0.03, 7000, self._compressed),
-            SyntheticCrops("drawn signs", 0.035, 8000, partial(self._drawn, plain)),
+            SyntheticCrops("drawn signs", 0.04, 12000, partial(self._drawn, plain)),
             SyntheticCrops("drawn limits", 0.09 * scale, 26000, partial(self._drawn, LIMITS)),
             SyntheticCrops("drawn ends", 0.04 * scale, 14000, partial(self._drawn, ENDS)),
             SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
@@ -114,6 +115,8 @@ class SignMaker:
             SyntheticCrops("crossed-out limits", 0.014 * scale, 4000, self._crossed_out),
             SyntheticCrops("limits without a digit", 0.008 * scale, 2500, self._without_a_digit),
             SyntheticCrops("direction boards", 0.008 * scale, 2500, partial(self._unknown, designer.direction_board)),
+            SyntheticCrops("notices", 0.006 * scale, 2000, partial(self._unknown, designer.notice)),
+            SyntheticCrops("logos", 0.005, 2000, partial(self._unknown, designer.logo)),
             SyntheticCrops(
                 "other signs", 0.02, 5000, partial(studio.unknown, foreign.draw_other_sign, smallest_px=_READABLE_PX)
             ),

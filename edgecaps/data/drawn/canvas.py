@@ -22,6 +22,15 @@ GREEN: Colour = (110, 165, 20)
 _SUBPIXEL_BITS = 4
 
 
+def any_colour(rng: np.random.Generator) -> Colour:
+    blue, green, red = rng.uniform(10, 245, 3)
+    return blue, green, red
+
+
+def grey(level: float) -> Colour:
+    return level, level, level
+
+
 def arc(x: float, y: float, rx: float, ry: float, start: float, stop: float) -> list[tuple[float, float]]:
     """Points on an ellipse. Angles are degrees, clockwise on the screen from three o'clock."""
     angles = [math.radians(start + (stop - start) * step / 12) for step in range(13)]

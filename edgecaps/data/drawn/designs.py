@@ -9,7 +9,7 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.catalogue import LIMITS, SignType
 from edgecaps.data.artwork import Artwork
 from edgecaps.data.drawn import signs
-from edgecaps.data.drawn.canvas import BLACK, BLUE, GREEN, RED, WHITE, YELLOW, Canvas, Colour
+from edgecaps.data.drawn.canvas import BLACK, BLUE, GREEN, RED, WHITE, YELLOW, Canvas, Colour, any_colour, grey
 from edgecaps.data.drawn.photograph import CANVAS_PX
 from edgecaps.data.drawn.typefaces import Typefaces
 
@@ -32,10 +32,6 @@ class Design(NamedTuple):
     aspect: float = 1.0
     backing: Colour | None = None
     """The colour of the board or panel that lies close around it, if it is on one."""
-
-
-def _grey(level: float) -> Colour:
-    return level, level, level
 
 
 class Designer:
@@ -61,6 +57,8 @@ class Designer:
             _repaint_white(canvas.image, YELLOW)  # as in Poland, Sweden and Finland, and at road works
         elif sign.shape == "square_board" and rng.random() < 0.25:
             canvas.image[..., :2] = canvas.image[..., 1::-1].copy()  # motorway signs are green in many countries
+        elif sign.shape in ("ring", "blue_disc") and rng.random() < 0.08:
+            return Design(canvas.image, backing=WHITE)  # on a board with a text, as at the start of a restricted area
         return Design(canvas.image, aspect * (rng.uniform(0.65, 1) if sign.shape == "square_board" else 1))
 
     def limit(self, kmh: int, rng: Rng) -> Design:
@@ -84,25 +82,27 @@ class Designer:
 
     def end(self, kmh: int | None, rng: Rng, on_zone_board: bool = False) -> Design:
         """Draw a struck-through disc: with a thin rim or a broad ring, and with several lines or one bar."""
-        canvas, ink = Canvas(CANVAS_PX), _grey(rng.choice([rng.uniform(20, 50), rng.uniform(60, 150)]))
+        canvas, ink = Canvas(CANVAS_PX), grey(rng.choice([rng.uniform(20, 50), rng.uniform(60, 175)]))
         on_zone_board |= kmh in _ZONE_KMH and rng.random() < 0.2
         is_lit = not on_zone_board and rng.random() < 0.05
         has_ring = on_zone_board or (kmh is not None and rng.random() < 0.25)
         face = _PANEL if is_lit else YELLOW if rng.random() < 0.05 else WHITE
-        ink, stripe = (WHITE, WHITE) if is_lit else (ink, _grey(rng.uniform(20, 70)))
+        ink, stripe = (WHITE, WHITE) if is_lit else (ink, grey(rng.uniform(20, 70)))
         canvas.disc(0, 0, 0.99, face)
-        canvas.disc(0, 0, rng.uniform(0.95, 0.99), ink if has_ring or rng.random() < 0.7 else face)
+        is_bar = rng.random() < (0.1 if has_ring else 0.45)
+        has_rim = has_ring or rng.random() < (0.4 if is_bar else 0.75)
+        canvas.disc(0, 0, rng.uniform(0.95, 0.99), ink if has_rim else face)
         canvas.disc(0, 0, rng.uniform(0.73, 0.84) if has_ring else rng.uniform(0.9, 0.96), face)
         if kmh is not None:
             self.number(canvas, str(kmh), ink, rng, zoom=rng.uniform(0.95, 1.12 if has_ring else 1.25))
-        strike(canvas, stripe, rng, is_bar=rng.random() < (0.1 if has_ring else 0.45))
+        strike(canvas, stripe, rng, is_bar)
         if is_lit:
             return Design(_as_leds(canvas.image, rng), backing=_PANEL)
         return Design(canvas.image, backing=WHITE if on_zone_board else None)
 
     def black_ringed_end(self, kmh: int, rng: Rng) -> Design:
         """Draw a limit all in black and strike it through with hairlines, as some countries do."""
-        canvas, ink = Canvas(CANVAS_PX), _grey(rng.uniform(15, 70))
+        canvas, ink = Canvas(CANVAS_PX), grey(rng.uniform(15, 70))
         for radius, colour in ((0.99, WHITE), (rng.uniform(0.92, 0.99), ink), (rng.uniform(0.72, 0.85), WHITE)):
             canvas.disc(0, 0, radius, colour)
         self.number(canvas, str(kmh), ink, rng, zoom=rng.uniform(0.95, 1.12))
@@ -168,6 +168,27 @@ class Designer:
         self.number(canvas, number, ink, rng, zoom=rng.uniform(1, 1.4))
         return Design(canvas.image, rng.uniform(1, 1.6))
 
+    def logo(self, rng: Rng) -> Design:
+        """Draw a word in a ring or on a disc, as shops, filling stations and customs posts show."""
+        canvas, ring = Canvas(CANVAS_PX), (RED, BLUE, BLACK, any_colour(rng))[rng.integers(4)]
+        canvas.disc(0, 0, 0.99, ring)
+        canvas.disc(0, 0, rng.uniform(0.72, 0.92), WHITE if rng.random() < 0.75 else any_colour(rng))
+        ink = (RED, BLUE, BLACK, any_colour(rng))[rng.integers(4)]
+        self.typefaces.write_name(canvas, rng.uniform(1.1, 1.45), rng.uniform(0.35, 0.65), ink, rng)
+        return Design(canvas.image, backing=WHITE if rng.random() < 0.3 else None)
+
+    def notice(self, rng: Rng) -> Design:
+        """Draw lines of small text, all of one size, or a part of a larger board. A town's sign has one large name."""
+        canvas = Canvas(CANVAS_PX)
+        face, ink = ((YELLOW, BLACK), (YELLOW, BLACK), ((20, 140, 245), BLACK), (BLUE, WHITE))[rng.integers(4)]
+        signs.board(canvas, face, ink if rng.random() < 0.3 else face)
+        is_part = rng.random() < 0.5
+        rows, x = int(rng.integers(2, 5) if is_part else rng.integers(3, 7)), rng.choice([-0.5, 0.5]) * is_part
+        for y in (np.arange(rows) + 0.5) / rows * 1.8 - 0.9 + rng.uniform(-0.3, 0.3) * is_part:
+            canvas.place(x * rng.uniform(0.7, 1.3), y)
+            self.typefaces.write_name(canvas, rng.uniform(0.9, 1.6) + 0.6 * is_part, 0.85 / rows, ink, rng)
+        return Design(canvas.image, rng.uniform(0.7, 1.6))
+
     def direction_board(self, rng: Rng) -> Design:
         """Draw place names with arrows, distances or road numbers, which a town's sign never has."""
         canvas = Canvas(CANVAS_PX)
@@ -216,7 +237,7 @@ class Designer:
 def strike(canvas: Canvas, colour: Colour, rng: Rng, is_bar: bool = False, has_hairlines: bool = False) -> None:
     """Draw what ends a limit. Italy's one bar is about upright. Elsewhere several lines rise at about 45 degrees."""
     canvas.place()
-    angle = np.radians(rng.uniform(45, 92) if is_bar else rng.uniform(35, 58))
+    angle = np.radians(rng.uniform(rng.choice([45, 70]), 94) if is_bar else rng.uniform(35, 58))
     along, across = np.array([np.cos(angle), -np.sin(angle)]), np.array([np.sin(angle), np.cos(angle)])
     lines, band = 1 if is_bar else int(rng.integers(3, 6)), rng.uniform(0.17, 0.4)
     ink_share = 1 if is_bar else rng.uniform(0.1, 0.35) if has_hairlines else rng.uniform(0.3, 0.7)
@@ -228,7 +249,7 @@ def strike(canvas: Canvas, colour: Colour, rng: Rng, is_bar: bool = False, has_h
 
 def cross_out(canvas: Canvas, rng: Rng) -> None:
     """Draw the tape or the bars with which road workers put a sign out of force."""
-    colour = (BLACK, BLACK, RED, (20, 110, 250), (20, 110, 250), YELLOW, _grey(150))[rng.integers(7)]
+    colour = (BLACK, BLACK, RED, (20, 110, 250), (20, 110, 250), YELLOW, grey(150))[rng.integers(7)]
     canvas.place(*rng.uniform(-0.06, 0.06, 2))
     width, reach = rng.uniform(0.11, 0.3), rng.uniform(0.8, 1.2)
     angle = np.radians(rng.uniform(30, 60)) * rng.choice([-1, 1])
@@ -238,7 +259,7 @@ def cross_out(canvas: Canvas, rng: Rng) -> None:
 
 
 def _ring(canvas: Canvas, rng: Rng, face: Colour) -> None:
-    canvas.disc(0, 0, 0.99, face if rng.random() < 0.8 else _grey(rng.uniform(40, 200)))
+    canvas.disc(0, 0, 0.99, face if rng.random() < 0.8 else grey(rng.uniform(40, 200)))
     canvas.disc(0, 0, rng.uniform(0.91, 0.99), (rng.uniform(20, 80), rng.uniform(20, 70), rng.uniform(160, 240)))
     canvas.disc(0, 0, rng.uniform(0.7, 0.83), face)
 
