@@ -15,11 +15,11 @@ def in_groups(
     graph: GraphWriter, name: str, pixels: str, sides: list[int], zero: np.uint8, kernel: NDArray[np.int8], padding: int
 ) -> tuple[str, NDArray[np.int8], dict[str, list[int]]]:
     """From channels-last pixels and a square kernel, the source, kernel and attributes of the same convolution."""
-    (height, width), (results, colours, taps, _) = sides, kernel.shape
+    (_, width), (results, colours, taps, _) = sides, kernel.shape
     groups = -(-taps // GROUP)
     padded = ((width + 2 * padding - taps) // GROUP + groups) * GROUP
     maps = graph.add("Pad", f"{name}/padded", pixels, shape(0, 0, padding, 0, 0, 0, padded - width - padding, 0), zero)
-    maps = graph.add("Reshape", f"{name}/groups", maps, shape(-1, height, padded // GROUP, GROUP * colours))
+    maps = graph.add("Reshape", f"{name}/groups", maps, shape(0, 0, padded // GROUP, GROUP * colours))  # 0 keeps a size
     kernel = np.pad(kernel, [(0, 0)] * 3 + [(0, groups * GROUP - taps)]).reshape(results, colours, taps, groups, GROUP)
     return (
         graph.add("Transpose", f"{name}/source", maps, perm=[0, 3, 1, 2]),

@@ -52,7 +52,8 @@ class Detector(Model[DetectorCard]):
         if not len(tiles):
             return []
         lowest = min(max(threshold, _LOWEST_SCORE), VOTING_SCORE)
-        boxes, scores = _decode(self.backend.run(tiles), self.card.head, layout, lowest)
+        cells = self.backend.run_tops(tiles, layout.heights, filler=-math.inf)
+        boxes, scores = _decode(cells, self.card.head, layout, lowest)
         return _merge((boxes / (stretch * 2)).clip(0, [width, height, width, height]), scores, threshold)
 
 

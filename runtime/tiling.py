@@ -5,10 +5,9 @@ then shrunk by thirds until a sign that fills it is in range too. Each level is 
 small pieces share a tile.
 """
 
-import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +25,9 @@ GAP_PX = 16
 """Pieces that share a tile are this far apart, so that the network does not see one from the other."""
 _WINDOW_PX, _WINDOW_RIM_PX, GRID_PX = 64, 12, 8
 """A window holds all that the network sees around a sign's centre. It starts on the grid of the network's stride."""
-_SIGN_SIDES_PX = (5, 34)
+_SLACK_PX = 12
+"""A sign may be this far from where it is expected."""
+_SIGN_SIDES_PX = (6.5, 34)
 """A sign gets a window on each level that shows it at such a size."""
 
 
@@ -39,8 +40,7 @@ class Focus(NamedTuple):
     """Where signs are expected. Each gets a small window."""
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     level: int
     source_xywh: tuple[int, int, int, int]
     tile: int
@@ -48,22 +48,30 @@ class Piece:
     owns_xyxy: tuple[float, float, float, float]
     """The part of the tile in which this piece answers for a sign's centre. Overlaps are split down the middle."""
 
+    @property
+    def shift_xy(self) -> tuple[int, int]:
+        """From its tile to its level."""
+        return self.source_xywh[0] - self.tile_xy[0], self.source_xywh[1] - self.tile_xy[1]
+
+    def owns(self, x: float, y: float, margin: float = 0) -> bool:
+        """Whether it answers for that point of its level, and for a margin around it."""
+        (left, top, right, bottom), (shift_x, shift_y) = self.owns_xyxy, self.shift_xy
+        return left + margin <= x - shift_x < right - margin and top + margin <= y - shift_y < bottom - margin
+
 
 @dataclass(frozen=True)
 class Layout:
     level_sizes: tuple[tuple[int, int], ...]
     pieces: tuple[Piece, ...]
-    tiles: int
+    heights: tuple[int, ...]
+    """How many of each tile's top rows are in use."""
 
     @functools.cached_property
-    def _columns(self) -> tuple[Ints, Floats, Floats, Floats]:
+    def _columns(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The pieces' tiles, owned boxes, shifts from tile to level, and levels' steps, each as one array."""
-        return (
-            np.array([piece.tile for piece in self.pieces]),
-            np.array([piece.owns_xyxy for piece in self.pieces]),
-            np.array([np.tile(np.subtract(piece.source_xywh[:2], piece.tile_xy), 2) for piece in self.pieces]),
-            np.array([[level_step(piece.level)] for piece in self.pieces]),
-        )
+        rows = [(p.tile, level_step(p.level), *p.owns_xyxy, *p.source_xywh[:2], *p.tile_xy) for p in self.pieces]
+        table = np.array(rows, float)
+        return table[:, 0], table[:, 2:6], table[:, [6, 7, 6, 7]] - table[:, [8, 9, 8, 9]], table[:, 1:2]
 
     def to_frame(self, tiles: Ints, boxes_xyxy: Floats) -> tuple[Ints, Floats]:
         """Take boxes in tiles. Return the positions of those that a piece owns, and those boxes in the frame."""
@@ -123,60 +131,60 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
                 free += [rest for rest in (beside, below) if min(rest.width, rest.height) > 0]
                 owns = (room.x + left, room.y + top, room.x + right, room.y + bottom)
                 pieces.append(Piece(level, (x, y, width, height), room.tile, (room.x, room.y), owns))
-    return Layout(tuple(sizes), tuple(pieces), tiles)
+    # The gap stays below the last piece too, so that it sees the same black there as in a whole tile.
+    bottoms = (max(p.tile_xy[1] + p.source_xywh[3] for p in pieces if p.tile == tile) for tile in range(tiles))
+    heights = (min(math.ceil((bottom + GAP_PX) / GRID_PX) * GRID_PX, tile_hw[0]) for bottom in bottoms)
+    return Layout(tuple(sizes), tuple(pieces), tuple(heights))
 
 
 def narrowed(whole: Layout, focus: Focus, tile_hw: tuple[int, int]) -> Layout:
     """Return the focus's share of the tiles and then tiles of its windows, or the whole if that is no more."""
-    first, last = (math.floor(end * whole.tiles + 1e-6) for end in focus.share)
-    numbers = {tile % whole.tiles: number for number, tile in enumerate(range(first, last))}
-    pieces = [dataclasses.replace(piece, tile=numbers[piece.tile]) for piece in whole.pieces if piece.tile in numbers]
-    windows = dict.fromkeys(window for box in focus.boxes_xyxy for window in _windows(box, whole, pieces))
-    columns, rows = tile_hw[1] // _WINDOW_PX, tile_hw[0] // _WINDOW_PX
-    if not columns * rows or (tiles := len(numbers) + math.ceil(len(windows) / (columns * rows))) >= whole.tiles:
+    tiles, columns, rows = len(whole.heights), tile_hw[1] // _WINDOW_PX, tile_hw[0] // _WINDOW_PX
+    first, last = (math.floor(end * tiles + 1e-6) for end in focus.share)
+    numbers = {tile % tiles: number for number, tile in enumerate(range(first, last))}
+    pieces = [piece._replace(tile=numbers[piece.tile]) for piece in whole.pieces if piece.tile in numbers]
+    heights = [whole.heights[tile] for tile in numbers]
+    windows = dict.fromkeys(window for box in focus.boxes_xyxy for window in _windows(box, whole, numbers))
+    if not columns * rows or sum(heights) + math.ceil(len(windows) / columns) * _WINDOW_PX >= sum(whole.heights):
         return whole
     for count, (level, x, y) in enumerate(windows):
         tile, place = divmod(count, columns * rows)
-        at_x, at_y, (level_width, level_height) = place % columns, place // columns, whole.level_sizes[level]
-        at_x, at_y = at_x * _WINDOW_PX, at_y * _WINDOW_PX
+        at_x, at_y = place % columns * _WINDOW_PX, place // columns * _WINDOW_PX
+        level_width, level_height = whole.level_sizes[level]
         width, height = min(_WINDOW_PX, level_width - x), min(_WINDOW_PX, level_height - y)
         rims = [
             _WINDOW_RIM_PX * inside for inside in (x > 0, y > 0, x + width < level_width, y + height < level_height)
         ]
         owns = (at_x + rims[0], at_y + rims[1], at_x + width - rims[2], at_y + height - rims[3])
         pieces.append(Piece(level, (x, y, width, height), len(numbers) + tile, (at_x, at_y), owns))
-    return Layout(whole.level_sizes, tuple(pieces), tiles)
+        heights[len(numbers) + tile :] = [at_y + _WINDOW_PX]
+    return Layout(whole.level_sizes, tuple(pieces), tuple(heights))
 
 
-def _windows(box: Box, whole: Layout, searched: Sequence[Piece]) -> Iterator[tuple[int, int, int]]:
-    """Yield the level and the corner of each window that a box needs besides the pieces that are searched anyway."""
-    for level, size in enumerate(whole.level_sizes):
-        x1, y1, x2, y2 = (edge / level_step(level) for edge in box)
-        if not _SIGN_SIDES_PX[0] <= max(x2 - x1, y2 - y1) <= _SIGN_SIDES_PX[1]:
+def _windows(box: Box, whole: Layout, searched_tiles: Container[int]) -> Iterator[tuple[int, int, int]]:
+    """Yield the level and the corner of each window that a box needs besides the tiles that are searched anyway.
+
+    The network's cells lie in a window where they do in the full search.
+    """
+    x1, y1, x2, y2 = box
+    for level, (width, height) in enumerate(whole.level_sizes):
+        step = level_step(level)
+        side = max(x2 - x1, y2 - y1) / step
+        if side > _SIGN_SIDES_PX[1]:
             continue
-        x, y = _corner(whole, level, (x1 + x2) / 2, (y1 + y2) / 2)
-        right, bottom = min(x + _WINDOW_PX, size[0]), min(y + _WINDOW_PX, size[1])
-        is_searched = any(
-            left <= x and top <= y and right <= left + width and bottom <= top + height
-            for left, top, width, height in (piece.source_xywh for piece in searched if piece.level == level)
-        )
-        if x < right and y < bottom and not is_searched:
-            yield level, x, y
+        if level and side < _SIGN_SIDES_PX[0]:
+            return
+        x, y = min(max((x1 + x2) / 2 / step, 0), width - 1), min(max((y1 + y2) / 2 / step, 0), height - 1)
+        piece = next(piece for piece in whole.pieces if piece.level == level and piece.owns(x, y))
+        if piece.tile not in searched_tiles or not piece.owns(x, y, _SLACK_PX):
+            shift_x, shift_y = piece.shift_xy
+            left, top = _on_grid(x - _WINDOW_PX / 2, shift_x), _on_grid(y - _WINDOW_PX / 2, shift_y)
+            if left < width and top < height:
+                yield level, left, top
 
 
-def _corner(whole: Layout, level: int, x: float, y: float) -> tuple[int, int]:
-    """Return the corner of a window around a point. The network's cells then lie where they do in the full search."""
-    shift_x = shift_y = 0
-    for piece in (piece for piece in whole.pieces if piece.level == level):
-        dx, dy = (source - at for source, at in zip(piece.source_xywh, piece.tile_xy, strict=False))
-        left, top, right, bottom = piece.owns_xyxy
-        if left <= x - dx < right and top <= y - dy < bottom:
-            shift_x, shift_y = dx, dy
-    corner_x, corner_y = (
-        max(round((centre - _WINDOW_PX / 2 - shift) / GRID_PX) * GRID_PX + shift, shift % GRID_PX)
-        for centre, shift in ((x, shift_x), (y, shift_y))
-    )
-    return corner_x, corner_y
+def _on_grid(place: float, shift: int) -> int:
+    return max(round((place - shift) / GRID_PX) * GRID_PX + shift, shift % GRID_PX)
 
 
 class _Pyramid:
@@ -196,13 +204,15 @@ class _Pyramid:
         """Dropping the odd last rows keeps the factor whole, for which OpenCV has a much faster path."""
         step = _LEVEL_STEP if level else 2
         larger = self.region(level - 1, x * step, y * step, width * step, height * step)
+        if level:  # the same means as INTER_AREA gives, which has vector code only for halving
+            return cv2.resize(cv2.blur(larger, (step, step)), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
         return cv2.resize(larger, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def cut_tiles(frame_bgr: Pixels, tile_hw: tuple[int, int], focus: Focus | None = None) -> tuple[Pixels, Layout]:
     plan = layout((frame_bgr.shape[0], frame_bgr.shape[1]), tile_hw)
     plan = plan if focus is None else narrowed(plan, focus, tile_hw)
-    pyramid, tiles = _Pyramid(frame_bgr, plan.level_sizes), np.zeros((plan.tiles, *tile_hw, 3), np.uint8)
+    pyramid, tiles = _Pyramid(frame_bgr, plan.level_sizes), np.zeros((len(plan.heights), *tile_hw, 3), np.uint8)
     for piece in sorted(plan.pieces, key=lambda piece: -piece.level):  # a small level brings all the larger ones
         (*_, width, height), (x, y) = piece.source_xywh, piece.tile_xy
         tiles[piece.tile, y : y + height, x : x + width] = pyramid.region(piece.level, *piece.source_xywh)

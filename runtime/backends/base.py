@@ -1,7 +1,7 @@
 """The contract that every backend keeps."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -55,6 +55,10 @@ class Backend(Closing):
         for start in range(0, count, step):
             result[start : start + step] = self._run(batch_bgr[start : start + step])
         return result
+
+    def run_tops(self, batch_bgr: Pixels, heights: Sequence[int], filler: float) -> Floats:
+        """Run a detector's tiles, of which only so many top rows matter. Cells below may be `filler`, to save time."""
+        return self.run(batch_bgr)
 
     def close(self) -> None:
         if not self._closed:

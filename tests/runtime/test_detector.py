@@ -20,11 +20,11 @@ def signs_in(recogniser):
 @given(height=st.integers(1, 2200), width=st.integers(1, 4000))
 def test_pieces_never_collide_and_every_pixel_has_an_owner(height, width):
     plan = layout((height, width), (224, 256))
-    used = np.zeros((plan.tiles, 224, 256), np.uint8)
+    used = np.zeros((len(plan.heights), 224, 256), np.uint8)
     owned = [np.zeros(size[::-1], bool) for size in plan.level_sizes]
     for piece in plan.pieces:
         (x, y, wide, tall), (at_x, at_y) = piece.source_xywh, piece.tile_xy
-        assert at_x + wide <= 256 and at_y + tall <= 224
+        assert at_x + wide <= 256 and at_y + tall <= plan.heights[piece.tile] <= 224
         used[piece.tile, at_y : at_y + tall, at_x : at_x + wide] += 1
         x1, y1, x2, y2 = map(int, piece.owns_xyxy)
         owned[piece.level][y1 - at_y + y : y2 - at_y + y, x1 - at_x + x : x2 - at_x + x] = True

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.data.drawn.drive import Drive
-from edgecaps.runtime import FrameResult, Frames, LimitEvent, Pipeline, SignEvent
-from edgecaps.runtime.tiling import Focus, cut_tiles
+from edgecaps.runtime import Detector, FrameResult, Frames, LimitEvent, Pipeline, SignEvent
+from edgecaps.runtime.tiling import Focus, cut_tiles, layout
 from tests.support import KEEP_RIGHT, STOP, scene
 
 SIZE, TILE_HW = (1280, 720), (224, 256)
@@ -16,8 +16,14 @@ SIZE, TILE_HW = (1280, 720), (224, 256)
 
 @pytest.fixture
 def tiles_run(recogniser, monkeypatch):
-    counts, run = [], recogniser.detector.backend.run
-    monkeypatch.setattr(recogniser.detector.backend, "run", lambda tiles: counts.append(len(tiles)) or run(tiles))
+    """How many rows of tiles the detector is given for each frame."""
+    counts, run = [], recogniser.detector.backend.run_tops
+
+    def counting(tiles, heights, filler):
+        counts.append(sum(heights))
+        return run(tiles, heights, filler)
+
+    monkeypatch.setattr(recogniser.detector.backend, "run_tops", counting)
     return counts
 
 
@@ -48,7 +54,7 @@ def test_a_slow_camera_and_unrelated_frames_get_the_full_search(recogniser, tile
     for source in (Frames([first] * 3, fps=15), Frames([first, second, first])):
         tiles_run.clear()
         assert all(event.signs for event in Pipeline(source, recogniser) if isinstance(event, FrameResult))
-        assert tiles_run == [7, 7, 7]
+        assert tiles_run == [sum(layout(SIZE[::-1], TILE_HW).heights)] * 3
 
 
 @given(st.integers(0, 1279), st.integers(0, 719), st.integers(16, 600), st.floats(0, 0.99))
@@ -65,3 +71,14 @@ def test_a_focus_shows_the_pixels_that_the_whole_layout_has_there(x, y, side, st
                 levels[piece.level][top : top + height, left : left + width] = shown
             np.testing.assert_array_equal(levels[piece.level][top : top + height, left : left + width], shown)
     assert 1 <= len(tiles) <= 3
+
+
+@pytest.mark.parametrize("height", [64, 128, 176])
+def test_the_top_of_a_tile_gives_the_cells_of_the_whole_tile(height):
+    tiles = cut_tiles(scene([(STOP, 60, 10, 40), (KEEP_RIGHT, 300, 14, 36)], SIZE), TILE_HW)[0][:2]
+    with Detector.load(backend="onnxruntime", precision="int8") as detector:
+        whole, tops = detector.backend.run(tiles), detector.backend.run_tops(tiles, [height, 224], filler=-np.inf)
+    rows, seeing_the_edge = height // 8, 3
+    np.testing.assert_allclose(tops[0, : rows - seeing_the_edge], whole[0, : rows - seeing_the_edge], atol=1e-4)
+    np.testing.assert_allclose(tops[1], whole[1], atol=1e-4)
+    assert (tops[0, rows:] == -np.inf).all()
