@@ -123,8 +123,9 @@ def _gate(
     found = (candidates_in(run(frame[None])[0], export.card) for frame in frames)
     errors = np.concatenate([score_errors(*pair) for pair in zip(expected, found, strict=True)])
     agreement = float((errors < _SAME_READING).mean()) if len(errors) else 0.0
+    mean_error = float(errors.mean()) if len(errors) else 1.0
     on = f"{len(errors)} signs in drawn frames, against the tiles"
-    export.checks.append(Check(name, size_bytes, on, Verdict(agreement, float(np.sum(errors)), None, None, ())))
+    export.checks.append(Check(name, size_bytes, on, Verdict(agreement, mean_error, None, None, ())))
     if agreement < _AGREEMENT:
         raise GateError(
             f"{name} failed the accuracy gate on {on}: {agreement:.0%} agree, where {_AGREEMENT:.0%} must. Nothing was "
