@@ -19,7 +19,7 @@ from edgecaps.runtime.cuda.gpu import find_gpu
 from edgecaps.runtime.trt.library import load_tensorrt
 
 ROOT = Path("/")
-_INT8_FEATURES = ("avx2", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm")
+_VECTOR_FEATURES = ("avx2", "avx512_vnni", "avx_vnni", "amx_int8", "avx512_bf16", "asimddp", "i8mm")
 _JETPACKS = {"35": "5", "36.2": "6.0", "36.3": "6.0", "36": "6.1 or 6.2", "38": "7.0 or 7.1", "39": "7.2"}
 
 
@@ -74,9 +74,14 @@ def gpu_clock_pinned(root: Path = ROOT) -> bool | None:
     return None
 
 
+def cpu_features() -> list[str]:
+    """Return the CPU's vector extensions that bear on our speed."""
+    words = read_system_file(ROOT / "proc/cpuinfo").split()
+    return [feature for feature in _VECTOR_FEATURES if feature in words]
+
+
 def describe_machine() -> Machine:
-    cpu_info = read_system_file(ROOT / "proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", cpu_info)
+    name = re.search(r"model name\s*: (.*)", read_system_file(ROOT / "proc/cpuinfo"))
     versions = {
         "edgecaps": edgecaps.__version__,
         "python": platform.python_version(),
@@ -90,7 +95,7 @@ def describe_machine() -> Machine:
     machine: Machine = {
         "cpu": name[1] if name else platform.processor() or platform.machine(),
         "cores": os.cpu_count(),
-        "cpu_features": [feature for feature in _INT8_FEATURES if re.search(rf"\b{feature}\b", cpu_info)],
+        "cpu_features": cpu_features(),
         "gpu": None,
         "system": f"{platform.system()} {platform.machine()}",
         "versions": versions,

@@ -84,7 +84,7 @@ def fit(
         state = _restore(saved, checkpoint, state.identity, network, optimiser, task)
         progress.console.print(f"Resuming from step {state.step:,} of {steps:,}.")
     shared = group.share(network)
-    half = group.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    half = group.uses_bfloat16
     bar = progress.add_task("Training", total=steps, completed=state.step)
     loss_sum, saved_at = torch.tensor(state.loss_sum, device=group.device), time.monotonic()
     network.train()

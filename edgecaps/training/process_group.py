@@ -11,6 +11,7 @@ from torch import Tensor, distributed, nn
 
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
+from edgecaps.machine.info import cpu_features
 
 T = TypeVar("T")
 
@@ -25,6 +26,16 @@ class ProcessGroup:
     def leads(self) -> bool:
         """Only the leader reads and writes the model folder, so machines need no shared disk."""
         return self.rank == 0
+
+    @property
+    def uses_bfloat16(self) -> bool:
+        """Only where there are instructions for it. Emulated, it is several times slower than FP32."""
+        if self.device.type == "cuda":
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        return "avx512_bf16" in cpu_features()  # every CPU with AMX has these too
+
+    def __str__(self) -> str:
+        return f"{self.device} in {'bfloat16' if self.uses_bfloat16 else 'FP32'}"
 
     def from_leader(self, make: Callable[[], T]) -> T | None:
         box = [make() if self.leads else None]

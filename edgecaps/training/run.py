@@ -1,10 +1,11 @@
 """One training run, from data on disk to a model folder."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from filelock import FileLock, Timeout
@@ -42,31 +43,43 @@ _EMPTY_CELL_LOGIT = -4.5
 _ON_SCENES = {"detector": variants.detector, "mounting": variants.mounting}
 _MOUNTING_CLASSES = (tuple(range(len(MOUNTING_LABELS))), MOUNTING_LABELS)
 
+_Scenes = tuple[list[Scene], list[Scene]]
+"""Those to train on, and those that are held out."""
+
+
+class _Keeping(NamedTuple):
+    source: ModelFolder[ClassifierCard]
+    crops: CropSet
+    classes: KeptClasses
+
+
+class _Plan(NamedTuple):
+    network: Network
+    task: ClassifierTask | DetectorTask | MountingTask | KeepingTask
+    finish: Callable[[dict[str, Any]], ModelFolder[Card]]
+    """Takes the record of the training, and writes the model folder."""
+
 
 def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFolder[Card] | None:
     """Run or resume a job. Under `torchrun`, only the first process gets the folder."""
-    recipe, crops = job.recipe, _crops(job)
-    if recipe.arch in _ON_SCENES and not job.scenes:
-        raise TrainingError(f"The {recipe.arch} network trains on road scenes. Add --scenes with a folder of them.")
+    crops = _crops(job)
+    if job.recipe.arch in _ON_SCENES and not job.scenes:
+        raise TrainingError(f"The {job.recipe.arch} network trains on road scenes. Add --scenes with a folder of them.")
     scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
-    source, kept = _kept_classes(job, crops, progress.console)
-    rate = recipe.learning_rate or default_rate(recipe.arch, recipe.width, is_gentle=kept is not None or crops is None)
-    recipe = recipe.model_copy(update={"learning_rate": rate})
-    if source is not None and crops is not None and crops.is_whole_gtsrb and job.classes != "replace":
-        job = replace(job, all_signs=job.all_signs or source.card.labels == tuple(BY_LABEL))
-    class_ids, labels = _MOUNTING_CLASSES if recipe.arch == "mounting" or crops is None else class_table(crops, job)
+    keeping = _keeping(job, crops, progress.console)
+    is_gentle = keeping is not None or crops is None
+    rate = job.recipe.learning_rate or default_rate(job.recipe.arch, job.recipe.width, is_gentle)
+    recipe = job.recipe.model_copy(update={"learning_rate": rate})
     with join_process_group() as group, _claim(job.output, group):
         data = f"{len(job.scenes)} scenes" if crops is None else crops.description
-        progress.console.print(f"Training {recipe.arch} on {group.device}, with {data}.", markup=False)
+        progress.console.print(f"Training {recipe.arch} on {group}, with {data}.", markup=False)
         torch.manual_seed(recipe.seed)
-        task: ClassifierTask | DetectorTask | MountingTask | KeepingTask
-        if kept is not None and source is not None and crops is not None:
-            network = widened(network_from_folder(source), len(kept.labels)).to(group.device)
-            task = KeepingTask(crops, kept, scenes, source, job, group, progress)
-            task.fit_new_classes(network)
+        if keeping is not None:
+            network, task, finish = _plan_keeping(job, keeping, scenes, group, progress)
+        elif recipe.arch == "detector" or crops is None:
+            network, task, finish = _plan_detector(job, crops, scenes, group, progress)
         else:
-            network = _first_network(job, labels).to(group.device)
-            task = _task(job, crops, scenes, network.architecture, group, progress)
+            network, task, finish = _plan_classifier(job, crops, scenes, group, progress)
         task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
         task.fingerprint += job.architecture.model_dump_json() if job.architecture else ""
         with journal(job.output, progress.console, enabled=group.leads) as report:
@@ -75,21 +88,47 @@ def train(job: Job, progress: Progress, deadline: float = math.inf) -> ModelFold
         if not group.leads:
             return None
         record = {"recipe": recipe.model_dump(), **task.record, "fine_tuned": bool(job.start_from), "history": history}
-        folder: ModelFolder[Card]
         try:
-            if isinstance(task, DetectorTask):
-                folder = finish_detector(network, scenes, record, job, progress.console)
-            elif isinstance(task, KeepingTask):
-                assert kept is not None and source is not None
-                folder = finish_keeping(network, task, kept, source, record, job.output, progress.console)
-            else:
-                folder = finish_classifier(network, task, class_ids, labels, record, job.output)
+            folder = finish(record | {"trained_on": str(group)})
         except GateError:
-            if isinstance(task, KeepingTask) or crops is None:
+            if is_gentle:
                 checkpoint.unlink()  # the next try has other data or settings, and the run was short
             raise
         checkpoint.unlink()
         return folder
+
+
+def _plan_keeping(job: Job, keeping: _Keeping, scenes: _Scenes, group: ProcessGroup, progress: Progress) -> _Plan:
+    source, crops, classes = keeping
+    network = widened(network_from_folder(source), len(classes.labels)).to(group.device)
+    task = KeepingTask(crops, classes, scenes, source, job, group, progress)
+    task.fit_new_classes(network)
+    return _Plan(
+        network,
+        task,
+        lambda record: finish_keeping(network, task, classes, source, record, job.output, progress.console),
+    )
+
+
+def _plan_detector(job: Job, crops: CropSet | None, scenes: _Scenes, group: ProcessGroup, progress: Progress) -> _Plan:
+    network = _first_network(job, ()).to(group.device)
+    task = DetectorTask(crops, scenes, network.architecture, job, group.device, progress)
+    return _Plan(network, task, lambda record: finish_detector(network, scenes, record, job, progress.console))
+
+
+def _plan_classifier(job: Job, crops: CropSet, scenes: _Scenes, group: ProcessGroup, progress: Progress) -> _Plan:
+    """It serves the network for zones and plates too, which is a classifier of a limit's surroundings."""
+    had_all_signs = job.start_from is not None and getattr(job.start_from.card, "labels", None) == tuple(BY_LABEL)
+    if had_all_signs and crops.is_whole_gtsrb and job.classes != "replace":
+        job = replace(job, all_signs=True)
+    class_ids, labels = _MOUNTING_CLASSES if job.recipe.arch == "mounting" else class_table(crops, job)
+    network = _first_network(job, labels).to(group.device)
+    task: ClassifierTask | MountingTask
+    if job.recipe.arch == "mounting":
+        task = MountingTask(scenes, network.architecture, job, group.device, progress)
+    else:
+        task = ClassifierTask(crops, scenes[0], network.architecture, job, group, progress)
+    return _Plan(network, task, lambda record: finish_classifier(network, task, class_ids, labels, record, job.output))
 
 
 def _crops(job: Job) -> CropSet | None:
@@ -105,19 +144,17 @@ def _crops(job: Job) -> CropSet | None:
     return crops
 
 
-def _kept_classes(
-    job: Job, crops: CropSet | None, console: Console
-) -> tuple[ModelFolder[ClassifierCard] | None, KeptClasses | None]:
-    """Return the classifier to fine-tune, if any, and its classes if a small set is to leave them as they are."""
+def _keeping(job: Job, crops: CropSet | None, console: Console) -> _Keeping | None:
+    """Return what to keep, if a small set is to fine-tune a classifier and leave its classes as they are."""
     start = job.start_from
     if start is None or crops is None or not isinstance(start.card, ClassifierCard) or job.recipe.arch in _ON_SCENES:
-        return None, None
+        return None
     source = ModelFolder(start.path, start.card)
     if crops.is_whole_gtsrb:
-        return source, None
+        return None
     if (kept := match_classes(crops, source, job.classes)) is None:
         console.print(f"The data has its own numbering, so its {len(set(crops.classes))} classes replace the model's.")
-        return source, None
+        return None
     old, brought = len(source.card.labels), set(kept.targets)
     added = f", and adds: {', '.join(map(repr, kept.labels[old:]))}" if kept.labels[old:] else ""
     console.print(
@@ -129,22 +166,7 @@ def _kept_classes(
             f"The model's class {lacking[0]!r} is not in the catalogue, so it cannot be drawn and would be forgotten. "
             "Add a few crops of each such class, or give --classes replace."
         )
-    return source, kept
-
-
-def _task(
-    job: Job,
-    crops: CropSet | None,
-    scenes: tuple[list[Scene], list[Scene]],
-    architecture: Architecture,
-    group: ProcessGroup,
-    progress: Progress,
-) -> ClassifierTask | DetectorTask | MountingTask:
-    if job.recipe.arch == "detector" or crops is None:
-        return DetectorTask(crops, scenes, architecture, job, group.device, progress)
-    if job.recipe.arch == "mounting":
-        return MountingTask(scenes, architecture, job, group.device, progress)
-    return ClassifierTask(crops, scenes[0], architecture, job, group, progress)
+    return _Keeping(source, crops, kept)
 
 
 def _architecture(job: Job, classes: int) -> Architecture:

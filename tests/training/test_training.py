@@ -58,6 +58,21 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(signs, tmp_path)
     assert len(EventAccumulator(str(tmp_path / "whole/tensorboard")).Reload().Scalars("validation_top1")) == 25
 
 
+@pytest.mark.parametrize(("flags", "number_format"), [("avx2 avx512f", "FP32"), ("avx2 avx512_bf16", "bfloat16")])
+def test_a_cpu_trains_in_bfloat16_only_if_it_has_the_instructions(signs, tmp_path, monkeypatch, flags, number_format):
+    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
+    monkeypatch.setattr("edgecaps.machine.info.ROOT", tmp_path)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    types = set()
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda module, _, output: types.add(output.dtype) if isinstance(module, torch.nn.Conv2d) else None
+    ):
+        record = fit(signs, tmp_path / "model", arch="baseline", width=0.06, epochs=8, learning_rate=3e-3).card.training
+    assert (torch.bfloat16 in types) == (number_format == "bfloat16")
+    assert record["trained_on"] == f"cpu in {number_format}" and record["history"][-1]["training_top1"] > 0.85
+
+
 def test_the_seed_decides_the_weights(signs, tmp_path):
     first, again, other = (fit(signs, tmp_path / str(n), seed=seed).read(WEIGHTS) for n, seed in enumerate((1, 1, 2)))
     assert first == again != other
