@@ -10,18 +10,22 @@ import torch
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import classify_call
 from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.errors import GateError
 from edgecaps.core.files import write_whole
 from edgecaps.core.folder import WEIGHTS, ModelFolder
 from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import hold_out
 from edgecaps.evaluation.crops import evaluate_crops
+from edgecaps.export.planning import export_model
 from edgecaps.models.variants import PAPER
 from edgecaps.paper.rows import Row, Study
 from edgecaps.paper.stress import stress
 from edgecaps.runtime import Classifier
 
 CONVERGED_TOP1 = 0.99
+INT8_ROW = "multiscale-r3"
+"""The network that the paper proposes."""
 _STRESS_CROPS = 3200
 
 
@@ -55,8 +59,20 @@ def measure_row(study: Study, row: Row, folder: ModelFolder[ClassifierCard], tes
                 results.truths[::step],
                 hold_out(list(study.scenes))[1] if study.scenes else (),
             )
+    if row.key == INT8_ROW:
+        result["int8"] = _in_int8(folder, test_set)
     write_whole(stored, json.dumps(result).encode())
     return result
+
+
+def _in_int8(folder: ModelFolder[ClassifierCard], test_set: CropSet) -> dict[str, Any]:
+    """Export it as a user would. A failed gate is a result too, and must not cost the study its other rows."""
+    try:
+        export_model(folder.path, folder.path, ["int8"])
+    except GateError as error:
+        return {"failure": str(error)}
+    with Classifier.load(folder.path, backend="onnxruntime", precision="int8") as classifier:
+        return {"top1": evaluate_crops(classifier, test_set).summary()["top1"]}
 
 
 def latencies_ms(folders: dict[str, ModelFolder[ClassifierCard]]) -> dict[str, float]:

@@ -31,6 +31,12 @@ def _name(row: dict[str, Any]) -> str:
     return str(row["title"] if row["rounds"] is None else f"{row['title']}, routing {row['rounds']}")
 
 
+def _in_int8(row: dict[str, Any]) -> str:
+    int8 = row["int8"]
+    outcome = f"{int8['top1']:.2%}, through the ordinary export and gate." if "top1" in int8 else int8["failure"]
+    return f"{_name(row)}, in INT8: {outcome}\n\n"
+
+
 def markdown(results: dict[str, Any]) -> str:
     rows = results["rows"]
     accuracy = _table(
@@ -62,12 +68,13 @@ def markdown(results: dict[str, Any]) -> str:
         ("Network", *(_STRESS[key] for key in keys)),
         ((_name(row), *(f"{row['stress'][key]:.1%}" for key in keys)) for row in stressed),
     )
+    in_int8 = "".join(_in_int8(row) for row in rows if "int8" in row)
     is_full = results["width"] == 1 and results["epochs"] >= 50
     return (
         f"**{'Full size' if is_full else 'Reduced'}:** the paper's networks at width {results['width']:g}, "
         f"{results['epochs']} epochs, one seed. Trained on: {rows[0]['training']['data']}. "
         f"Tested on: {results['test_set']}.\n\n"
-        f"{accuracy}\n\n{robustness}\n\nMachine: {in_words(results['machine'])}.\n"
+        f"{accuracy}\n\n{in_int8}{robustness}\n\nMachine: {in_words(results['machine'])}.\n"
     )
 
 
