@@ -68,7 +68,7 @@ def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticC
     """Return the groups that suit any data set. They hold no sign at all, since any might be one of its classes."""
     turns = itertools.cycle(false_alarms)
     groups = [
-        SyntheticCrops("non-signs", 0.035, 12000, partial(studio.unknown, draw_non_sign)),
+        SyntheticCrops("non-signs", 0.03, 12000, partial(studio.unknown, draw_non_sign)),
         SyntheticCrops(
             "backgrounds",
             0.015 if false_alarms else 0.08,
@@ -107,6 +107,7 @@ class SignMaker:
             SyntheticCrops("drawn ends", 0.04 * scale, 14000, partial(self._drawn, ENDS)),
             SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
             SyntheticCrops("repainted limits", 0.035, 11000, self._repainted_limit),
+            SyntheticCrops("emptied rings", 0.012, 4000, self._emptied_ring),
             SyntheticCrops("repainted ends", 0.012 * scale, 3000, self._repainted_end),
             SyntheticCrops("black-ringed ends", 0.025 * scale, 9000, self._black_ringed_end, needs_colour=True),
             SyntheticCrops("weights and heights", 0.045 * scale, 12000, partial(self._unknown, designer.measure_sign)),
@@ -162,6 +163,10 @@ class SignMaker:
         # The photographs already show what a real 50 looks like, so the numbers that they lack come more often.
         sign = _pick([*LIMITS, *(sign for sign in LIMITS if sign not in self._paths)], rng)
         return self._repainted(self._number(sign.kmh, rng), rng), sign
+
+    def _emptied_ring(self, rng: Rng) -> Example:
+        """GTSRB shows only seven real "no vehicles" signs, and hundreds of rings with a number."""
+        return self._repainted(lambda canvas: None, rng), BY_LABEL["no vehicles"]
 
     def _repainted_end(self, rng: Rng) -> Example:
         sign = _pick([sign for sign in ENDS if sign.kmh is not None], rng)

@@ -57,8 +57,8 @@ class Designer:
             _repaint_white(canvas.image, YELLOW)  # as in Poland, Sweden and Finland, and at road works
         elif sign.shape == "square_board" and rng.random() < 0.25:
             canvas.image[..., :2] = canvas.image[..., 1::-1].copy()  # motorway signs are green in many countries
-        elif sign.shape in ("ring", "blue_disc") and rng.random() < 0.08:
-            return Design(canvas.image, backing=WHITE)  # on a board with a text, as at the start of a restricted area
+        elif sign.shape in ("ring", "blue_disc") and rng.random() < 0.2:  # on a board, or on a painted wall
+            return Design(canvas.image, backing=(WHITE, YELLOW, any_colour(rng))[rng.integers(3)])
         return Design(canvas.image, aspect * (rng.uniform(0.65, 1) if sign.shape == "square_board" else 1))
 
     def limit(self, kmh: int, rng: Rng) -> Design:
