@@ -101,15 +101,16 @@ class SignMaker:
         scale = 1 if knows_all_signs else 0.5
         groups = [
             SyntheticCrops("mirrored signs", 0.022, 7000, self._mirrored),
-            SyntheticCrops("compressed signs", 0.03, 7000, self._compressed),
+            SyntheticCrops("compressed signs", 0.025, 7000, self._compressed),
             SyntheticCrops("drawn signs", 0.04, 12000, partial(self._drawn, plain)),
             SyntheticCrops("drawn limits", 0.09 * scale, 26000, partial(self._drawn, LIMITS)),
             SyntheticCrops("drawn ends", 0.04 * scale, 14000, partial(self._drawn, ENDS)),
             SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
             SyntheticCrops("repainted limits", 0.035, 11000, self._repainted_limit),
+            SyntheticCrops("grey limits", 0.025, 10000, self._grey_limit),
             SyntheticCrops("emptied rings", 0.012, 4000, self._emptied_ring),
             SyntheticCrops("repainted ends", 0.012 * scale, 3000, self._repainted_end),
-            SyntheticCrops("black-ringed ends", 0.025 * scale, 9000, self._black_ringed_end, needs_colour=True),
+            SyntheticCrops("black-ringed ends", 0.02 * scale, 9000, self._black_ringed_end, needs_colour=True),
             SyntheticCrops("weights and heights", 0.045 * scale, 12000, partial(self._unknown, designer.measure_sign)),
             SyntheticCrops("repainted look-alikes", 0.015, 4000, self._repainted_look_alike),
             SyntheticCrops("other numbers", 0.022 * scale, 6000, partial(self._unknown, designer.other_number)),
@@ -163,6 +164,12 @@ class SignMaker:
         # The photographs already show what a real 50 looks like, so the numbers that they lack come more often.
         sign = _pick([*LIMITS, *(sign for sign in LIMITS if sign not in self._paths)], rng)
         return self._repainted(self._number(sign.kmh, rng), rng), sign
+
+    def _grey_limit(self, rng: Rng) -> Example:
+        """In grey, only hairlines tell a limit from a black-ringed end, and a codec's noise can look like them."""
+        crop, sign = self._any_limit([*LIMITS, *self._photographed_limits * 4], rng)
+        crop = retouching.compressed(crop, rng) if rng.random() < 0.6 else crop
+        return cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), sign
 
     def _emptied_ring(self, rng: Rng) -> Example:
         """GTSRB shows only seven real "no vehicles" signs, and hundreds of rings with a number."""

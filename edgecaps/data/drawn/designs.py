@@ -240,7 +240,7 @@ def strike(canvas: Canvas, colour: Colour, rng: Rng, is_bar: bool = False, has_h
     angle = np.radians(rng.uniform(rng.choice([45, 70]), 94) if is_bar else rng.uniform(35, 58))
     along, across = np.array([np.cos(angle), -np.sin(angle)]), np.array([np.sin(angle), np.cos(angle)])
     lines, band = 1 if is_bar else int(rng.integers(3, 6)), rng.uniform(0.17, 0.4)
-    ink_share = 1 if is_bar else rng.uniform(0.1, 0.35) if has_hairlines else rng.uniform(0.3, 0.7)
+    ink_share = 1 if is_bar else rng.uniform(0.16, 0.38) if has_hairlines else rng.uniform(0.3, 0.7)
     for offset in (np.arange(lines) - (lines - 1) / 2) * band / lines:
         half = across * band / lines * ink_share / 2
         start, stop = across * offset - along * 0.96, across * offset + along * 0.96
