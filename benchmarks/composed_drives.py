@@ -19,6 +19,7 @@ from edgecaps.data.scenes import Scene, find_scenes, hold_out
 from edgecaps.evaluation.drives import Truth
 from edgecaps.training.retouching import inside_border
 
+MORE_SIGNS = Path(__file__).resolve().parents[1] / "recipes/gtsdb-more-signs.csv"
 SMALLEST_PHOTOGRAPH_PX = 56
 FOCAL_WIDTHS, HORIZON_HEIGHTS = 0.95, 0.55
 FARTHEST_M, NEAREST_M = 110.0, 3.0
@@ -35,7 +36,8 @@ class Materials(NamedTuple):
 
 def find_materials(data: Path, validation: bool) -> Materials:
     """Training saw none of these. With `validation`, none is from a test set either."""
-    crops, scenes = find_crops(data / "GTSRB", "train" if validation else "test"), find_scenes(data / "GTSDB", "0-599")
+    crops = find_crops(data / "GTSRB", "train" if validation else "test")
+    scenes = find_scenes(data / "GTSDB", "0-599", MORE_SIGNS)
     photographs: dict[SignType | None, list[Path]] = {}
     for at in np.flatnonzero(validation_mask(crops)) if validation else range(len(crops.paths)):
         if len(read_image(crops.paths[at])) >= SMALLEST_PHOTOGRAPH_PX:

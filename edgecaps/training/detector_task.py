@@ -1,17 +1,22 @@
 """What the detector trains on, and how it is measured along the way."""
 
+import dataclasses
+import itertools
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from rich.progress import Progress
 from torch import Tensor, nn
 
 from edgecaps.core.architecture import Architecture, BoxHead
 from edgecaps.core.cells import CELL_VALUES, LOGIT
+from edgecaps.core.images import read_image
+from edgecaps.data.backgrounds import clear_of_signs
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import Scene
 from edgecaps.models.weights import network_from_folder
-from edgecaps.runtime.detector import Detector
+from edgecaps.runtime import Detector, Recogniser
 from edgecaps.training.cutouts import Cutouts
 from edgecaps.training.job import Job
 from edgecaps.training.losses import box_loss
@@ -21,6 +26,19 @@ _VALIDATION_PATCHES = 256
 _SCENES_A_GENTLE_STEP = 4
 _KEEPING_WEIGHT = 2.0
 """The weight, beside the labels' loss, of a change in the original's scores."""
+
+
+def _sparing_other_classes(scenes: Sequence[Scene], job: Job, progress: Progress) -> list[Scene]:
+    """Mark as ignored the signs of classes that these scenes never label. They are no false alarms to unlearn."""
+    labelled, spared = {class_id for scene in scenes for class_id in scene.signs.values()}, []
+    detector = job.start_from.path if job.start_from else None
+    with Recogniser.load(job.partner, detector=detector, backend="onnxruntime", threads=1) as recogniser:
+        for scene in progress.track(scenes, description="Finding unlabelled signs"):
+            signs = [s for s in recogniser.recognise(read_image(scene.path)) if s.prediction.class_id not in labelled]
+            boxes = np.array([sign.box_xyxy for sign in signs], float).reshape(-1, 4)
+            others = [sign.box_xyxy for sign in itertools.compress(signs, clear_of_signs(boxes, scene))]
+            spared.append(dataclasses.replace(scene, ignored=[*scene.ignored, *others]))
+    return spared
 
 
 class DetectorTask:
@@ -38,6 +56,8 @@ class DetectorTask:
         assert isinstance(architecture.head, BoxHead)
         self._head, self._device = architecture.head, device
         training, validation = scenes
+        if crops is None:
+            training = _sparing_other_classes(training, job, progress)
         cutouts = Cutouts(crops, training, job.materials, progress)
         self._patches = Patches(training, cutouts, self._head, progress)
         if job.start_from is not None:

@@ -27,7 +27,7 @@ _EDGE_PX = 2
 _STEADY_S, _STEADY_GROWTH_PER_S = 2.0, 0.025
 """A sign that grows more slowly than this for so long is over 40 s away, which no readable fixed sign is."""
 _LATEST_READINGS = 6
-_LIKELY_LIMIT_SCORE, _SURE_DETECTION, _READABLE_PX = 0.35, 0.4, 22
+_LIKELY_LIMIT_SCORE, _SURE_DETECTION, _READABLE_PX = 0.35, 0.6, 22
 _RING_REDNESS = 0.12
 
 

@@ -13,7 +13,7 @@ from edgecaps.runtime.tracker import Tracker
 CARD = open_folder().card
 
 
-def follow(frames, fps=10):
+def follow(frames, fps=10, detector_score=None):
     """Each frame lists (x, y, side, class, score). Returns the confirmed classes and each frame's track ids."""
     tracker, events, ids = Tracker(CARD), [], []
     for number, signs in enumerate(frames):
@@ -21,7 +21,8 @@ def follow(frames, fps=10):
         for row, (*_, class_id, score) in zip(scores, signs, strict=True):
             row[class_id] = score
         boxes = [(x, y, x + side, y + side) for x, y, side, _, _ in signs]
-        tracked, confirmed = tracker.update(number / fps, [*map(Sign, boxes, predictions_from_scores(scores, CARD))])
+        pairs = zip(boxes, predictions_from_scores(scores, CARD), strict=True)
+        tracked, confirmed = tracker.update(number / fps, [Sign(*pair, None, detector_score) for pair in pairs])
         events += [sign.prediction.class_id for sign in confirmed]
         ids.append([sign.track_id for sign in tracked])
     return events, ids
@@ -47,6 +48,12 @@ def test_two_signs_that_are_driven_past_give_one_event_each(fps, metres_a_second
 
 def test_a_sign_that_moves_three_widths_a_frame_keeps_its_track():
     assert follow([[(90 * n, 50, 30, 14, 0.95)] for n in range(6)]) == ([14], [[1]] * 6)
+
+
+def test_a_found_sign_is_confirmed_only_at_a_size_that_the_models_learnt():
+    far = [[(50, 50, side, 2, 0.95)] for side in (12, 13, 14, 15)]
+    assert follow(far, detector_score=0.9)[0] == []
+    assert follow([*far, [(50, 50, 17, 2, 0.95)]], detector_score=0.9)[0] == [2]
 
 
 def test_signs_on_one_pole_are_not_swapped():

@@ -85,6 +85,8 @@ def test_a_fault_shows_without_waiting_for_a_picture_and_a_label_stays_text(brow
     wait_until(lambda: "<b>rear\nNot live: camera frozen" in text(browser, "cameras"), "the warning")
     release.set()
     assert label in text(browser, "newest")
+    resize(browser, 390, 720)
+    assert 0 < edges(browser, "newest-age")[2] <= edges(browser, "newest")[2] <= 390
 
 
 def test_a_limit_goes_away_when_frames_stop_coming(view):

@@ -14,11 +14,11 @@ from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.models.architecture_file import read_architecture
 from edgecaps.models.weights import network_from_folder
-from edgecaps.runtime import Classifier
+from edgecaps.runtime import Classifier, Recogniser
 from edgecaps.training.before_after import Comparison
 from edgecaps.training.class_matching import match_classes
 from edgecaps.training.keeping_task import widened
-from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, PRIORITY, STOP, class_folders, crop, edgecaps, save
+from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, PRIORITY, STOP, class_folders, crop, edgecaps, save, scene
 
 EXAMPLE = Path(__file__).parents[2] / "examples/small-capsnet.json"
 
@@ -93,6 +93,20 @@ def test_a_run_that_harms_the_model_writes_none(tmp_path):
     data, options = class_folders(tmp_path / "data", {"stop": STOP}, 4, 1), ("--epochs", 1, "--learning-rate", 0.05)
     result = edgecaps("train", "--from", "builtin", "--data", data, *options, "-o", tmp_path / "model", status=1)
     assert "clearly worse" in result.stderr and not (tmp_path / "model/model.json").exists()
+
+
+def test_the_detector_fine_tunes_on_scenes_alone_and_keeps_a_class_that_they_never_label(tmp_path):
+    (scenes := tmp_path / "scenes").mkdir()
+    (scenes / "classes.txt").write_text("stop\n")
+    for n in range(10):
+        signs = [(STOP, 30 + 10 * n, 40, 40), (LIMIT_50, 230, 30 + 10 * n, 44)]
+        save(scenes / f"{n}.png", scene(signs, (320, 240)))
+        (scenes / f"{n}.txt").write_text(f"0 {(50 + 10 * n) / 320} 0.25 0.125 {40 / 240}\n")
+    options = ("--arch", "detector", "--data", scenes, "--learning-rate", 0.001, "--threads", 1)
+    assert "held-out scenes" in edgecaps("train", "--from", "builtin", *options, "-o", tmp_path / "detector").stderr
+    with Recogniser.load(detector=tmp_path / "detector") as recogniser:
+        scores = {s.prediction.class_id: s.detector_score for s in recogniser.recognise(scene(signs, (320, 240)))}
+    assert scores.keys() == {STOP, LIMIT_50} and min(scores.values()) > 0.6
 
 
 def test_the_example_architecture_trains_exports_and_passes_the_gate(tmp_path):
