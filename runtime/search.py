@@ -28,8 +28,9 @@ _LONGEST_WAIT_S = 0.14
 """A new sign is found at most this much later than by a search of every whole frame."""
 _SLOWEST_FRAME_S = 0.055
 """Between slower frames than this, signs move too far to be followed in small windows."""
-_FOLLOW_LOST_S = 0.5
-_PROMISING_DETECTION, _PROMISING_READING = 0.3, 0.3
+_FOLLOW_LOST_S, _FOLLOW_LOST_GUESS_S = 0.5, 0.15
+"""How long a window stays where a sign, or a refused box, was last seen."""
+_PROMISING_DETECTION, _PROMISING_READING = 0.5, 0.3
 """A refused box that scores either of these may be a sign that is not yet readable, and is followed too."""
 _GLANCE_WH, _CUT_LEVELS = (32, 18), 22
 """If so few pixels change by this much on average, the frame does not continue the last one."""
@@ -53,6 +54,7 @@ class Search:
 class _Lead(NamedTuple):
     seen_s: float
     box_xyxy: Box
+    until_s: float
     edge_speeds: Sequence[float] = (0, 0, 0, 0)
 
     def expected(self, time_s: float) -> Box:
@@ -76,13 +78,12 @@ class SearchInTurns(Search):
         return self._recogniser.search(frame.image_bgr, frame.pixel_aspect, times, self._focus(frame))
 
     def follow(self, time_s: float, tracked: Sequence[Sign]) -> None:
-        leads = {key: lead for key, lead in self._leads.items() if time_s - lead.seen_s < _FOLLOW_LOST_S}
+        leads = {key: lead for key, lead in self._leads.items() if time_s < lead.until_s}
         for sign in tracked:
-            is_promising = (
-                sign.detector_score or 0
-            ) >= _PROMISING_DETECTION or sign.prediction.score >= _PROMISING_READING
-            if is_promising or not sign.is_rejected:
-                lead, earlier = _Lead(time_s, sign.box_xyxy), leads.get(sign.track_id)
+            is_likely = (sign.detector_score or 0) >= _PROMISING_DETECTION
+            if is_likely or sign.prediction.score >= _PROMISING_READING or not sign.is_rejected:
+                earlier, kept_s = leads.get(sign.track_id), _FOLLOW_LOST_GUESS_S if sign.is_rejected else _FOLLOW_LOST_S
+                lead = _Lead(time_s, sign.box_xyxy, max(time_s + kept_s, earlier.until_s if earlier else 0))
                 if earlier is not None and time_s > earlier.seen_s:
                     speeds = np.subtract(sign.box_xyxy, earlier.box_xyxy) / (time_s - earlier.seen_s)
                     lead = lead._replace(edge_speeds=((speeds + earlier.edge_speeds) / 2).tolist())

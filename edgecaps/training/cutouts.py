@@ -28,16 +28,16 @@ from edgecaps.training.materials import Materials
 from edgecaps.training.retouching import inside_border
 
 _STORED_PX = 48
-_FAINTEST = 7
+_FAINTEST = 10
 """Without its own surroundings, a sign with less contrast than this is just a patch to imagine signs in."""
-_PHOTOS_PER_SCENE = 30
+_PHOTOS_PER_SCENE = 40
 _DRAWINGS_PER_SCENE = 20
 _ONE_OF_A_KIND = [sign for sign in GTSRB if sign.label in ("priority road", "give way", "stop", "no entry")]
 """Classes whose look no other class shares, so a balance by class would leave that look rare."""
-_SLANTED_SHARE, _SLANTS = 0.33, (0.52, 1.4)
+_SLANTED_SHARE, _SLANTS = 0.25, (0.58, 1.35)
 """Some signs are seen from the side, or in a picture that was stretched. These are their widths over their heights."""
 _POST_SHARE = 0.4
-_PHOTO_SHARE, _DRAWN_SHARE = 0.42, 0.44
+_PHOTO_SHARE, _DRAWN_SHARE = 0.56, 0.38
 """Of the cutouts. The rest are no signs."""
 
 
@@ -90,7 +90,7 @@ class Cutouts:
         signs = [*GTSRB, *_ONE_OF_A_KIND * 3, *LIMITS * 2, *ENDS * 2, *orders * 2, *blank * 8, *boards * 4]
         designs = (designer.sign(signs[at], rng) for at in rng.integers(len(signs), size=count).tolist())
         self._drawn = [design._replace(image_bgra=resize_crop(design.image_bgra, _STORED_PX)) for design in designs]
-        kinds = (draw_non_sign, draw_non_sign, foreign.draw_other_shape)
+        kinds = (draw_non_sign,)
         self._non_signs = [_drawing(kinds[rng.integers(len(kinds))], rng) for _ in range(count // 3)]
         pool = (self._photos + self._drawn + self._non_signs)[::16]
         self.fingerprint = sha256(b"".join(design.image_bgra.tobytes() for design in pool))
@@ -102,7 +102,7 @@ class Cutouts:
         pool = pool if kind < _PHOTO_SHARE + _DRAWN_SHARE else self._non_signs
         design = pool[rng.integers(len(pool))]
         turn = cv2.getRotationMatrix2D((_STORED_PX / 2 - 0.5,) * 2, rng.normal(0, 4.5), 1)
-        sizes_px = (7 if design.aspect <= 1 else 10, 31) if rng.random() < 0.93 else (48, 90)
+        sizes_px = (8 if design.aspect <= 1 else 12, 31) if rng.random() < 0.93 else (48, 90)
         longer = math.exp(rng.uniform(*np.log(sizes_px)))
         aspect = design.aspect * (rng.uniform(*_SLANTS) if rng.random() < _SLANTED_SHARE else rng.normal(1, 0.08))
         size = (max(5, round(longer * min(aspect, 1))), max(5, round(longer / max(aspect, 1))))

@@ -24,12 +24,12 @@ from edgecaps.training.cutouts import Cutouts
 from edgecaps.training.losses import BOX, COUNTED, HEAT
 
 PATCH_PX = 96
-_FOUND_PX = (6.5, 31.0)
+_FOUND_PX = (7.5, 31.0)
 """Signs of this size are to be found. The runtime's pyramid brings every sign into it at one level or two."""
 _IGNORED_PX = (4.5, 48.0)
 """Around that, a sign may be found or not."""
 _SCENE_SCALES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
-_FALSE_ALARM_SCORE = 0.22
+_FALSE_ALARM_SCORE = 0.16
 _CENTRE_HEAT = 0.7
 """All cells this near a sign's centre are to fire, so that its score does not dip between two cells."""
 
@@ -96,7 +96,7 @@ class Patches:
         if self._false_alarms and rng.random() < 0.35:
             scene, subject = self._false_alarms[rng.integers(len(self._false_alarms))]
         boxes, levels = self._boxes[scene], self._pyramids[scene]
-        if subject is None and len(boxes) and rng.random() < 0.5:
+        if subject is None and len(boxes) and rng.random() < 0.7:
             subject = boxes[rng.integers(len(boxes))]
         scale = math.exp(rng.uniform(*np.log((0.33, 0.75) if rng.random() < 0.7 else (0.02, 0.33))))
         centre = rng.random(2) * np.array(levels[0].shape[1::-1]) / _SCENE_SCALES[0]

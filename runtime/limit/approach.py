@@ -26,6 +26,10 @@ _EDGE_PX = 2
 """A box this near the frame's edge may be cut off, so that its size and its reading are not to be trusted."""
 _STEADY_S, _STEADY_GROWTH_PER_S = 2.0, 0.025
 """A sign that grows more slowly than this for so long is over 40 s away, which no readable fixed sign is."""
+_MEASURABLE_PX = 18
+"""The detector's boxes are never much smaller than this, so a distant sign seems not to grow."""
+_CREEPING_GROWTH, _CREEPING_WIDTHS = 1.5, 0.25
+"""A sign that we creep past has grown by this factor, and has lately moved outwards by this many of its widths."""
 _LATEST_READINGS = 6
 _LIKELY_LIMIT_SCORE, _SURE_DETECTION, _READABLE_PX = 0.35, 0.6, 22
 _RING_REDNESS = 0.12
@@ -110,9 +114,21 @@ class Approach:
         last, (width, height) = self.last, self._frame_wh
         return min(last.x, last.y, width - last.x, height - last.y) < 1.5 * last.size
 
+    def crept_out(self) -> bool:
+        """Whether it came near, and then slid over the picture's edge while the road hardly moved, as in a queue."""
+        first, last, middle = self.sightings[0], self.last, self._frame_wh[0] / 2
+        return (
+            not last.is_whole
+            and first.size >= _CREEPING_GROWTH * self._smallest
+            and abs(last.x - middle) - abs(first.x - middle) >= _CREEPING_WIDTHS * first.size
+            and 2 * sum(self.road_votes) < len(self.road_votes)
+        )
+
     def keeps_its_distance(self) -> bool:
         """Whether it has not come nearer for a while. That is so for a sticker, and for any sign while we stand."""
         recent = [s for s in self.sightings if s.is_whole and self.last.time_s - s.time_s <= 1.25 * _STEADY_S]
+        if not recent or np.median([s.size for s in recent]) < _MEASURABLE_PX:
+            return False
         if len(recent) < _LATEST_READINGS or recent[-1].time_s - recent[0].time_s < _STEADY_S:
             return False
         return _line([s.time_s for s in recent], [math.log(s.size) for s in recent])[0] < _STEADY_GROWTH_PER_S

@@ -41,9 +41,11 @@ class Passings:
             if approach is None or approach in seen:
                 approach = self._continued_by(sign, frame.time_s, seen)
             elif (
-                sign.prediction.class_id is None and not _is_at(approach, sign, frame.time_s) and approach.is_confirmed
+                sign.prediction.class_id is None
+                and approach.is_confirmed
+                and not _continues(approach, sign, frame.time_s)
             ):
-                continue  # clutter beside a hidden sign
+                continue  # clutter near a sign that is hidden or gone
             if approach is None and _is_worth_following(sign) and len(self._approaches) < _MOST_APPROACHES:
                 self._approaches.append(approach := Approach())
             if approach is not None:
@@ -60,11 +62,7 @@ class Passings:
 
     def _continued_by(self, sign: Sign, time_s: float, seen: Sequence[Approach]) -> Approach | None:
         fitting = (
-            approach
-            for approach in self._approaches
-            if approach not in seen
-            and time_s - approach.last.time_s <= _JOIN_WITHIN_S
-            and _is_at(approach, sign, time_s)
+            approach for approach in self._approaches if approach not in seen and _continues(approach, sign, time_s)
         )
         return max(fitting, key=lambda approach: len(approach.sightings), default=None)
 
@@ -110,15 +108,22 @@ def _is_worth_following(sign: Sign) -> bool:
     return sign.prediction.class_id is not None or (sign.detector_score or 1) >= 0.4
 
 
-def _is_at(approach: Approach, sign: Sign, time_s: float) -> bool:
+def _continues(approach: Approach, sign: Sign, time_s: float) -> bool:
     x1, y1, x2, y2 = sign.box_xyxy
     size = math.sqrt((x2 - x1) * (y2 - y1))
     is_near = math.dist(approach.expected(time_s), ((x1 + x2) / 2, (y1 + y2) / 2)) < _SAME_PLACE_WIDTHS * size
-    return is_near and 1 / _SAME_SIZE < size / approach.last.size < _SAME_SIZE
+    is_soon = time_s - approach.last.time_s <= _JOIN_WITHIN_S
+    return is_soon and is_near and 1 / _SAME_SIZE < size / approach.last.size < _SAME_SIZE
+
+
+def _contact_s(approach: Approach) -> float:
+    """At a walking pace a sign hardly grows, so only its leaving the picture says that it is being passed."""
+    contact_s = approach.contact_s()
+    return _SURELY_GONE_S if contact_s > _FARTHEST_CONTACT_S and approach.crept_out() else contact_s
 
 
 def _wait_s(approach: Approach) -> float:
-    contact_s = approach.contact_s()
+    contact_s = _contact_s(approach)
     if contact_s <= _SURELY_GONE_S or (contact_s <= _FARTHEST_CONTACT_S and approach.left_the_picture()):
         return min(max(contact_s, _SHORTEST_WAIT_S), _LONGEST_WAIT_S)
     return min(contact_s, _HIDDEN_S if approach.is_confirmed else _JOIN_WITHIN_S)
@@ -126,13 +131,13 @@ def _wait_s(approach: Approach) -> float:
 
 def _is_passable(approach: Approach) -> bool:
     farthest_s = _FARTHEST_CONTACT_S if approach.is_confirmed else _HIDDEN_S
-    return not approach.rides_along and approach.contact_s() <= farthest_s and approach.reading() is not None
+    return not approach.rides_along and _contact_s(approach) <= farthest_s and approach.reading() is not None
 
 
 def _passing_s(approach: Approach) -> float:
-    return approach.last.time_s + approach.contact_s()
+    return approach.last.time_s + _contact_s(approach)
 
 
 def _are_together(first: Approach, second: Approach) -> bool:
-    slack_s = _TOGETHER_S + _TOGETHER_SHARE * min(first.contact_s(), second.contact_s())
+    slack_s = _TOGETHER_S + _TOGETHER_SHARE * min(_contact_s(first), _contact_s(second))
     return abs(_passing_s(first) - _passing_s(second)) <= slack_s

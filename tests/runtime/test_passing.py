@@ -70,6 +70,17 @@ def test_a_sticker_that_keeps_its_distance_or_falls_back_is_never_passed(story, 
     assert story(images) == ([], [])
 
 
+def test_a_sign_that_we_creep_past_in_a_queue_is_passed(story):
+    empty = Drive([Post("stop", 210, 3)]).frame(0)
+    width = empty.shape[1]
+    coming = [(width - 300 + 10 * step, 24 + 2 * step) for step in range(20)]
+    creeping = [(x, 64) for x in range(width - 100, width, 2)]
+    images = [empty.copy() for _ in range(len(coming) + len(creeping) + 20)]
+    for image, (x, side) in zip(images, coming + creeping, strict=False):
+        paste(image, art(LIMIT_50, side), x, 120)
+    assert story(images) == ([50], [50])
+
+
 def test_a_limit_that_cannot_be_read_ends_the_last_one(story, past_a_50):
     drive, smeared = road((70, 3)), []
     for number in range(0, LAST_FRAME, EVERY):
