@@ -39,13 +39,14 @@ class Dice:
 def augment(crops: Tensor, size: int, generator: torch.Generator, needs_colour: Tensor) -> Tensor:
     """Turn uint8 (batch, any, any, 3) into float (batch, size, size, 3), from 0 to 255.
 
-    Nothing is mirrored, since that changes the class. Crops marked in `needs_colour` are never made grey.
+    Nothing is mirrored, since that changes the class. Crops marked in `needs_colour` are never made grey or pale.
     """
     dice = Dice(len(crops), generator)
     images = _reframe(crops.permute(0, 3, 1, 2).float() / 255, size, dice)
-    images = _expose(_blur(_shade(images, dice), dice), dice)
+    may_lose_colour = ~needs_colour.view(-1, 1, 1, 1)
+    images = _expose(_blur(_shade(images, dice), dice), dice, may_lose_colour)
     luma = (images * images.new_tensor(_LUMA_BGR).view(1, 3, 1, 1)).sum(1, keepdim=True)
-    images = torch.lerp(images, luma, dice.chance(_GREY_SHARE) * ~needs_colour.view(-1, 1, 1, 1))
+    images = torch.lerp(images, luma, dice.chance(_GREY_SHARE) * may_lose_colour)
     return (images * 255).round().permute(0, 2, 3, 1).contiguous()
 
 
@@ -119,12 +120,12 @@ def _blur(images: Tensor, dice: Dice) -> Tensor:
     return torch.lerp(images, blurred, 1 - 2 * dice.chance(0.15)).clamp(0, 1)
 
 
-def _expose(images: Tensor, dice: Dice) -> Tensor:
+def _expose(images: Tensor, dice: Dice, may_lose_colour: Tensor) -> Tensor:
     """Faded paint, saturation, white balance, gamma, gain, haze and sensor noise."""
     # Sunlight bleaches red paint towards white, which is how the red channel sees it anyway.
     images = torch.lerp(images, torch.maximum(images, images[:, 2:]), dice.uniform(0.3, 0.95) * dice.chance(0.06))
     grey = images.mean(1, keepdim=True)
-    washed_out = dice.chance(0.2)
+    washed_out = dice.chance(0.2) * may_lose_colour
     saturation = torch.lerp(dice.uniform(0.7, 1.6), dice.uniform(0.2, 0.7), washed_out)
     images = torch.lerp(grey, images, saturation).clamp_min(1e-4) * dice.factor(1.15, 3)
     brightness = grey.mean((2, 3), keepdim=True).clamp_min(0.02)

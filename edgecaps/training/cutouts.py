@@ -15,7 +15,6 @@ from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
-from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.drawn.designs import Design, Rng
 from edgecaps.data.drawn.non_signs import draw_non_sign

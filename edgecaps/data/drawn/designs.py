@@ -180,8 +180,10 @@ class Designer:
     def notice(self, rng: Rng) -> Design:
         """Draw lines of small text, all of one size, or a part of a larger board. A town's sign has one large name."""
         canvas = Canvas(CANVAS_PX)
-        face, ink = ((YELLOW, BLACK), (YELLOW, BLACK), ((20, 140, 245), BLACK), (BLUE, WHITE))[rng.integers(4)]
-        signs.board(canvas, face, ink if rng.random() < 0.3 else face)
+        face, ink = ((YELLOW, BLACK), (WHITE, BLACK), ((20, 140, 245), BLACK), (BLUE, WHITE))[
+            rng.choice([0, 0, 1, 1, 2, 3])
+        ]
+        signs.board(canvas, face, ink if face == WHITE or rng.random() < 0.3 else face)
         is_part = rng.random() < 0.5
         rows, x = int(rng.integers(2, 5) if is_part else rng.integers(3, 7)), rng.choice([-0.5, 0.5]) * is_part
         for y in (np.arange(rows) + 0.5) / rows * 1.8 - 0.9 + rng.uniform(-0.3, 0.3) * is_part:
