@@ -60,7 +60,8 @@ class DetectorTask:
             training = _sparing_other_classes(training, job, progress)
         cutouts = Cutouts(crops, training, job.materials, progress)
         self._patches = Patches(training, cutouts, self._head, progress)
-        if job.start_from is not None:
+        # On a few scenes, dwelling on the false alarms lowers every score, and so the recall.
+        if job.start_from is not None and crops is not None:
             with Detector.load(job.start_from.path, backend="onnxruntime", threads=1) as detector:
                 self._patches.revisit_false_alarms(detector, training, progress)
         self._validation = Patches(validation, cutouts, self._head, progress).batch(_VALIDATION_PATCHES, seed=0)
