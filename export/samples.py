@@ -129,10 +129,10 @@ class TileSamples:
         return Samples(f"tiles of {len(chosen)} real {what} scenes", np.vstack(tiles))
 
     def for_self_check(self, run: Runner) -> Pixels:
-        """They are the tiles in which the model sees the most."""
+        """They are the tiles with the surest signs, so that no tile's result can pass for another's."""
         inputs = self.drawn(frames=4).inputs
         scores = self.card.as_scores(run(inputs)).reshape(len(inputs), -1, CELL_VALUES)[..., LOGIT]
-        return inputs.take(np.argsort(-scores.sum(1), kind="stable")[:_SELF_CHECK_TILES], axis=0)
+        return inputs.take(np.argsort(-(scores**4).sum(1), kind="stable")[:_SELF_CHECK_TILES], axis=0)
 
     def _tiles(self, frame_bgr: Pixels) -> Pixels:
         return cut_tiles(frame_bgr, self.card.architecture.input_hw)[0]

@@ -20,8 +20,6 @@ CONFIRM_READINGS = 3
 """A sign needs this many accepted readings of one class in consecutive frames. False alarms seldom last so long."""
 CONFIRM_SCORE, CONFIRM_LEAD = 0.7, 0.3
 """Its fused score must also reach the first of these, and lead the next class by the second."""
-_SMALLEST_CONFIRMED_PX = 16
-"""The models learnt no smaller sign. Below this, the detector finds one only now and then, and digits are a guess."""
 _MEMORY = 0.75
 """The weight of a track's past in its fused scores. A sign comes nearer, so later readings are the better ones."""
 _KEEP_S, _KEEP_CONFIRMED_S = 0.7, 3.0
@@ -201,7 +199,7 @@ class Tracker:
         goes_on = prediction.class_id == track.class_id and track.read_in_frame == self._frames - 1
         track.readings_in_a_row = track.readings_in_a_row + 1 if goes_on else 1
         track.class_id, track.read_in_frame = prediction.class_id, self._frames
-        is_too_small = sign.detector_score is not None and size < _SMALLEST_CONFIRMED_PX
+        is_too_small = sign.detector_score is not None and size < self._card.smallest_sign_px
         if track.readings_in_a_row < CONFIRM_READINGS or is_too_small:
             return None
         fused = predictions_from_scores(track.weighted_scores[None] / track.weight, self._card)[0]

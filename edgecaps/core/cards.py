@@ -59,6 +59,8 @@ class ClassifierCard(_Card):
     meanings: tuple[Meaning, ...]
     rival_threshold: float = Field(default=1.0, gt=0, le=1)
     """A sign with a number is unknown if a second class scores this much, since either number might be right."""
+    smallest_sign_px: int = Field(default=0, ge=0)
+    """A sign that the detector finds is confirmed only once it is this large."""
     crop_margin: float = Field(default=CROP_MARGIN, ge=0, le=1)
     """The border that training crops had, as a share of a tight box."""
     least_border_px: int = Field(default=LEAST_BORDER_PX, ge=0)

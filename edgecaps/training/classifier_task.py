@@ -19,7 +19,6 @@ from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
-from edgecaps.models.weights import network_from_folder
 from edgecaps.training.augment import augment, jiggle
 from edgecaps.training.false_alarms import false_alarm_crops
 from edgecaps.training.job import Job
@@ -116,15 +115,6 @@ class ClassifierTask:
         self._sampler = Sampler(self._chances(targets, synthetic, counts), device)
         self.memory = {} if self._plain else {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)
-        if job.start_from is not None and self._repeats_hard:
-            self._note_hard_unknowns(network_from_folder(job.start_from).to(device).eval())
-
-    @torch.no_grad()
-    def _note_hard_unknowns(self, start: nn.Module) -> None:
-        """Tell the sampler which unknowns fool the network now. A short run would be over before it found out."""
-        for chosen in torch.split(torch.nonzero(self._targets == NO_CLASS)[:, 0], _LOADING_STEP):
-            crops = jiggle(self._pool[chosen], self._size, self._generator.manual_seed(0))
-            self._sampler.set_losses(chosen, self._loss(start(crops), self._targets[chosen]))
 
     def _hold_out(self, crops: CropSet, targets: Ints) -> tuple[list[Path], Ints]:
         """Load the validation crops and a sample of the others. Return the training images and their targets."""

@@ -89,8 +89,7 @@ class Cutouts:
         signs = [*GTSRB, *_ONE_OF_A_KIND * 3, *LIMITS * 2, *ENDS * 2, *orders * 2, *blank * 8, *boards * 4]
         designs = (designer.sign(signs[at], rng) for at in rng.integers(len(signs), size=count).tolist())
         self._drawn = [design._replace(image_bgra=resize_crop(design.image_bgra, _STORED_PX)) for design in designs]
-        kinds = (draw_non_sign,)
-        self._non_signs = [_drawing(kinds[rng.integers(len(kinds))], rng) for _ in range(count // 3)]
+        self._non_signs = [_drawing(draw_non_sign, rng) for _ in range(count // 3)]
         pool = (self._photos + self._drawn + self._non_signs)[::16]
         self.fingerprint = sha256(b"".join(design.image_bgra.tobytes() for design in pool))
 

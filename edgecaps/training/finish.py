@@ -30,6 +30,8 @@ _HIGHEST_THRESHOLD = 0.6
 """A few easy validation tracks must not set a bar that other real signs then miss."""
 _RIVAL_THRESHOLD = 0.45
 """The margin loss holds absent classes near 0.1, so one that scores this much has real evidence for it."""
+_SMALLEST_SIGN_PX = 16
+"""Training shows no smaller sign. The detector finds one only now and then, and its digits are a guess."""
 _PROOF_CROPS = 1024
 
 
@@ -49,6 +51,7 @@ def finish_classifier(
         labels=labels,
         meanings=tuple(map(Meaning.of_label, labels)),
         rival_threshold=_RIVAL_THRESHOLD,
+        smallest_sign_px=_SMALLEST_SIGN_PX,
         threshold=int(threshold * 1e4) / 1e4,
         training=record,
     )

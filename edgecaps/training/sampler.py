@@ -33,9 +33,6 @@ class Sampler:
         draws = torch.rand(count, generator=generator, device=generator.device, dtype=torch.float64)
         return torch.searchsorted(self._cumulative[:-1], (draws * self._cumulative[-1]).long(), right=True)
 
-    def set_losses(self, chosen: Tensor, losses: Tensor) -> None:
-        self.losses[chosen], self._cumulative = losses.double().clamp(_EASIEST, _HARDEST), None
-
     def note(self, chosen: Tensor, losses: Tensor) -> None:
         """Of a crop that came twice, the higher loss counts."""
         latest = losses.double().nan_to_num(_HARDEST).clamp(_EASIEST, _HARDEST)

@@ -68,7 +68,7 @@ def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticC
     """Return the groups that suit any data set. They hold no sign at all, since any might be one of its classes."""
     turns = itertools.cycle(false_alarms)
     groups = [
-        SyntheticCrops("non-signs", 0.03, 12000, partial(studio.unknown, draw_non_sign)),
+        SyntheticCrops("non-signs", 0.04, 12000, partial(studio.unknown, draw_non_sign)),
         SyntheticCrops(
             "backgrounds",
             0.015 if false_alarms else 0.08,

@@ -13,7 +13,7 @@ from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
 from edgecaps.core.folder import BUILT_IN, GRAPH_PRECISIONS, open_classifier, open_folder
 from edgecaps.core.folder_writing import write_folder
 from edgecaps.core.frame_format import PLACES, FrameSize
-from edgecaps.data.drawn.drive import HEIGHT, WIDTH, Drive
+from edgecaps.data.drawn.drive import HEIGHT, WIDTH, Drive, Post
 from edgecaps.export import frame_graph
 from edgecaps.export.planning import export_model
 from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent
@@ -56,14 +56,15 @@ def test_plain_onnx_runtime_gets_signs_zones_and_plates_from_a_static_graph(expo
 
 
 def test_the_runtime_confirms_the_same_signs_with_it_as_with_tiles(exported):
-    images = [Drive().frame(number) for number in range(20, 80, 4)]
+    drive = Drive([Post("speed limit 50", 30, 3), Post("keep right", 38, -4), Post("priority road", 46, 3)])
+    images = [drive.frame(number) for number in range(20, 120, 4)]
     graph, tiles = (
         sorted(
             event.prediction.label for event in results(images, exported, search=search) if isinstance(event, SignEvent)
         )
         for search in ("graph", "full")
     )
-    assert graph == tiles and "speed limit 50" in graph
+    assert graph == tiles == ["keep right", "priority road", "speed limit 50"]
 
 
 def test_more_signs_than_places_are_reported_and_none_is_lost(exported, caplog):

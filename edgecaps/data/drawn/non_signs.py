@@ -17,7 +17,7 @@ _LAMPS_BGR = (
 
 
 def draw_non_sign(canvas: Canvas, rng: np.random.Generator) -> None:
-    common = (_back, _frame, _signal_lamp, _signal_lamp, _wheel)
+    common = (_back, _frame, _lattice, _lattice, _signal_lamp, _signal_lamp, _wheel)
     draw_one((*common * 2, _lights, _glow, _tail_light, _face, _striped_post, _road_arrow), canvas, rng)
 
 
@@ -38,6 +38,22 @@ def _frame(canvas: Canvas, rng: np.random.Generator) -> None:
         canvas.stroke(np.array([start - beyond, stop + beyond]), width * rng.uniform(0.6, 1.2), grey(level))
     for _ in range(rng.integers(4)):
         canvas.stroke(rng.uniform(-1.3, 1.3, (2, 2)), rng.uniform(0.02, 0.08), grey(level))
+
+
+def _lattice(canvas: Canvas, rng: np.random.Generator) -> None:
+    """Struts and wires against the sky, as on pylons, cranes and bridges. They make triangles with nothing inside."""
+    sky, steel = rng.uniform(150, 250), grey(rng.uniform(30, 130))
+    canvas.box(-1, -1, 1, 1, (sky + rng.uniform(0, 20), sky + rng.uniform(0, 8), sky))
+    flip, slope, depth = rng.choice([1, 1, -1]), rng.normal(0, 0.15), rng.uniform(0.05, 0.4)
+    xs = np.linspace(-1.2, 1.2, rng.integers(4, 12))
+    lower = np.column_stack([xs, -0.8 + slope * xs])
+    upper = lower - np.array([0, depth])
+    bracing = np.where(np.arange(len(xs))[:, None] % 2, lower, upper)
+    vee = np.array([(-0.9, -0.8 - 0.9 * slope), (rng.normal(0, 0.12), 0.85), (0.9, -0.8 + 0.9 * slope)])
+    for line, width in ((lower, 0.1), (upper, 0.06), (bracing, 0.05), (vee, 0.14)):
+        canvas.stroke(line * (1, flip), width * rng.uniform(0.4, 1), steel)
+    for _ in range(rng.integers(5)):
+        canvas.stroke(rng.uniform(-1.5, 1.5, (2, 2)), 0.02, grey(sky * rng.uniform(0.6, 0.9)))
 
 
 def _back(canvas: Canvas, rng: np.random.Generator) -> None:
