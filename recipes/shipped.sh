@@ -23,12 +23,17 @@ stage() {
 
 # Each stage learns from the false alarms of an earlier one. The first detector's threshold is never used.
 stage first "${roads[@]}" --arch detector --epochs 5
-stage early-classifier "${roads[@]}" --all-signs --routing 2 --partner first --epochs 45
-stage early-detector "${roads[@]}" --arch detector --from first --partner early-classifier --epochs 60
-stage middle-classifier "${roads[@]}" --from early-classifier --partner early-detector --epochs 32
-stage detector "${roads[@]}" --arch detector --from early-detector --partner early-classifier --epochs 45
-stage late-classifier "${roads[@]}" --from middle-classifier --partner detector --epochs 9 --learning-rate 0.001
-stage model "${roads[@]}" --from late-classifier --partner detector --epochs 11 --learning-rate 0.0007
+stage classifier-1 "${roads[@]}" --all-signs --routing 2 --partner first --epochs 45
+stage detector-1 "${roads[@]}" --arch detector --from first --partner classifier-1 --epochs 60
+stage classifier-2 "${roads[@]}" --from classifier-1 --partner detector-1 --epochs 32
+stage detector-2 "${roads[@]}" --arch detector --from detector-1 --partner classifier-1 --epochs 45
+stage classifier-3 "${roads[@]}" --from classifier-2 --partner detector-2 --epochs 9 --learning-rate 0.001
+stage classifier-4 "${roads[@]}" --from classifier-3 --partner detector-2 --epochs 11 --learning-rate 0.0007
+stage classifier-5 "${roads[@]}" --from classifier-4 --partner detector-2 --epochs 42 --learning-rate 0.002
+stage detector-3 "${roads[@]}" --arch detector --from detector-2 --partner classifier-4 --epochs 80 --learning-rate 0.003
+stage classifier-6 "${roads[@]}" --from classifier-5 --partner detector-3 --epochs 26 --learning-rate 0.0012 --seed 1
+stage detector "${roads[@]}" --arch detector --from detector-3 --partner classifier-5 --epochs 28 --learning-rate 0.0015 --seed 1
+stage model "${roads[@]}" --from classifier-6 --partner detector --epochs 4 --learning-rate 0.0004 --seed 2
 cp -r detector model/
 stage model/mounting "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --epochs 14
