@@ -65,7 +65,7 @@ class Approach:
         self.track_ids: set[int | None] = set()
         self.is_confirmed = self.rides_along = False
         self.road_votes: collections.deque[bool] = collections.deque(maxlen=round(10 * _STEADY_S))
-        self._smallest, self._frame_wh = math.inf, (0, 0)
+        self._smallest, self._largest, self._frame_wh = math.inf, 0.0, (0, 0)
         self._run: _Run | None = None
         self._settled: _Run | None = None
         self._contact_s: float | None = None
@@ -84,7 +84,7 @@ class Approach:
         self.track_ids, self._frame_wh, self._contact_s = self.track_ids | {sign.track_id}, (width, height), None
         if not is_whole:
             return
-        self._smallest = min(self._smallest, size)
+        self._smallest, self._largest = min(self._smallest, size), max(self._largest, size)
         if (class_id := sign.prediction.class_id) is not None:
             if self._run is not None and self._run.sign.prediction.class_id == class_id:
                 self._run.sign, self._run.count = sign, self._run.count + 1
@@ -139,7 +139,9 @@ class Approach:
         settled, run = self._settled, self._run
         if self.is_confirmed and settled is not None and run is not None:
             # One other reading at the end is a slip. Two leave it open which is right.
-            if run is settled or run.count == 1 or run.sign.prediction.class_id == settled.sign.prediction.class_id:
+            agree = run is settled or run.count == 1 or run.sign.prediction.class_id == settled.sign.prediction.class_id
+            # A number that was only ever seen from afar may be a wheel, and the limit must not rest on it.
+            if agree and (settled.sign.prediction.kmh is None or self._largest >= _READABLE_PX):
                 same = (
                     s.sign for s in reversed(whole) if s.sign.prediction.class_id == settled.sign.prediction.class_id
                 )

@@ -11,6 +11,7 @@ from tests.support import LIMIT_50, art
 
 EVERY = 3
 """Every third frame gives 10 frames a second."""
+LIMIT_80 = 5
 NEAR_M, LAST_FRAME = 30, 105
 
 
@@ -68,6 +69,13 @@ def test_a_sticker_that_keeps_its_distance_or_falls_back_is_never_passed(story, 
         image[200:330, 430:560] = 150
         paste(image, art(LIMIT_50, side), 450, 250)
     assert story(images) == ([], [])
+
+
+def test_a_limit_that_was_only_seen_from_afar_gives_unknown(story, past_a_50):
+    images = [past_a_50[-1].copy() for _ in range(60)]
+    for at, side in enumerate(np.linspace(15, 20, 8).round().astype(int).tolist()):
+        paste(images[at], art(LIMIT_80, side), 560 + 2 * at, 230)
+    assert story(past_a_50 + images)[1] == [50, "unreadable"]
 
 
 def test_a_sign_that_we_creep_past_in_a_queue_is_passed(story):
