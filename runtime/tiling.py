@@ -69,9 +69,8 @@ class Layout:
     @functools.cached_property
     def _columns(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The pieces' tiles, owned boxes, shifts from tile to level, and levels' steps, each as one array."""
-        rows = [(p.tile, level_step(p.level), *p.owns_xyxy, *p.source_xywh[:2], *p.tile_xy) for p in self.pieces]
-        table = np.array(rows, float)
-        return table[:, 0], table[:, 2:6], table[:, [6, 7, 6, 7]] - table[:, [8, 9, 8, 9]], table[:, 1:2]
+        table = np.array([(p.tile, *p.owns_xyxy, *p.shift_xy * 2, level_step(p.level)) for p in self.pieces], float)
+        return table[:, 0], table[:, 1:5], table[:, 5:9], table[:, 9:]
 
     def to_frame(self, tiles: Ints, boxes_xyxy: Floats) -> tuple[Ints, Floats]:
         """Take boxes in tiles. Return the positions of those that a piece owns, and those boxes in the frame."""

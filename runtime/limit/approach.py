@@ -127,9 +127,9 @@ class Approach:
     def keeps_its_distance(self) -> bool:
         """Whether it has not come nearer for a while. That is so for a sticker, and for any sign while we stand."""
         recent = [s for s in self.sightings if s.is_whole and self.last.time_s - s.time_s <= 1.25 * _STEADY_S]
-        if not recent or np.median([s.size for s in recent]) < _MEASURABLE_PX:
-            return False
         if len(recent) < _LATEST_READINGS or recent[-1].time_s - recent[0].time_s < _STEADY_S:
+            return False
+        if np.median([s.size for s in recent]) < _MEASURABLE_PX:
             return False
         return _line([s.time_s for s in recent], [math.log(s.size) for s in recent])[0] < _STEADY_GROWTH_PER_S
 
