@@ -17,14 +17,25 @@ def squash(capsules: Tensor) -> Tensor:
     return capsules * (torch.sqrt(squared + SQUASH_EPSILON) / (1 + squared))
 
 
-def couplings(votes: Tensor, rounds: int) -> Tensor:
-    """The couplings (batch, class, 1, capsule) that the last round uses; they sum to 1 over the classes."""
-    batch, classes, capsules, _ = votes.shape
-    logits = votes.new_zeros(batch, classes, 1, capsules)
-    for _ in range(rounds - 1):
-        parents = squash(logits.softmax(1) @ votes)  # (batch, class, 1, value)
-        logits = logits + parents @ votes.transpose(2, 3)
-    return logits.softmax(1)
+def couplings(primary: Tensor, weight: Tensor, rounds: int) -> Tensor:
+    """The couplings (class, batch, capsule) that the last round uses; they sum to 1 over the classes.
+
+    `primary` is (batch, value, capsule), and `weight` (class, value x capsule, class value). The votes themselves are
+    never formed: at the paper's size they take 3 MB an image, and moving them costs more than all the arithmetic.
+    """
+    logits = primary.new_zeros(len(weight), len(primary), primary.shape[2])
+    for done in range(rounds - 1):
+        parents = squash(_totals(primary, weight, logits.softmax(0) if done else None))
+        wanted = (parents @ weight.transpose(1, 2)).unflatten(2, primary.shape[1:])  # what would agree best
+        logits += wanted.mul_(primary).sum(2)
+    return logits.softmax(0)
+
+
+def _totals(primary: Tensor, weight: Tensor, shares: Tensor | None) -> Tensor:
+    """Each class's sum of its votes (class, batch, class value). Without `shares`, all couplings are equal."""
+    if shares is None:
+        return torch.einsum("bi,jiv->jbv", primary.flatten(1), weight) / len(weight)
+    return (shares[:, :, None] * primary).flatten(2) @ weight
 
 
 class ClassCapsules(nn.Module):
@@ -42,9 +53,10 @@ class ClassCapsules(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         capsules, values, _, _ = self.weight.shape
-        primary = squash(features.view(-1, capsules, values))
-        votes = torch.einsum("bip,ipjv->bjiv", primary, self.weight).contiguous()  # (batch, class, capsule, value)
-        # Gradients flow through the last round only.
-        totals = (couplings(votes.detach(), self.rounds).transpose(2, 3) * votes).sum(2)
+        primary = squash(features.view(-1, capsules, values)).transpose(1, 2).contiguous()
+        weight = self.weight.permute(2, 1, 0, 3).flatten(1, 2)
+        with torch.no_grad():  # gradients flow through the last round only
+            shares = couplings(primary, weight, self.rounds) if self.rounds > 1 else None
+        totals = _totals(primary, weight, shares).transpose(0, 1)
         squared = totals.square().sum(-1)
         return squared / (1 + squared)

@@ -11,6 +11,7 @@ from edgecaps.core.architecture import (
     Conv,
     LinearHead,
 )
+from edgecaps.models import fourier
 from edgecaps.models.capsules import ClassCapsules
 
 
@@ -27,7 +28,11 @@ class ConvBlock(nn.Module):
             nn.init.kaiming_normal_(self.conv.weight, nonlinearity="relu" if layer.relu else "linear")
 
     def forward(self, maps: Tensor) -> Tensor:
-        result: Tensor = self.norm(self.conv(maps))
+        if fourier.is_faster(self.conv, maps):
+            maps = fourier.convolve(maps, self.conv.weight, self.conv.bias, self.conv.stride[0])
+        else:
+            maps = self.conv(maps)
+        result: Tensor = self.norm(maps)
         return result.relu_() if self.relu else result
 
 

@@ -190,7 +190,9 @@ class ClassifierTask:
         return losses.mean()
 
     def measure(self, network: nn.Module) -> dict[str, float]:
+        step = self._job.reports_per_epoch  # an epoch's reports together cost one pass over the validation crops
+        validation, targets = self.validation[::step], self.validation_targets[::step]
         return {
             "training_top1": float((scores_of(network, self.sample).argmax(1) == self._sample_targets).mean()),
-            "validation_top1": float((scores_of(network, self.validation).argmax(1) == self.validation_targets).mean()),
+            "validation_top1": float((scores_of(network, validation).argmax(1) == targets).mean()),
         }

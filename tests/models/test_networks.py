@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 from edgecaps.bench.stock import StockNetwork
 from edgecaps.core.architecture import CapsuleHead
-from edgecaps.models import variants
+from edgecaps.models import fourier, variants
 from edgecaps.models.capsules import ClassCapsules, couplings, squash
 from edgecaps.models.network import Network
 from edgecaps.training.losses import NO_CLASS, margin_loss
@@ -39,9 +41,31 @@ def test_routing_follows_the_equations_for_each_image_alone(capsules, classes, r
 
 
 def test_each_capsule_shares_itself_out_among_the_classes():
-    shares = couplings(torch.randn(2, 5, 7, 4, generator=torch.Generator().manual_seed(0)), rounds=3)
-    torch.testing.assert_close(shares.sum(1), torch.ones(2, 1, 7))
+    torch.manual_seed(0)
+    shares = couplings(torch.randn(2, 3, 7), torch.randn(5, 3 * 7, 4), rounds=3)
+    torch.testing.assert_close(shares.sum(0), torch.ones(2, 7))
     assert shares.std() > 0.05
+
+
+@given(kernel=st.integers(1, 9), stride=st.integers(1, 3), taller=st.integers(0, 9), wider=st.integers(0, 9))
+def test_fourier_convolution_gives_the_maps_and_gradients_of_the_direct_one(kernel, stride, taller, wider):
+    torch.manual_seed(0)
+    shapes = ((2, 3, kernel + taller, kernel + wider), (4, 3, kernel, kernel), (4,))
+    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    ours, direct = fourier.convolve(*inputs, stride), torch.conv2d(*inputs, stride)
+    torch.testing.assert_close(ours, direct, atol=1e-4, rtol=1e-4)
+    upstream = torch.randn_like(direct)
+    gradients = [torch.autograd.grad(maps, inputs, upstream) for maps in (ours, direct)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def test_a_full_width_network_scores_a_batch_through_spectra_as_it_does_one_image_directly(monkeypatch):
+    torch.manual_seed(0)
+    network, pixels = Network(variants.classifier("multiscale", 43)).eval(), torch.randint(256, (32, 28, 28, 3))
+    monkeypatch.setattr(fourier, "convolve", convolve := Mock(wraps=fourier.convolve))
+    with torch.no_grad():
+        torch.testing.assert_close(network(pixels)[:1], network(pixels[:1]), atol=1e-4, rtol=1e-3)
+    assert convolve.call_count == 4
 
 
 def test_squash_is_finite_at_zero_and_so_is_its_gradient():
