@@ -15,6 +15,7 @@ import numpy as np
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.mountings import Mounting
 from edgecaps.runtime.events import Frame, Sign
+from edgecaps.runtime.limit.road_motion import Pace
 from edgecaps.runtime.tracker import CONFIRM_READINGS
 
 _REMEMBERED_S, _MOST_SIGHTINGS = 3.0, 200
@@ -30,7 +31,13 @@ _MEASURABLE_PX = 18
 """The detector's boxes are never much smaller than this, so a distant sign seems not to grow."""
 _CREEPING_GROWTH, _CREEPING_WIDTHS = 1.5, 0.25
 """A sign that we creep past has grown by this factor, and has lately moved outwards by this many of its widths."""
+_PULLING_AWAY_WIDTHS = 1.5
+"""A sign that was near from the start, as when we were parked before it, need only grow a little if it moves so far."""
+_STANDING_HOLDS_S = 0.5
+"""If the road's pace cannot be told for this long, we are taken to be moving again."""
 _LATEST_READINGS = 6
+_LEAST_READ_SHARE = 0.25
+"""Blur and glare spoil a true sign's last few views, and seldom three in four."""
 _LIKELY_LIMIT_SCORE, _SURE_DETECTION, _READABLE_PX = 0.35, 0.6, 22
 _RING_REDNESS = 0.12
 
@@ -65,6 +72,9 @@ class Approach:
         self.track_ids: set[int | None] = set()
         self.is_confirmed = self.rides_along = False
         self.road_votes: collections.deque[bool] = collections.deque(maxlen=round(10 * _STEADY_S))
+        self.stood_s = 0.0
+        """For how long the vehicle has stood since the last sighting."""
+        self._has_rolled, self._stands_until_s = False, -math.inf
         self._smallest, self._largest, self._frame_wh = math.inf, 0.0, (0, 0)
         self._run: _Run | None = None
         self._settled: _Run | None = None
@@ -82,6 +92,7 @@ class Approach:
         while frame.time_s - self.sightings[0].time_s > _REMEMBERED_S and len(self.sightings) > _LATEST_READINGS:
             self.sightings.popleft()
         self.track_ids, self._frame_wh, self._contact_s = self.track_ids | {sign.track_id}, (width, height), None
+        self.stood_s = 0.0
         if not is_whole:
             return
         self._smallest, self._largest = min(self._smallest, size), max(self._largest, size)
@@ -91,6 +102,17 @@ class Approach:
             else:
                 self._run = _Run(sign)
             self._settled = self._run if self._run.count >= CONFIRM_READINGS else self._settled
+
+    def note_pace(self, pace: Pace | None, time_s: float, frame_s: float) -> None:
+        """Count the time that we stand. A picture that never moved may be mostly dashboard, and does not count."""
+        if pace == "standing" and self._has_rolled:
+            self._stands_until_s = time_s + _STANDING_HOLDS_S
+        elif pace not in (None, "standing"):
+            self._has_rolled, self._stands_until_s = True, -math.inf
+        self.stood_s += frame_s if self.is_stood_at(time_s) else 0
+
+    def is_stood_at(self, time_s: float) -> bool:
+        return time_s < self._stands_until_s
 
     def expected(self, time_s: float) -> tuple[float, float]:
         """Return where its centre should be at that time."""
@@ -117,12 +139,10 @@ class Approach:
     def crept_out(self) -> bool:
         """Whether it came near, and then slid over the picture's edge while the road hardly moved, as in a queue."""
         first, last, middle = self.sightings[0], self.last, self._frame_wh[0] / 2
-        return (
-            not last.is_whole
-            and first.size >= _CREEPING_GROWTH * self._smallest
-            and abs(last.x - middle) - abs(first.x - middle) >= _CREEPING_WIDTHS * first.size
-            and 2 * sum(self.road_votes) < len(self.road_votes)
-        )
+        outward_widths = (abs(last.x - middle) - abs(first.x - middle)) / first.size
+        came_near = first.size >= _CREEPING_GROWTH * self._smallest and outward_widths >= _CREEPING_WIDTHS
+        pulled_away = math.isfinite(self.contact_s()) and outward_widths >= _PULLING_AWAY_WIDTHS
+        return not last.is_whole and (came_near or pulled_away) and 2 * sum(self.road_votes) < len(self.road_votes)
 
     def keeps_its_distance(self) -> bool:
         """Whether it has not come nearer for a while. That is so for a sticker, and for any sign while we stand."""
@@ -140,6 +160,7 @@ class Approach:
         if self.is_confirmed and settled is not None and run is not None:
             # One other reading at the end is a slip. Two leave it open which is right.
             agree = run is settled or run.count == 1 or run.sign.prediction.class_id == settled.sign.prediction.class_id
+            agree = agree and not _is_refused_from_near(whole)
             # A number that was only ever seen from afar may be a wheel, and the limit must not rest on it.
             if agree and (settled.sign.prediction.kmh is None or self._largest >= _READABLE_PX):
                 same = (
@@ -154,6 +175,12 @@ class Approach:
             return None
         sign = self.last.sign
         return Reading(Sign(sign.box_xyxy, sign.prediction.as_unknown(), sign.track_id), Mounting())
+
+
+def _is_refused_from_near(sightings: list[Sighting]) -> bool:
+    """Whether the nearer views nearly all came out unknown. A weight looks like a limit only from afar."""
+    are_read = [s.sign.prediction.class_id is not None for s in sightings if s.size >= _READABLE_PX]
+    return len(are_read) >= _LATEST_READINGS and sum(are_read) < _LEAST_READ_SHARE * len(are_read)
 
 
 def _line(xs: list[float], ys: list[float]) -> tuple[float, float]:

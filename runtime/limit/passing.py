@@ -12,10 +12,12 @@ _SAME_PLACE_WIDTHS, _SAME_SIZE = 0.6, 1.5
 _JOIN_WITHIN_S = 0.7
 _HIDDEN_S = 3.0
 """A sign may be hidden for this long and come back."""
-_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.3, 1.2
+_SHORTEST_WAIT_S, _LONGEST_WAIT_S = 0.3, 1.8
 """A sign that has surely gone is passed at its time of contact, but within these times of its last sighting."""
 _SURELY_GONE_S, _FARTHEST_CONTACT_S = 1.5, 8.0
 """A sign that is lost this long before contact has surely gone, and one lost earlier than the second is not passed."""
+_TOO_NEAR_TO_STOP_S = 1.0
+"""A sign leaves the picture some 8 m ahead. If that is less than this away, only an emergency stop ends before it."""
 _TOGETHER_S, _TOGETHER_SHARE = 0.6, 0.25
 """Times of contact this near, plus this share of the time that was extrapolated, are one place along the road."""
 _MOSTLY = 0.75
@@ -26,7 +28,7 @@ class Passings:
     def __init__(self) -> None:
         self._approaches: list[Approach] = []
         self._road = RoadMotion()
-        self._places = 0
+        self._places, self._last_s = 0, math.inf
 
     def update(
         self, header: Header, frame: Frame, signs: Sequence[Sign], confirmed: Sequence[Sign]
@@ -52,12 +54,13 @@ class Passings:
                 approach.add(frame, sign)
                 approach.is_confirmed |= any(other.track_id == sign.track_id for other in confirmed)
                 seen.append(approach)
-        self._find_riders(frame, [a for a in seen if a.is_confirmed and not a.rides_along])
+        self._watch_road(frame, [a for a in seen if a.is_confirmed and not a.rides_along])
         return passed
 
     def finish(self, header: Header) -> list[PassedEvent]:
         """At the end of a recording, return the signs that were gone by then and only waited for their moment."""
-        self._approaches = [a for a in self._approaches if header.time_s - a.last.time_s >= _SHORTEST_WAIT_S]
+        gone = [a for a in self._approaches if header.time_s - a.last.time_s >= _SHORTEST_WAIT_S]
+        self._approaches = [approach for approach in gone if not approach.is_stood_at(header.time_s)]
         return self._due(header, math.inf, set())
 
     def _continued_by(self, sign: Sign, time_s: float, seen: Sequence[Approach]) -> Approach | None:
@@ -66,14 +69,17 @@ class Passings:
         )
         return max(fitting, key=lambda approach: len(approach.sightings), default=None)
 
-    def _find_riders(self, frame: Frame, approaches: Sequence[Approach]) -> None:
-        """Mark the signs that keep their distance while the road goes by. They are on a vehicle."""
-        slow = [approach for approach in approaches if approach.contact_s() > _FARTHEST_CONTACT_S]
-        if not slow or (is_moving := self._road.is_moving(frame)) is None:
-            return
-        for approach in slow:
+    def _watch_road(self, frame: Frame, in_view: Sequence[Approach]) -> None:
+        """Mark the signs that keep their distance while the road goes by, and time a stop just short of a sign."""
+        frame_s, self._last_s = max(frame.time_s - self._last_s, 0), frame.time_s
+        slow = [approach for approach in in_view if approach.contact_s() > _FARTHEST_CONTACT_S]
+        leaving = [a for a in self._approaches if a.is_confirmed and a.left_the_picture() and _may_stop_before(a)]
+        pace = self._road.pace(frame) if slow or leaving else None
+        for approach in leaving:
+            approach.note_pace(pace, frame.time_s, frame_s)
+        for approach in slow if pace is not None else ():
             votes = approach.road_votes
-            votes.append(is_moving)
+            votes.append(pace == "driving")
             approach.rides_along = sum(votes) >= _MOSTLY * (votes.maxlen or 0) and approach.keeps_its_distance()
 
     def _due(self, header: Header, now_s: float, track_ids: set[int | None]) -> list[PassedEvent]:
@@ -81,7 +87,7 @@ class Passings:
         gone = [
             a for a in self._approaches if now_s - a.last.time_s >= _SHORTEST_WAIT_S and not a.track_ids & track_ids
         ]
-        due = [approach for approach in gone if now_s - approach.last.time_s >= _wait_s(approach)]
+        due = [approach for approach in gone if now_s - approach.last.time_s - approach.stood_s >= _wait_s(approach)]
         dropped, events = [approach for approach in due if not _is_passable(approach)], []
         self._approaches = [approach for approach in self._approaches if approach not in dropped]
         for first in sorted((approach for approach in due if approach not in dropped), key=_passing_s):
@@ -89,7 +95,7 @@ class Passings:
                 continue
             together = [a for a in self._approaches if a is first or (_is_passable(a) and _are_together(first, a))]
             # Wait for the other side of the road, or one of two different limits would hold for a moment.
-            if any(approach not in gone for approach in together):
+            if any(approach not in gone or approach.is_stood_at(now_s) for approach in together):
                 continue
             self._places += 1
             for approach in together:
@@ -122,6 +128,10 @@ def _contact_s(approach: Approach) -> float:
     return _SURELY_GONE_S if contact_s > _FARTHEST_CONTACT_S and approach.crept_out() else contact_s
 
 
+def _may_stop_before(approach: Approach) -> bool:
+    return _TOO_NEAR_TO_STOP_S < _contact_s(approach) <= _FARTHEST_CONTACT_S
+
+
 def _wait_s(approach: Approach) -> float:
     contact_s = _contact_s(approach)
     if contact_s <= _SURELY_GONE_S or (contact_s <= _FARTHEST_CONTACT_S and approach.left_the_picture()):
@@ -135,7 +145,7 @@ def _is_passable(approach: Approach) -> bool:
 
 
 def _passing_s(approach: Approach) -> float:
-    return approach.last.time_s + _contact_s(approach)
+    return approach.last.time_s + approach.stood_s + _contact_s(approach)
 
 
 def _are_together(first: Approach, second: Approach) -> bool:

@@ -1,10 +1,14 @@
 """Whether the vehicle is moving, from the picture alone."""
 
+from typing import Literal
+
 import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.runtime.events import Frame
+
+Pace = Literal["standing", "creeping", "driving"]
 
 _SIZE = (192, 108)
 _EVERY_S, _LONGEST_STEP_S = 0.095, 0.4
@@ -14,6 +18,8 @@ _SIDE = 0.18
 """Only what lies this far from the middle, as a share of the width, counts. The vehicle ahead is in the middle."""
 _SPREADING_PER_S = 0.12
 """At 10 km/h, things within 25 m spread outwards at least this fast."""
+_STANDING_PER_S = 0.012
+"""The same for 1 km/h."""
 
 
 class RoadMotion:
@@ -22,7 +28,7 @@ class RoadMotion:
     def __init__(self) -> None:
         self._earlier: tuple[float, Pixels] | None = None
 
-    def is_moving(self, frame: Frame) -> bool | None:
+    def pace(self, frame: Frame) -> Pace | None:
         """Compare the frame with the last one that was looked at. Return None if this one cannot tell."""
         earlier = self._earlier
         if earlier is not None and frame.time_s - earlier[0] < _EVERY_S:
@@ -44,4 +50,6 @@ class RoadMotion:
             return None
         # The faster part of each side, since the sky and the far distance hardly move.
         rates = [np.quantile(after[side] / before[side] - 1, 0.7) / (frame.time_s - earlier[0]) for side in sides]
-        return bool(min(rates) > _SPREADING_PER_S)
+        if min(rates) > _SPREADING_PER_S:
+            return "driving"
+        return "standing" if abs(np.mean(rates)) < _STANDING_PER_S else "creeping"

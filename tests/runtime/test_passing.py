@@ -61,6 +61,14 @@ def test_standing_before_a_sign_changes_nothing_until_we_drive_on(story, past_a_
     assert story(standing + past_a_50[15:]) == ([50], [50])
 
 
+def test_a_stop_just_short_of_a_sign_that_has_left_the_picture_does_not_pass_it(story):
+    drive = road((50, 6))
+    braking = [*range(0, 30, EVERY), *range(30, 52), *np.arange(52, 54, 0.5)]
+    standing = [drive.frame(number) for number in braking] + [drive.frame(54)] * 50
+    assert story(standing) == ([], [])
+    assert story(standing + [drive.frame(number) for number in range(54, 90)]) == ([50], [50])
+
+
 @pytest.mark.parametrize("sides_px", [[30] * 40, [*range(18, 36), *[36] * 30], range(50, 18, -1)])
 def test_a_sticker_that_keeps_its_distance_or_falls_back_is_never_passed(story, sides_px):
     drive = Drive([Post("stop", 210, 3)])
@@ -97,6 +105,25 @@ def test_a_limit_that_cannot_be_read_ends_the_last_one(story, past_a_50):
             middle, rim = (x1 + x2) // 2, (x2 - x1) // 4
             image[y1 + rim : y2 - rim, x1 + rim * 3 // 4 : middle] = (70, 80, 90)
     assert story(past_a_50 + smeared)[1] == [50, "unreadable"]
+
+
+def test_a_limit_that_is_read_from_afar_and_refused_from_near_gives_unknown(story, past_a_50):
+    drive, images = road((70, 3)), []
+    for number in [*range(12, 24, EVERY), *range(24, LAST_FRAME, 2)]:
+        images.append(image := drive.frame(number))
+        for x1, y1, x2, y2 in drive.boxes(number).values() if number >= 24 else ():
+            middle, rim = (x1 + x2) // 2, (x2 - x1) // 4
+            image[y1 + rim : y2 - rim, x1 + rim * 3 // 4 : middle] = (70, 80, 90)
+    assert story(past_a_50 + images)[1] == [50, "unreadable"]
+
+
+def test_a_sign_that_we_were_parked_before_is_passed_as_we_pull_away(story):
+    empty = Drive([Post("stop", 210, 3)]).frame(0)
+    places = [(700, 60)] * 30 + [(700 + 6 * step, 60 + step // 3) for step in range(43)]
+    images = [empty.copy() for _ in range(len(places) + 30)]
+    for image, (x, side) in zip(images, places, strict=False):
+        paste(image, art(LIMIT_50, side), x, 120)
+    assert story(images) == ([50], [50])
 
 
 def test_the_limit_is_forgotten_after_a_gap_a_covered_lens_or_a_long_time(story, past_a_50):
