@@ -69,7 +69,7 @@ def sicily(recogniser: Recogniser, folder: Path) -> dict[str, object]:
         counted = {
             box: class_id
             for box, class_id in scene.signs.items()
-            if class_id in SICILY_COUNTED and min(box[2] - box[0], box[3] - box[1]) >= SICILY_SMALLEST_PX
+            if class_id in SICILY_COUNTED and box[2] - box[0] >= SICILY_SMALLEST_PX
         }
         outcomes += found(recogniser, frame, counted, SICILY_IOU)
         boxes = [box for box, class_id in scene.signs.items() if CATALOGUE[class_id].kind == "end"]

@@ -4,7 +4,7 @@ It follows `edgecaps.runtime` step by step. There are no loops or data-dependent
 of best candidates, and each condition is a tensor of ones and zeros.
 """
 
-import itertools
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,36 +15,29 @@ from onnx import TensorProto, helper
 from edgecaps.core import mountings
 from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.cells import CELL_VALUES, LARGEST_LOG_SIZE, SIZE_UNIT_CELLS, VOTING_SCORE, cell_centres
-from edgecaps.core.frame_format import CLASS_SCORES, PARTS, PLACES, FrameSize
+from edgecaps.core.frame_format import CLASS_SCORES, GUESS_SCORE, PARTS, PLACES, FrameSize
 from edgecaps.core.graphs import GraphWriter, Input, shape
 from edgecaps.runtime.detector import SAME_BOX_IOU
 from edgecaps.runtime.mounting_reader import MOUNTING_FLAGS
 from edgecaps.runtime.recogniser import MAY_BE_MOUNTED, NESTED
-from edgecaps.runtime.tiling import GAP_PX, GRID_PX, level_sizes, level_step
+from edgecaps.runtime.tiling import Layout, layout, level_step
 
 FRAME = "frame_bgr"
 _CELLS = 24 * PLACES
 """How many of the best cells may have a say. A sign lights up about ten."""
 _SUPPRESSION_ROUNDS = 4
 """Each round settles one more link in a chain of boxes that overlap each other."""
+_HALF_UP = 0.01
+"""OpenCV rounds a half upwards, and ONNX to the even number, unless it is nudged by this."""
 _CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
 class Networks(NamedTuple):
-    """Graphs of one precision. The detector's input must be the frame's `atlas_hw`."""
+    """Graphs of one precision."""
 
     classifier: onnx.ModelProto
     detector: onnx.ModelProto
     mounting: onnx.ModelProto
-
-
-def _atlas_widths(size: FrameSize) -> list[int]:
-    return [-(-(width + GAP_PX) // GRID_PX) * GRID_PX for width, _ in level_sizes((size.height, size.width))]
-
-
-def atlas_hw(size: FrameSize) -> tuple[int, int]:
-    """Return the size of the picture in which all levels of a frame lie side by side."""
-    return -(-(size.height // 2) // GRID_PX) * GRID_PX, sum(_atlas_widths(size))
 
 
 class _Writer(GraphWriter):
@@ -78,8 +71,11 @@ def frame_graph(
 ) -> onnx.ModelProto:
     graph = _Writer()
     frame = graph.op("Transpose", graph.op("Cast", FRAME, to=TensorProto.FLOAT), perm=_CHANNELS_FIRST)
-    cells = graph.inline(networks.detector, PARTS[1], _atlas(graph, frame, size))
-    boxes, found, overflow = _merged(graph, *_best_cells(graph, cells, size, detector), detector.threshold)
+    plan = layout((size.height, size.width), detector.architecture.input_hw)
+    cells = graph.inline(networks.detector, PARTS[1], _tiles(graph, frame, plan, detector.architecture.input_hw))
+    boxes, found, is_crowded = _best_cells(graph, cells, plan, detector)
+    boxes, found, overflow = _merged(graph, graph.clip(boxes, 0, _row(*size, *size)), found, detector.threshold)
+    overflow = graph.op("Max", overflow, is_crowded)
     sides = graph.op("Sub", graph.columns(boxes, 2, 4), graph.columns(boxes, 0, 2))
     both_sides = graph.op("Concat", sides, sides, axis=1)
 
@@ -97,7 +93,7 @@ def frame_graph(
 
     everywhere = graph.op("Mul", overflow, np.ones((PLACES, 1), np.float32))
     places = graph.op("Concat", boxes, found, flags, everywhere, scores, axis=1)
-    outputs = _signs(graph, boxes, found, scores, flags, card, detector.threshold)
+    outputs = _signs(graph, boxes, found, scores, flags, card, detector)
     outputs["overflow"] = (graph.op("Cast", overflow, to=TensorProto.INT32), TensorProto.INT32, [1, 1])
     outputs["places"] = (places, TensorProto.FLOAT, [1, PLACES, CLASS_SCORES.start + len(card.labels)])
     for name, (tensor, _, sizes) in outputs.items():
@@ -112,42 +108,49 @@ def _row(*values: float) -> Input:
     return np.array([values], np.float32)
 
 
-def _atlas(graph: _Writer, frame: str, size: FrameSize) -> str:
-    level, padded, atlas_height = frame, [], atlas_hw(size)[0]
-    for number, ((width, height), room) in enumerate(zip(level_sizes(size[::-1]), _atlas_widths(size), strict=True)):
+def _tiles(graph: _Writer, frame: str, plan: Layout, tile_hw: tuple[int, int]) -> str:
+    """Return the very tiles that the runtime cuts, so that both find the same boxes."""
+    levels = [frame]
+    for number in range(len(plan.level_sizes)):
         step = [level_step(number) // level_step(number - 1) if number else level_step(0)] * 2
-        level = graph.op("AveragePool", level, kernel_shape=step, strides=step)
-        padded.append(graph.op("Pad", level, shape(0, 0, 0, 0, 0, 0, atlas_height - height, room - width)))
-    return graph.op("Transpose", graph.op("Round", graph.op("Concat", *padded, axis=3)), perm=_CHANNELS_LAST)
+        means = graph.op("AveragePool", levels[-1], kernel_shape=step, strides=step)
+        levels.append(graph.op("Round", graph.op("Add", means, _HALF_UP)))
+    placed: list[list[str]] = [[] for _ in plan.heights]
+    for piece in plan.pieces:
+        (x, y, width, height), (left, top) = piece.source_xywh, piece.tile_xy
+        pixels = graph.op("Slice", levels[piece.level + 1], shape(y, x), shape(y + height, x + width), shape(2, 3))
+        margins = shape(0, 0, top, left, 0, 0, tile_hw[0] - top - height, tile_hw[1] - left - width)
+        placed[piece.tile].append(graph.op("Pad", pixels, margins))
+    tiles = (functools.reduce(functools.partial(graph.op, "Add"), pieces) for pieces in placed)
+    return graph.op("Transpose", graph.op("Concat", *tiles, axis=0), perm=_CHANNELS_LAST)
 
 
-def _best_cells(graph: _Writer, cells: str, size: FrameSize, card: DetectorCard) -> tuple[str, str]:
-    """Return the boxes (cell, 4) in the frame's pixels and the scores (cell, 1) of the best cells, the best first."""
-    split, cell_px, widths = card.head.split, card.head.cell_px, _atlas_widths(size)
-    rows, columns = (side // cell_px for side in atlas_hw(size))
-    by_position = graph.reshape(cells, rows // split, columns // split, split, split * CELL_VALUES)
-    cells = graph.reshape(graph.op("Transpose", by_position, perm=[0, 2, 1, 3]), rows, columns, CELL_VALUES)
-    # Each column of cells lies in one level. These tables broadcast over (row, column, value).
-    level = np.repeat(np.arange(len(widths)), np.array(widths) // cell_px)
-    starts = np.array([0, *itertools.accumulate(widths)])[level]
-    steps = np.array([level_step(number) for number in level.tolist()], np.float32)[None, :, None]
-    xs, ys = (
-        cell_centres(np.arange(columns, dtype=float), cell_px) - starts,
-        cell_centres(np.arange(rows * 1.0), cell_px),
-    )
-    middles = graph.op("Mul", graph.columns(cells, 1, 3), cell_px)
-    middles = graph.op("Add", middles, np.stack([xs, 0 * xs], 1)[None].astype(np.float32))
-    middles = graph.op("Mul", graph.op("Add", middles, np.stack([0 * ys, ys], 1)[:, None].astype(np.float32)), steps)
+def _best_cells(graph: _Writer, cells: str, plan: Layout, card: DetectorCard) -> tuple[str, str, str]:
+    """Return the best cells' boxes (cell, 4) in the frame and scores (cell, 1), and whether good ones were left out."""
+    (rows, columns, _), split, cell_px = card.architecture.output_shape(), card.head.split, card.head.cell_px
+    cells = graph.reshape(cells, -1, CELL_VALUES)
+    best = graph.best(graph.columns(cells, 0, 1), _CELLS)
+    cells = graph.op("Gather", cells, best)
+    tile, row, column, sub_row, sub_column = np.indices((len(plan.heights), rows, columns, split, split)).reshape(5, -1)
+    centres = cell_centres(np.stack([column * split + sub_column, row * split + sub_row], 1), cell_px)
+    places = graph.op("Gather", np.column_stack([centres, tile]).astype(np.float32), best)
+    middles = graph.op("Add", graph.columns(places, 0, 2), graph.op("Mul", graph.columns(cells, 1, 3), cell_px))
     log_sizes = graph.clip(graph.columns(cells, 3, 5), -LARGEST_LOG_SIZE, LARGEST_LOG_SIZE)
-    halves = graph.op("Mul", graph.op("Exp", log_sizes), steps * np.float32(SIZE_UNIT_CELLS * cell_px / 2))
-    boxes = graph.op("Concat", graph.op("Sub", middles, halves), graph.op("Add", middles, halves), axis=2)
-    # A cell in the gap between two levels holds no sign.
-    inside = graph.at_least(graph.op("Sub", np.array([[size]], np.float32), middles), 0)
-    inside = graph.op("Mul", graph.columns(inside, 0, 1), graph.columns(inside, 1, 2))
-    scores = graph.reshape(graph.op("Mul", graph.op("Sigmoid", graph.columns(cells, 0, 1)), inside), -1, 1)
-    best = graph.best(scores, _CELLS)
-    boxes = graph.clip(graph.op("Gather", graph.reshape(boxes, -1, 4), best), 0, _row(*size, *size))
-    return boxes, graph.op("Gather", scores, best)
+    halves = graph.op("Mul", graph.op("Exp", log_sizes), SIZE_UNIT_CELLS * cell_px / 2)
+    boxes = graph.op("Concat", graph.op("Sub", middles, halves), graph.op("Add", middles, halves), axis=1)
+
+    # A piece owns a box if its x, y and tile all lie in the piece's ranges.
+    tiles, owned, shifts, steps = (table.astype(np.float32) for table in plan.tables)
+    places = graph.reshape(graph.op("Concat", middles, graph.columns(places, 2, 3), axis=1), _CELLS, 1, 3)
+    after_start = graph.at_least(places, np.column_stack([owned[:, :2], tiles])[None])
+    after_end = graph.at_least(places, np.column_stack([owned[:, 2:], tiles + 1])[None])
+    within = graph.op("ReduceSum", graph.op("Sub", after_start, after_end), shape(2))
+    owns = graph.at_least(graph.reshape(within, _CELLS, -1), 3)
+    owner = graph.op("Gather", np.hstack([shifts, steps]), graph.op("ArgMax", owns, axis=1, keepdims=0))
+    boxes = graph.op("Mul", graph.op("Add", boxes, graph.columns(owner, 0, 4)), graph.columns(owner, 4, 5))
+    scores = graph.op("Sigmoid", graph.columns(cells, 0, 1))
+    is_crowded = graph.at_least(graph.op("ReduceSum", graph.at_least(scores, max(card.threshold, GUESS_SCORE))), _CELLS)
+    return boxes, graph.op("Mul", scores, graph.op("ReduceMax", owns, axes=[1])), is_crowded
 
 
 def _overlaps(graph: _Writer, boxes: str) -> tuple[str, str, str]:
@@ -173,7 +176,7 @@ def _survivors(graph: _Writer, clashes: str, eligible: str, count: int) -> str:
 
 
 def _merged(graph: _Writer, boxes: str, scores: str, threshold: float) -> tuple[str, str, str]:
-    """Return one box for each place, its score, and whether more boxes were found than there are places."""
+    """Return one box for each place, its score, and whether more than guesses found no place."""
     shared, areas, other_areas = _overlaps(graph, boxes)
     unions = graph.op("Sub", graph.op("Add", areas, other_areas), shared)
     same, is_strong = graph.at_least(shared, graph.op("Mul", unions, SAME_BOX_IOU)), graph.at_least(scores, threshold)
@@ -183,10 +186,8 @@ def _merged(graph: _Writer, boxes: str, scores: str, threshold: float) -> tuple[
     voters = graph.op("Gather", same, best)
     sums = graph.op("MatMul", voters, graph.op("Mul", boxes, weights))
     means = graph.op("Div", sums, graph.op("Max", graph.op("MatMul", voters, weights), 1e-9))
-    too_many_boxes, too_many_cells = (
-        graph.at_least(graph.op("ReduceSum", marks), most) for marks, most in ((kept, PLACES + 1), (is_strong, _CELLS))
-    )
-    return graph.op("Round", means), graph.op("Gather", found, best), graph.op("Max", too_many_boxes, too_many_cells)
+    overflow = graph.at_least(graph.op("ReduceSum", graph.at_least(found, GUESS_SCORE)), PLACES + 1)
+    return graph.op("Round", means), graph.op("Gather", found, best), overflow
 
 
 def _crops(graph: _Writer, frame: str, boxes: str, size: FrameSize, side: int) -> str:
@@ -216,14 +217,14 @@ def _of_best(graph: _Writer, scores: str, values: Sequence[float]) -> str:
 
 
 def _signs(
-    graph: _Writer, boxes: str, found: str, scores: str, flags: str, card: ClassifierCard, threshold: float
+    graph: _Writer, boxes: str, found: str, scores: str, flags: str, card: ClassifierCard, detector: DetectorCard
 ) -> dict[str, tuple[str, int, list[int]]]:
     """Return the final outputs, each with its type and shape. Accepted signs come first, the surest at the top."""
     best = graph.op("ReduceMax", scores, axes=[1])
     has_rival = graph.at_least(graph.op("ReduceSum", graph.at_least(scores, card.rival_threshold), shape(1)), 2)
     is_doubtful = graph.op("Mul", has_rival, _of_best(graph, scores, [m.kmh is not None for m in card.meanings]))
     is_read = graph.op("Mul", graph.at_least(best, card.threshold), graph.op("Sub", 1, is_doubtful))
-    confidence = graph.op("Mul", graph.op("Mul", found, is_read), graph.op("Mul", best, best))
+    confidence = functools.reduce(functools.partial(graph.op, "Mul"), [found, is_read, *[best] * detector.class_power])
     # Class ids count from one here, so that an empty place, which is all zeros, ends up as -1.
     ids = _of_best(graph, scores, [class_id + 1 for class_id in card.class_ids])
     table = graph.op(
@@ -231,7 +232,7 @@ def _signs(
     )
     shared, areas, other_areas = _overlaps(graph, graph.columns(table, 0, 4))
     nested = graph.op("Sub", 1, graph.at_least(graph.op("Mul", graph.op("Min", areas, other_areas), NESTED), shared))
-    is_sure = graph.at_least(graph.columns(table, 8, 9), max(threshold, 1e-9))
+    is_sure = graph.at_least(graph.columns(table, 8, 9), max(detector.threshold, 1e-9))
     table = graph.op("Mul", table, _survivors(graph, nested, is_sure, PLACES))
     table = graph.op("Gather", table, graph.best(graph.columns(table, 8, 9), PLACES))
 

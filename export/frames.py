@@ -13,7 +13,7 @@ import safetensors.numpy
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import GateError
 from edgecaps.core.files import sha256
@@ -26,7 +26,7 @@ from edgecaps.data.drawn.roadside import Fitting, sign_art
 from edgecaps.export.exporter import Check, Export
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import fp32_graph
-from edgecaps.export.frame_graph import FRAME, Networks, atlas_hw, frame_graph
+from edgecaps.export.frame_graph import FRAME, Networks, frame_graph
 from edgecaps.export.gate import Verdict
 from edgecaps.export.rules import check_rules
 from edgecaps.export.samples import Runner
@@ -59,8 +59,7 @@ def add_frame_graphs(
     for name, precision in GRAPH_PRECISIONS.items():
         if name not in classifier.files or (precision == "int8" and any(CALIBRATION not in p.files for p in parts)):
             continue
-        inputs_hw = (card.architecture.input_hw, atlas_hw(size), mounting.card.architecture.input_hw)
-        networks = Networks(*(_network(part, name, input_hw) for part, input_hw in zip(parts, inputs_hw, strict=True)))
+        networks = Networks(*(_network(part, name) for part in parts))
         model, file = frame_graph(size, networks, card, detector.card, mounting.card), size.prefix + name
         onnx.checker.check_model(model, full_check=True)
         if name != graph_name("int8", "cpu"):
@@ -68,7 +67,7 @@ def add_frame_graphs(
         classifier.files[file] = graph = model.SerializeToString()
         run = OnnxRuntimeBackend(outline, precision, graph).run
         gate(file, len(graph), precision, run)
-        _check_final_outputs(file, graph, frames[0], card, detector.card.threshold)
+        _check_final_outputs(file, graph, frames[0], card, detector.card)
         results[name] = run(check_frame(patch, size)[None])[0]
     classifier.files[size.prefix + SELF_CHECK] = safetensors.numpy.save(results)
     classifier.frame_outlines[size.prefix], classifier.frame_gates[size.prefix] = outline, gate
@@ -80,10 +79,9 @@ def _in_fp32(part: Export[Any]) -> tuple[ModelFolder[Any], OnnxRuntimeBackend]:
     return ModelFolder(Path(), part.card), part.backend(part.files[graph_name("fp32")])
 
 
-def _network(part: Export[Any], name: str, input_hw: tuple[int, int]) -> onnx.ModelProto:
-    """Return a network's graph of that name, for inputs of that size."""
-    architecture = part.card.architecture.model_copy(update={"input_hw": input_hw})
-    fp32 = fp32_graph(architecture, safetensors.numpy.load(part.files[WEIGHTS]))
+def _network(part: Export[Any], name: str) -> onnx.ModelProto:
+    """Return a network's graph of that name, which its own folder need not have."""
+    fp32 = fp32_graph(part.card.architecture, safetensors.numpy.load(part.files[WEIGHTS]))
     if GRAPH_PRECISIONS[name] != "int8":
         return fp16_graph(fp32) if GRAPH_PRECISIONS[name] == "fp16" else fp32
     lower = int8_for_cpu if name == graph_name("int8", "cpu") else int8_for_tensorrt
@@ -133,12 +131,12 @@ def _gate(
         )
 
 
-def _check_final_outputs(name: str, graph: bytes, frame: Pixels, card: ClassifierCard, threshold: float) -> None:
+def _check_final_outputs(name: str, graph: bytes, frame: Pixels, card: ClassifierCard, detector: DetectorCard) -> None:
     """The outputs that other programs read must say what our runtime makes of the graph's `places`."""
     session = cpu_session(graph)
     boxes, class_ids, _, zones, plates, _, places = (output[0] for output in session.run(None, {FRAME: frame[None]}))
     rows: Floats = np.column_stack([boxes, class_ids, zones, plates])[class_ids >= 0]
-    signs = (sign for sign in settle(candidates_in(places, card), threshold) if not sign.is_rejected)
+    signs = (sign for sign in settle(candidates_in(places, card), detector) if not sign.is_rejected)
     if sorted(rows.tolist()) != sorted([*s.box_xyxy, s.prediction.class_id, *s.mounting] for s in signs):
         raise GateError(
             f"{name} gives other signs than its own places hold. Nothing was written. Report this as a bug."

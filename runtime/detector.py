@@ -12,6 +12,7 @@ from edgecaps.core.boxes import areas, intersections
 from edgecaps.core.cards import DetectorCard
 from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE, cell_centres, decode_boxes
 from edgecaps.core.folder import open_detector
+from edgecaps.core.frame_format import GUESS_SCORE, PLACES
 from edgecaps.runtime.model import Model, as_bgr
 from edgecaps.runtime.tiling import Focus, Layout, cut_tiles
 
@@ -76,7 +77,9 @@ def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tup
 def _merge(boxes: Floats, scores: Floats, threshold: float) -> list[Detection]:
     """Return one box for each sign: the mean of those that agree with the best one. Scores come in falling order."""
     detections: list[Detection] = []
-    while len(scores) and scores[0] >= threshold and len(detections) < MAX_DETECTIONS:
+    while len(scores) and scores[0] >= threshold:
+        if len(detections) >= (PLACES if scores[0] < GUESS_SCORE else MAX_DETECTIONS):
+            break
         shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes)
         same = shared >= SAME_BOX_IOU * (sizes[0] + sizes - shared)
         weights = scores[same] ** 2

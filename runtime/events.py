@@ -100,11 +100,6 @@ class Sign:
         return self.mounting.plate
 
     @property
-    def confidence(self) -> float:
-        """How sure both models are together. Either may be fooled by a tail light or a gable, but seldom both."""
-        return (1.0 if self.detector_score is None else self.detector_score) * self.prediction.score**2
-
-    @property
     def is_rejected(self) -> bool:
         """Whether it is a guess of the detector's that came out unknown."""
         return self.detector_score is not None and self.prediction.class_id is None

@@ -54,10 +54,7 @@ class FrameGraph(Closing):
                 f"The {size} frame graph in {folder.path} holds other networks than those now in use. Put the detector "
                 "into that folder as `detector`, and export it again."
             )
-        self._threshold, outline = (
-            detector.card.threshold,
-            FrameOutline(size, tuple(p.card.architecture for p in parts)),
-        )
+        self._detector_card, outline = detector.card, FrameOutline(size, tuple(p.card.architecture for p in parts))
         self.backend = kind.open_graph(outline, like.precision, graph, like.threads)
         try:
             _self_check(self.backend, folder.read(size.prefix + SELF_CHECK), name, self._card)
@@ -68,7 +65,7 @@ class FrameGraph(Closing):
     def search(self, frame_bgr: Pixels) -> list[Sign] | None:
         """Return what `Recogniser.search` does, or None if the frame has more boxes than the graph has places."""
         [places] = self.backend.run(frame_bgr[None])
-        return None if places[0, OVERFLOW] else settle(candidates_in(places, self._card), self._threshold)
+        return None if places[0, OVERFLOW] else settle(candidates_in(places, self._card), self._detector_card)
 
     def close(self) -> None:
         self.backend.close()

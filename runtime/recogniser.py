@@ -10,6 +10,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.boxes import areas, intersections
+from edgecaps.core.cards import DetectorCard
 from edgecaps.core.closing import Closing
 from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
@@ -85,8 +86,8 @@ class Recogniser(Closing):
         self, frame_bgr: Pixels, pixel_aspect: float = 1.0, times: StageTimes | None = None, focus: Focus | None = None
     ) -> list[Sign]:
         """Return what `recognise` does, and the rejected boxes too. `times` gets the time of each stage."""
-        threshold = self._detector().card.threshold
-        return settle(self.candidates(frame_bgr, threshold, pixel_aspect, times, focus), threshold)
+        card = self._detector().card
+        return settle(self.candidates(frame_bgr, card.threshold, pixel_aspect, times, focus), card)
 
     def candidates(
         self,
@@ -147,13 +148,18 @@ class Recogniser(Closing):
         return self.detector
 
 
-def settle(candidates: Sequence[Sign], threshold: float) -> list[Sign]:
-    """Return the candidates, the surest first. Those whose confidence is below the threshold become unknown.
+def confidence(sign: Sign, card: DetectorCard) -> float:
+    """How sure both models are together. Either may be fooled by a tail light or a gable, but seldom both."""
+    return (sign.detector_score or 1.0) * sign.prediction.score**card.class_power
+
+
+def settle(candidates: Sequence[Sign], card: DetectorCard) -> list[Sign]:
+    """Return the candidates, the surest first. Those whose confidence is below its threshold become unknown.
 
     A box that mostly overlaps a surer, accepted one is dropped: only the classifier can tell whether the outer or
     the inner of two nested boxes is the sign.
     """
-    ranked = sorted(candidates, key=lambda sign: -sign.confidence)
+    ranked = sorted(candidates, key=lambda sign: -confidence(sign, card))
     corners = np.array([sign.box_xyxy for sign in ranked], float).reshape(-1, 4)
     sizes = areas(corners)
     nested = intersections(corners, corners) > NESTED * np.minimum(sizes[:, None], sizes)
@@ -162,7 +168,7 @@ def settle(candidates: Sequence[Sign], threshold: float) -> list[Sign]:
     for at, sign in enumerate(ranked):
         if nested[at, accepted].any():
             continue
-        if sign.prediction.class_id is not None and sign.confidence >= threshold:
+        if sign.prediction.class_id is not None and confidence(sign, card) >= card.threshold:
             accepted.append(at)
             kept.append(sign)
         else:

@@ -67,14 +67,14 @@ class Layout:
     """How many of each tile's top rows are in use."""
 
     @functools.cached_property
-    def _columns(self) -> tuple[Floats, Floats, Floats, Floats]:
+    def tables(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The pieces' tiles, owned boxes, shifts from tile to level, and levels' steps, each as one array."""
         table = np.array([(p.tile, *p.owns_xyxy, *p.shift_xy * 2, level_step(p.level)) for p in self.pieces], float)
         return table[:, 0], table[:, 1:5], table[:, 5:9], table[:, 9:]
 
     def to_frame(self, tiles: Ints, boxes_xyxy: Floats) -> tuple[Ints, Floats]:
         """Take boxes in tiles. Return the positions of those that a piece owns, and those boxes in the frame."""
-        piece_tiles, owned_xyxy, shifts, steps = self._columns
+        piece_tiles, owned_xyxy, shifts, steps = self.tables
         centres = (boxes_xyxy[:, None, :2] + boxes_xyxy[:, None, 2:]) / 2
         inside = ((centres >= owned_xyxy[:, :2]) & (centres < owned_xyxy[:, 2:])).all(2)
         box, piece = np.nonzero(inside & (tiles[:, None] == piece_tiles))

@@ -52,11 +52,11 @@ def held_out_scenes(data):
 
 def test_recall_on_road_scenes_kept_out_of_training(held_out_scenes):
     assert held_out_scenes["scenes"] == 100
-    assert held_out_scenes["recall"] >= 0.92
+    assert held_out_scenes["recall"] >= 0.97
 
 
 def test_precision_on_road_scenes_kept_out_of_training(held_out_scenes):
-    assert held_out_scenes["precision_at_iou50"] >= 0.92
+    assert held_out_scenes["precision_at_iou50"] >= 0.97
 
 
 def test_other_countries_limits_their_look_alikes_cut_boxes_zones_and_plates(data):
@@ -70,6 +70,7 @@ def test_other_countries_limits_their_look_alikes_cut_boxes_zones_and_plates(dat
     assert china["limits right"] >= 0.97 and china["limits read as another number"] <= 0.003
     assert max(china["weights read as a limit"], china["other look-alikes and ends read as a limit"]) <= 0.02
     assert china["ends read as ends"] >= 0.8
+    assert result["Sicily"]["signs found and right"]["share"] >= 0.95
     assert crops["cut 10% inside the Roi, right and accepted"] >= 0.97
     assert crops["cut 15% inside the Roi, right and accepted"] >= 0.9
     assert scenes["zones and plates flagged rightly"] >= 0.8 and scenes["plain limits flagged"] <= 0.03

@@ -3,7 +3,7 @@
 import math
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,6 +20,9 @@ def paper(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="For the models and the table.")
     ],
+    networks: Annotated[
+        Literal["all", "paper", "ours"], typer.Option(help="The paper's five rows, our three, or all.")
+    ] = "all",
     width: Annotated[float, typer.Option(min=0.01, max=8, help="Scales the paper's networks.")] = 1.0,
     epochs: Annotated[int, typer.Option(min=1)] = 50,
     batch_size: Annotated[int, typer.Option(min=2, max=4096)] = 128,
@@ -38,7 +41,7 @@ def paper(
     from edgecaps.machine.info import describe_machine
     from edgecaps.paper.measure import latencies_ms, measure_row
     from edgecaps.paper.report import markdown, write_report
-    from edgecaps.paper.rows import ROWS, Study, trained_rows
+    from edgecaps.paper.rows import Study, trained_rows
     from edgecaps.training.loop import OutOfTimeError
 
     options.limit_threads(threads, uses_torch=True)
@@ -52,25 +55,27 @@ def paper(
         epochs,
         batch_size,
         tuple(find_scenes(scenes, scene_range, split="train")) if scenes else (),
+        networks,
     )
     rows, folders = [], {}
+    results: dict[str, Any] = {
+        "format_version": 1,
+        "width": width,
+        "epochs": epochs,
+        "test_set": test_set.description,
+        "machine": describe_machine() | ({"gpu": torch.cuda.get_device_name()} if torch.cuda.is_available() else {}),
+    }
     try:
         with progress_bars() as bars:
             for row, folder in trained_rows(study, bars, deadline):
                 rows.append(measure_row(study, row, folder, test_set))
                 folders[row.key] = folder
+                write_report(output, results | {"rows": rows})
     except OutOfTimeError:
-        note(f"Time is up, with {len(rows)} of {len(ROWS)} rows done. Run the same command to go on.")
+        note(f"Time is up, with {len(rows)} of {len(study.rows)} rows done. Run the same command to go on.")
         raise typer.Exit(UNFINISHED) from None
-    latencies, machine = latencies_ms(folders), describe_machine()
-    results = {
-        "format_version": 1,
-        "width": width,
-        "epochs": epochs,
-        "test_set": test_set.description,
-        "machine": machine | ({"gpu": torch.cuda.get_device_name()} if torch.cuda.is_available() else {}),
-        "rows": [row | {"latency_ms": latencies[row["key"]]} for row in rows],
-    }
+    latencies = latencies_ms(folders)
+    results["rows"] = [row | {"latency_ms": latencies[row["key"]]} for row in rows]
     write_report(output, results)
     say(*markdown(results).splitlines())
     note(f"Wrote table.md, curves.png and results.json in {output}")

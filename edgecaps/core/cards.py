@@ -94,6 +94,8 @@ class DetectorCard(_Card):
     option: ClassVar[str] = "--detector"
 
     role: Literal["detector"] = "detector"
+    class_power: int = Field(default=2, ge=1, le=8)
+    """How much more the classifier's opinion of a box counts than the detector's."""
 
     @model_validator(mode="after")
     def _gives_boxes(self) -> "DetectorCard":

@@ -11,7 +11,9 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.files import sha256
 
 PLACES = 32
-"""How many of the detector's boxes are read. A busy street gives about half as many, most of them clutter."""
+"""How many of the detector's boxes are read. A busy street gives about half as many that are more than a guess."""
+GUESS_SCORE = 0.25
+"""Few boxes below this score are signs. They take only the places that are left, with or without a frame graph."""
 BOX, DETECTOR_SCORE, MOUNTING_FLAGS, OVERFLOW, CLASS_SCORES = slice(0, 4), 4, slice(5, 7), 7, slice(8, None)
 """The columns of the output `places`. An empty place has a detector's score of zero."""
 PARTS = ("classifier/", "detector/", "mounting/")

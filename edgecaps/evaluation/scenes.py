@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Box, Floats, Pixels
 from edgecaps.core.boxes import iou
-from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.data.views import views_of
 from edgecaps.evaluation.crops import CLASSIFIER_THRESHOLDS
 from edgecaps.runtime import Recogniser, Sign
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.recogniser import settle
+from edgecaps.runtime.recogniser import confidence, settle
 
 _IOU = 0.5
-_LOWEST_SCORE = 0.15
+_LOWEST_SCORE = 0.1
 """Candidates are taken down to this. What lies below a threshold never changes what is reported above it."""
-_THRESHOLDS = tuple(step / 20 for step in range(3, 13))
+_THRESHOLDS = tuple(step / 20 for step in range(2, 13))
 _VIEWS = 24
 """A held-out scene is shown in this many views, since the scenes alone give too few false alarms to count."""
 
@@ -74,17 +74,18 @@ def average_precision(scores: Floats, right: NDArray[np.bool_], signs: int) -> f
     return float(np.maximum.accumulate(precision[::-1])[::-1][right].sum() / max(signs, 1))
 
 
-def _threshold(recogniser: Recogniser) -> float:
+def _detector_card(recogniser: Recogniser, threshold: float | None = None) -> DetectorCard:
     assert recogniser.detector is not None
-    return recogniser.detector.card.threshold
+    card = recogniser.detector.card
+    return card if threshold is None else card.model_copy(update={"threshold": threshold})
 
 
 def _candidates(recogniser: Recogniser, frame_bgr: Pixels) -> list[Sign]:
-    return recogniser.candidates(frame_bgr, min(_LOWEST_SCORE, _threshold(recogniser)))
+    return recogniser.candidates(frame_bgr, min(_LOWEST_SCORE, _detector_card(recogniser).threshold))
 
 
-def _reported(candidates: Sequence[Sign], threshold: float) -> list[tuple[Box, int]]:
-    signs = settle(candidates, threshold)
+def _reported(candidates: Sequence[Sign], card: DetectorCard) -> list[tuple[Box, int]]:
+    signs = settle(candidates, card)
     return [(sign.box_xyxy, sign.prediction.class_id) for sign in signs if sign.prediction.class_id is not None]
 
 
@@ -104,7 +105,7 @@ def _read_again(sign: Sign, card: ClassifierCard) -> Sign:
 
 def outcomes(recogniser: Recogniser, scene: Scene) -> tuple[list[bool], int]:
     """Return whether each of the scene's signs is found, and the number of false alarms."""
-    reported = _reported(_counted(_candidates(recogniser, read_image(scene.path)), scene), _threshold(recogniser))
+    reported = _reported(_counted(_candidates(recogniser, read_image(scene.path)), scene), _detector_card(recogniser))
     return _found(reported, scene), hits(reported, scene).count(False)
 
 
@@ -114,7 +115,7 @@ def _found(reported: Sequence[tuple[Box, int]], scene: Scene) -> list[bool]:
 
 def evaluate_scenes(recogniser: Recogniser, scenes: Iterable[Scene]) -> SceneResult:
     """A report is right if its class is. Precision and recall are at the models' thresholds; AP looks below them."""
-    card, threshold = recogniser.classifier.card, _threshold(recogniser)
+    card, detector = recogniser.classifier.card, _detector_card(recogniser)
     cards = {t: card.model_copy(update={"threshold": t}) for t in sorted({*CLASSIFIER_THRESHOLDS, card.threshold})}
     reported_hits: dict[float, list[bool]] = {t: [] for t in cards}
     scores: list[float] = []
@@ -124,15 +125,16 @@ def evaluate_scenes(recogniser: Recogniser, scenes: Iterable[Scene]) -> SceneRes
     for scene in scenes:
         candidates = _counted(_candidates(recogniser, read_image(scene.path)), scene)
         for t, other in cards.items():
-            reported_hits[t] += hits(_reported([_read_again(sign, other) for sign in candidates], threshold), scene)
-        reported, confidences = _reported(candidates, threshold), {c.box_xyxy: c.confidence for c in candidates}
+            reported_hits[t] += hits(_reported([_read_again(sign, other) for sign in candidates], detector), scene)
+        reported = _reported(candidates, detector)
+        confidences = {sign.box_xyxy: confidence(sign, detector) for sign in candidates}
         for (box, class_id), is_right in zip(reported, hits(reported, scene), strict=True):
             false_alarms += [] if is_right else [Mistake(confidences[box], scene.path, box, class_id)]
         for (box, class_id), is_found in zip(scene.signs.items(), _found(reported, scene), strict=True):
             misses += [] if is_found else [Mistake(box[2] - box[0], scene.path, box, class_id)]
-        ranked = settle(candidates, threshold=0)
+        ranked = settle(candidates, _detector_card(recogniser, threshold=0))
         ranked_hits += hits([(sign.box_xyxy, sign.prediction.top[0].class_id) for sign in ranked], scene)
-        scores += [sign.confidence for sign in ranked]
+        scores += [confidences[sign.box_xyxy] for sign in ranked]
         count, signs, ignored = count + 1, signs + len(scene.signs), ignored + len(scene.ignored)
     by_threshold = {
         t: (sum(right) / max(len(right), 1), sum(right) / max(signs, 1)) for t, right in reported_hits.items()
@@ -159,11 +161,12 @@ def best_threshold(recogniser: Recogniser, training: Sequence[Scene], held_out: 
     """
     scenes, rng = [*training, *held_out], np.random.default_rng(0)
     right, false_alarms = np.zeros(len(_THRESHOLDS)), np.zeros(len(_THRESHOLDS))
+    cards = [_detector_card(recogniser, threshold) for threshold in _THRESHOLDS]
     for scene in scenes:
         candidates = _candidates(recogniser, read_image(scene.path))
-        right += [sum(hits(_reported(candidates, threshold), scene)) for threshold in _THRESHOLDS]
+        right += [sum(hits(_reported(candidates, card), scene)) for card in cards]
     for view in (view for scene in held_out for view in views_of(scene, _VIEWS, rng)):
         candidates = _candidates(recogniser, view.image_bgr)
-        false_alarms += [sum(view.is_no_sign(box) for box, _ in _reported(candidates, t)) for t in _THRESHOLDS]
+        false_alarms += [sum(view.is_no_sign(box) for box, _ in _reported(candidates, card)) for card in cards]
     reported = right + false_alarms * len(scenes) / (_VIEWS * len(held_out))
     return _THRESHOLDS[int(np.argmax(right / (reported + sum(len(scene.signs) for scene in scenes) + 1)))]

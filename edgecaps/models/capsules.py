@@ -26,7 +26,7 @@ def couplings(primary: Tensor, weight: Tensor, rounds: int) -> Tensor:
     logits = primary.new_zeros(len(weight), len(primary), primary.shape[2])
     for done in range(rounds - 1):
         parents = squash(_totals(primary, weight, logits.softmax(0) if done else None))
-        wanted = (parents @ weight.transpose(1, 2)).unflatten(2, primary.shape[1:])  # what would agree best
+        wanted = (parents @ weight.transpose(1, 2)).view(-1, *primary.shape)  # what would agree best
         logits += wanted.mul_(primary).sum(2)
     return logits.softmax(0)
 

@@ -48,7 +48,8 @@ def _phases(maps: Tensor, stride: int) -> Tensor:
     """Return (row, column, batch, channel), with each square of stride x stride pixels as the channels of one."""
     if any(side % stride for side in maps.shape[2:]):
         maps = functional.pad(maps, (0, -maps.shape[3] % stride, 0, -maps.shape[2] % stride))
-    squares = maps.unflatten(3, (-1, stride)).unflatten(2, (-1, stride))
+    batch, channels, height, width = maps.shape
+    squares = maps.view(batch, channels, height // stride, stride, width // stride, stride)
     return squares.permute(2, 4, 0, 3, 5, 1).contiguous().flatten(3)
 
 

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-import torch
 
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import classify_call
@@ -34,8 +33,8 @@ def measure_row(study: Study, row: Row, folder: ModelFolder[ClassifierCard], tes
     stored, weights = folder.path / "measured.json", folder.card.files[WEIGHTS]
     if stored.exists() and (earlier := json.loads(stored.read_bytes()))["weights_sha256"] == weights:
         return dict(earlier)
-    record, on_gpu = folder.card.training, torch.cuda.is_available()
-    with Classifier.load(folder.path, backend="torch" if on_gpu else "onnxruntime", precision="fp32") as classifier:
+    record = folder.card.training
+    with Classifier.load(folder.path, backend="torch", precision="fp32") as classifier:
         results = evaluate_crops(classifier, test_set)
         summary = results.summary()
         result = {

@@ -37,6 +37,14 @@ def _in_int8(row: dict[str, Any]) -> str:
     return f"{_name(row)}, in INT8: {outcome}\n\n"
 
 
+def _robustness(rows: Sequence[dict[str, Any]]) -> str:
+    if not (stressed := [row for row in rows if "stress" in row]):
+        return ""
+    keys = [key for key in _STRESS if key in stressed[0]["stress"]]
+    cells = ((_name(row), *(f"{row['stress'][key]:.1%}" for key in keys)) for row in stressed)
+    return _table(("Network", *(_STRESS[key] for key in keys)), cells) + "\n\n"
+
+
 def markdown(results: dict[str, Any]) -> str:
     rows = results["rows"]
     accuracy = _table(
@@ -57,24 +65,18 @@ def markdown(results: dict[str, Any]) -> str:
                 "-" if row["published_top1"] is None else f"{row['published_top1']:.2%}",
                 "not reached" if row["steps_to_converge"] is None else f"{row['steps_to_converge']:,}",
                 f"{row['macs'] / 1e6:.1f}M",
-                f"{row['latency_ms']:.2f}",
+                f"{row['latency_ms']:.2f}" if "latency_ms" in row else "-",
             )
             for row in rows
         ),
     )
-    stressed = [row for row in rows if "stress" in row]
-    keys = [key for key in _STRESS if key in stressed[0]["stress"]]
-    robustness = _table(
-        ("Network", *(_STRESS[key] for key in keys)),
-        ((_name(row), *(f"{row['stress'][key]:.1%}" for key in keys)) for row in stressed),
-    )
     in_int8 = "".join(_in_int8(row) for row in rows if "int8" in row)
-    is_full = results["width"] == 1 and results["epochs"] >= 50
+    is_narrowed = results["width"] != 1 and any(row["published_top1"] for row in rows)
+    size = f"The paper's networks at width {results['width']:g}" if is_narrowed else "Full width"
     return (
-        f"**{'Full size' if is_full else 'Reduced'}:** the paper's networks at width {results['width']:g}, "
-        f"{results['epochs']} epochs, one seed. Trained on: {rows[0]['training']['data']}. "
+        f"**{size}, {results['epochs']} epochs, one seed.** Trained on: {rows[0]['training']['data']}. "
         f"Tested on: {results['test_set']}.\n\n"
-        f"{accuracy}\n\n{in_int8}{robustness}\n\nMachine: {in_words(results['machine'])}.\n"
+        f"{accuracy}\n\n{in_int8}{_robustness(rows)}Machine: {in_words(results['machine'])}.\n"
     )
 
 

@@ -16,7 +16,8 @@ from edgecaps.training.loop import CHECKPOINT
 from edgecaps.training.recipe import Recipe, default_rate
 from edgecaps.training.run import train
 
-_CURVE_POINTS = 40
+_CURVE_POINTS = 18
+"""Each point scores a thousand crops, so more would slow a short run."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ class Study:
     epochs: int = 50
     batch_size: int = 128
     scenes: tuple[Scene, ...] = ()
+    networks: str = "all"
+    """Or `paper` or `ours` alone."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for row in ROWS if self.networks in ("all", "paper" if row.arch in PAPER else "ours")]
 
     def recipe(self, row: Row) -> Recipe:
         width = self.width if row.arch in PAPER else 1.0
@@ -69,7 +76,7 @@ def trained_rows(
     study: Study, progress: Progress, deadline: float
 ) -> Iterator[tuple[Row, ModelFolder[ClassifierCard]]]:
     """Yield each row's model, trained now or found finished. Raises OutOfTimeError at the deadline."""
-    for row in ROWS:
+    for row in study.rows:
         path, recipe = study.output / row.key, study.recipe(row)
         if not (path / CARD).exists() or (path / CHECKPOINT).exists():
             scenes = () if row.arch in PAPER else study.scenes

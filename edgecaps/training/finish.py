@@ -32,6 +32,8 @@ _RIVAL_THRESHOLD = 0.45
 """The margin loss holds absent classes near 0.1, so one that scores this much has real evidence for it."""
 _SMALLEST_SIGN_PX = 16
 """Training shows no smaller sign. The detector finds one only now and then, and its digits are a guess."""
+_CLASS_POWER = 4
+"""The classifier is the better judge. On validation scenes this power gave more signs, and fewer false ones, than 2."""
 _PROOF_CROPS = 1024
 
 
@@ -95,12 +97,14 @@ def finish_detector(
     console: Console,
 ) -> ModelFolder[DetectorCard]:
     training, validation = ([scene.path for scene in part] for part in scenes)
-    card = DetectorCard(architecture=network.architecture, threshold=0.5, training=record)
+    card = DetectorCard(architecture=network.architecture, threshold=0.5, class_power=_CLASS_POWER, training=record)
     export = _first_export(network, card, TileSamples(card).of_scenes(validation, "held-out"))
     detector = Detector(ModelFolder(job.output, card), export.backend(export.files[graph_name("fp32")]))
     with Classifier.load(job.partner, backend="onnxruntime") as classifier:
         if job.data is None and job.start_from is not None:  # a few scenes cannot choose a better threshold
+            assert isinstance(job.start_from.card, DetectorCard)
             threshold = job.start_from.card.threshold
+            card = card.model_copy(update={"class_power": job.start_from.card.class_power})
             detector.card = card.model_copy(update={"threshold": threshold})
             with Detector.load(job.start_from.path, backend="onnxruntime", precision="fp32") as original:
                 rows = compare_detectors(Recogniser(classifier, original), Recogniser(classifier, detector), scenes[1])

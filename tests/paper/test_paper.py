@@ -28,13 +28,16 @@ def test_the_table_is_made_in_slices(tmp_path):
     )
     assert "0 of 8 rows" in edgecaps(*command, "--minutes", 0, status=75).stderr
     result = edgecaps(*command)
-    assert "Resuming" in result.stderr and result.stdout.startswith("**Reduced:**") and "99.40%" in result.stdout
+    assert "Resuming" in result.stderr and "99.40%" in result.stdout
+    assert result.stdout.startswith("**The paper's networks at width 0.03, 2 epochs")
     rows = json.loads((tmp_path / "out/results.json").read_text())["rows"]
     assert [(row["key"], row["images"]) for row in rows] == [(row.key, 18) for row in ROWS]
     [row] = (row for row in rows if "int8" in row)
     assert row["key"] == "multiscale-r3" and "Multi-Scale CapsNet, routing 3, in INT8: " in result.stdout
     assert (tmp_path / "out/multiscale-r3/int8_cpu.onnx").exists() == ("top1" in row["int8"])
     assert (tmp_path / "out/curves.png").read_bytes().startswith(b"\x89PNG")
+    only_theirs = edgecaps(*command, "--networks", "paper").stdout
+    assert "MS-CNN" in only_theirs and "edge," not in only_theirs and "Rotated" not in only_theirs
     assert "other settings" in edgecaps(*command, "--epochs", 3, status=1).stderr
 
 

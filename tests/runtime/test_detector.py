@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from edgecaps.core.boxes import iou
 from edgecaps.core.cells import cell_centres, decode_boxes, encode_box
+from edgecaps.core.folder import open_detector
 from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.recogniser import settle
@@ -71,7 +72,9 @@ def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_i
     signs = [
         Sign(box, p, detector_score=score) for (box, (score, _)), p in zip(found.items(), predictions, strict=True)
     ]
-    assert [(s.box_xyxy[0], s.prediction.label) for s in settle(signs, 0.3)] == [(9, "stop"), (99, "unknown")]
+    for power, label in ((2, "stop"), (4, "unknown")):
+        card = open_detector(None).card.model_copy(update={"threshold": 0.15, "class_power": power})
+        assert [(s.box_xyxy[0], s.prediction.label) for s in settle(signs, card)] == [(9, "stop"), (99, label)]
 
 
 def test_a_sign_on_the_seam_of_four_tiles_is_found_once(signs_in):
