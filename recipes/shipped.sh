@@ -38,5 +38,5 @@ cp -r detector model/
 stage model/mounting "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --epochs 14
 # Both thresholds were chosen on validation data.
-edgecaps export --model model/detector --no-engines --threshold 0.25
+edgecaps export --model model/detector --no-engines --threshold 0.15
 edgecaps export --model model --fp16 --int8 --no-engines --threshold 0.5

@@ -40,7 +40,10 @@ def write_scenes_page(path: Path, result: SceneResult, card: ClassifierCard, bac
             ("False alarms", "The surest first. A sign that has no label counts as one.", result.false_alarms),
         )
     ]
-    rows = [(f"{t:.2f}", f"{precision:.1%}", f"{recall:.1%}") for t, (precision, recall) in result.by_threshold.items()]
+    rows = [
+        (f"{t:.2f}" + " (in use)" * (t == card.threshold), f"{precision:.1%}", f"{recall:.1%}")
+        for t, (precision, recall) in result.by_threshold.items()
+    ]
     write_page(
         path,
         "scenes.html",
