@@ -5,7 +5,7 @@ of best candidates, and each condition is a tensor of ones and zeros.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +17,9 @@ from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.cells import CELL_VALUES, LARGEST_LOG_SIZE, SIZE_UNIT_CELLS, VOTING_SCORE, cell_centres
 from edgecaps.core.frame_format import CLASS_SCORES, GUESS_SCORE, PARTS, PLACES, FrameSize
 from edgecaps.core.graphs import GraphWriter, Input, shape
-from edgecaps.runtime.detector import SAME_BOX_IOU
+from edgecaps.runtime.detector import ECHO_AREA, NESTED, SAME_BOX_IOU
 from edgecaps.runtime.mounting_reader import MOUNTING_FLAGS
-from edgecaps.runtime.recogniser import MAY_BE_MOUNTED, NESTED
+from edgecaps.runtime.recogniser import MAY_BE_MOUNTED
 from edgecaps.runtime.tiling import Layout, layout, level_step
 
 FRAME = "frame_bgr"
@@ -46,6 +46,9 @@ class _Writer(GraphWriter):
     def op(self, op: str, *inputs: Input | float, **attributes: Any) -> str:
         values = (np.float32(value) if isinstance(value, int | float) else value for value in inputs)
         return self.add(op, f"frame/{len(self.nodes)}_{op}", *values, **attributes)
+
+    def fold(self, op: str, tensors: Iterable[str]) -> str:
+        return functools.reduce(functools.partial(self.op, op), tensors)
 
     def reshape(self, tensor: str, *sizes: int) -> str:
         return self.op("Reshape", tensor, shape(*sizes))
@@ -76,6 +79,8 @@ def frame_graph(
     boxes, found, is_crowded = _best_cells(graph, cells, plan, detector)
     boxes, found, overflow = _merged(graph, graph.clip(boxes, 0, _row(*size, *size)), found, detector.threshold)
     overflow = graph.op("Max", overflow, is_crowded)
+    if detector.echo_lead is not None:
+        found = _without_echoes(graph, boxes, found, detector.echo_lead)
     sides = graph.op("Sub", graph.columns(boxes, 2, 4), graph.columns(boxes, 0, 2))
     both_sides = graph.op("Concat", sides, sides, axis=1)
 
@@ -121,7 +126,7 @@ def _tiles(graph: _Writer, frame: str, plan: Layout, tile_hw: tuple[int, int]) -
         pixels = graph.op("Slice", levels[piece.level + 1], shape(y, x), shape(y + height, x + width), shape(2, 3))
         margins = shape(0, 0, top, left, 0, 0, tile_hw[0] - top - height, tile_hw[1] - left - width)
         placed[piece.tile].append(graph.op("Pad", pixels, margins))
-    tiles = (functools.reduce(functools.partial(graph.op, "Add"), pieces) for pieces in placed)
+    tiles = (graph.fold("Add", pieces) for pieces in placed)
     return graph.op("Transpose", graph.op("Concat", *tiles, axis=0), perm=_CHANNELS_LAST)
 
 
@@ -190,6 +195,18 @@ def _merged(graph: _Writer, boxes: str, scores: str, threshold: float) -> tuple[
     return graph.op("Round", means), graph.op("Gather", found, best), overflow
 
 
+def _without_echoes(graph: _Writer, boxes: str, found: str, lead: float) -> str:
+    """Return the places' scores, with zero for each box that is only a loose echo of a surer one."""
+    shared, outer, inner = _overlaps(graph, boxes)
+    conditions = (
+        graph.at_least(shared, graph.op("Mul", inner, NESTED)),
+        graph.at_least(outer, graph.op("Add", inner, 1)),
+        graph.at_least(inner, graph.op("Mul", outer, ECHO_AREA)),
+        graph.at_least(graph.reshape(found, 1, -1), graph.op("Mul", found, lead)),
+    )
+    return graph.op("Mul", found, graph.op("Sub", 1, graph.op("ReduceMax", graph.fold("Mul", conditions), axes=[1])))
+
+
 def _crops(graph: _Writer, frame: str, boxes: str, size: FrameSize, side: int) -> str:
     """Return (place, side, side, 3), as `resize_crop` does: with one sample a pixel up to a halving, and else four."""
     starts, lengths = (
@@ -224,7 +241,7 @@ def _signs(
     has_rival = graph.at_least(graph.op("ReduceSum", graph.at_least(scores, card.rival_threshold), shape(1)), 2)
     is_doubtful = graph.op("Mul", has_rival, _of_best(graph, scores, [m.kmh is not None for m in card.meanings]))
     is_read = graph.op("Mul", graph.at_least(best, card.threshold), graph.op("Sub", 1, is_doubtful))
-    confidence = functools.reduce(functools.partial(graph.op, "Mul"), [found, is_read, *[best] * detector.class_power])
+    confidence = graph.fold("Mul", [found, is_read, *[best] * detector.class_power])
     # Class ids count from one here, so that an empty place, which is all zeros, ends up as -1.
     ids = _of_best(graph, scores, [class_id + 1 for class_id in card.class_ids])
     table = graph.op(

@@ -1,5 +1,6 @@
 """A frame in, the boxes of its signs out."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -20,6 +21,10 @@ MAX_DETECTIONS = 128
 _MAX_CELLS = 4096
 """It bounds the time that a picture full of clutter can take. A sign lights up about ten cells."""
 SAME_BOX_IOU = 0.45
+NESTED = 0.6
+"""Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
+ECHO_AREA = 0.18
+"""A sign fills at least this share of its echo's area. A digit fills less of its sign's."""
 _LOWEST_SCORE = 1e-3
 _SQUARE_ENOUGH = 1.1
 """The detector was trained on signs that are this much wider or taller than round."""
@@ -55,7 +60,8 @@ class Detector(Model[DetectorCard]):
         lowest = min(max(threshold, _LOWEST_SCORE), VOTING_SCORE)
         cells = self.backend.run_tops(tiles, layout.heights, filler=-math.inf)
         boxes, scores = _decode(cells, self.card.head, layout, lowest)
-        return _merge((boxes / (stretch * 2)).clip(0, [width, height, width, height]), scores, threshold)
+        boxes = (boxes / (stretch * 2)).clip(0, [width, height, width, height])
+        return _without_echoes(_merge(boxes, scores, threshold), self.card.echo_lead)
 
 
 def has_square_pixels(pixel_aspect: float) -> bool:
@@ -88,3 +94,16 @@ def _merge(boxes: Floats, scores: Floats, threshold: float) -> list[Detection]:
             detections.append(Detection((x1, y1, x2, y2), float(scores[0])))
         boxes, scores = boxes[~same], scores[~same]
     return detections
+
+
+def _without_echoes(detections: list[Detection], lead: float | None) -> list[Detection]:
+    """Drop the loose box with which the next smaller level answers to a sign that is too small for it.
+
+    The classifier may be surer of that blurred view than of the sharp one, and read a weight in it as a limit.
+    """
+    if lead is None or len(detections) < 2:
+        return detections
+    boxes, scores = (np.array(column, float) for column in zip(*detections, strict=True))
+    inner, outer = areas(boxes), areas(boxes)[:, None]
+    holds = (intersections(boxes, boxes) >= NESTED * inner) & (outer > inner) & (inner >= ECHO_AREA * outer)
+    return list(itertools.compress(detections, ~(holds & (scores >= lead * scores[:, None])).any(1)))

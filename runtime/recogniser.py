@@ -17,7 +17,7 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.mountings import PLAIN, Mounting
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import Detector
+from edgecaps.runtime.detector import NESTED, Detector
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.model import as_bgr
 from edgecaps.runtime.mounting_reader import MountingReader
@@ -26,8 +26,6 @@ from edgecaps.runtime.tiling import Focus
 from edgecaps.runtime.timing import StageTimes
 
 MAY_BE_MOUNTED = ("limit", "end")
-NESTED = 0.6
-"""Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
 
 
 class Recogniser(Closing):

@@ -96,6 +96,8 @@ class DetectorCard(_Card):
     role: Literal["detector"] = "detector"
     class_power: int = Field(default=2, ge=1, le=8)
     """How much more the classifier's opinion of a box counts than the detector's."""
+    echo_lead: float | None = Field(default=None, ge=1)
+    """A loose box is dropped if one within it has so many times its score. None keeps all."""
 
     @model_validator(mode="after")
     def _gives_boxes(self) -> "DetectorCard":

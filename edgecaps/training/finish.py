@@ -34,6 +34,8 @@ _SMALLEST_SIGN_PX = 16
 """Training shows no smaller sign. The detector finds one only now and then, and its digits are a guess."""
 _CLASS_POWER = 4
 """The classifier is the better judge. On validation scenes this power gave more signs, and fewer false ones, than 2."""
+_ECHO_LEAD = 1.2
+"""Nested boxes whose scores are nearer than this are left for the classifier to choose between."""
 _PROOF_CROPS = 1024
 
 
@@ -97,14 +99,19 @@ def finish_detector(
     console: Console,
 ) -> ModelFolder[DetectorCard]:
     training, validation = ([scene.path for scene in part] for part in scenes)
-    card = DetectorCard(architecture=network.architecture, threshold=0.5, class_power=_CLASS_POWER, training=record)
+    card = DetectorCard(
+        architecture=network.architecture,
+        threshold=0.5,
+        class_power=_CLASS_POWER,
+        echo_lead=_ECHO_LEAD,
+        training=record,
+    )
     export = _first_export(network, card, TileSamples(card).of_scenes(validation, "held-out"))
     detector = Detector(ModelFolder(job.output, card), export.backend(export.files[graph_name("fp32")]))
     with Classifier.load(job.partner, backend="onnxruntime") as classifier:
         if job.data is None and job.start_from is not None:  # a few scenes cannot choose a better threshold
-            assert isinstance(job.start_from.card, DetectorCard)
             threshold = job.start_from.card.threshold
-            card = card.model_copy(update={"class_power": job.start_from.card.class_power})
+            card = card.model_copy(update=job.start_from.card.model_dump(include={"class_power", "echo_lead"}))
             detector.card = card.model_copy(update={"threshold": threshold})
             with Detector.load(job.start_from.path, backend="onnxruntime", precision="fp32") as original:
                 rows = compare_detectors(Recogniser(classifier, original), Recogniser(classifier, detector), scenes[1])

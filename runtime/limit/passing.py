@@ -42,11 +42,7 @@ class Passings:
             approach = by_track.get(sign.track_id)
             if approach is None or approach in seen:
                 approach = self._continued_by(sign, frame.time_s, seen)
-            elif (
-                sign.prediction.class_id is None
-                and approach.is_confirmed
-                and not _continues(approach, sign, frame.time_s)
-            ):
+            elif sign.prediction.class_id is None and _is_led_astray(approach, sign, frame.time_s):
                 continue  # clutter near a sign that is hidden or gone
             if approach is None and _is_worth_following(sign) and len(self._approaches) < _MOST_APPROACHES:
                 self._approaches.append(approach := Approach())
@@ -120,6 +116,15 @@ def _continues(approach: Approach, sign: Sign, time_s: float) -> bool:
     is_near = math.dist(approach.expected(time_s), ((x1 + x2) / 2, (y1 + y2) / 2)) < _SAME_PLACE_WIDTHS * size
     is_soon = time_s - approach.last.time_s <= _JOIN_WITHIN_S
     return is_soon and is_near and 1 / _SAME_SIZE < size / approach.last.size < _SAME_SIZE
+
+
+def _is_led_astray(approach: Approach, sign: Sign, time_s: float) -> bool:
+    """Whether the tracker gave this box to a sign that matters, though it lies off that sign's course."""
+    if not approach.is_confirmed:  # its course is less sure, so it is guarded only once it is lost
+        is_lost = time_s - approach.last.time_s >= _SHORTEST_WAIT_S
+        if not (is_lost and any(sighting.may_be_limit for sighting in approach.sightings)):
+            return False
+    return not _continues(approach, sign, time_s)
 
 
 def _contact_s(approach: Approach) -> float:

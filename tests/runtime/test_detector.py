@@ -60,6 +60,19 @@ def test_a_sign_of_any_size_is_found_once_in_a_frame_of_any_shape(signs_in, size
     assert iou(np.array([found.box_xyxy], float), np.array([[x, y, x + side, y + side]], float)) > 0.6
 
 
+def test_a_small_sign_gets_no_second_loose_box_from_the_next_level(recogniser, monkeypatch):
+    signs, card = [(LIMIT_50, 37 + 70 * at, 100 + 7 * at, 22 + at) for at in range(4)], recogniser.detector.card
+
+    def boxes_around_signs():
+        boxes = np.array([found.box_xyxy for found in recogniser.detector.detect(scene(signs))], float)
+        truths = np.array([(x, y, x + side, y + side) for _, x, y, side in signs], float)
+        return (iou(boxes, truths).max(1) > 0.2).sum()
+
+    assert boxes_around_signs() == 4
+    monkeypatch.setattr(recogniser.detector, "card", card.model_copy(update={"echo_lead": None}))
+    assert boxes_around_signs() > 4
+
+
 def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_in):
     found = {
         (0, 0, 90, 90): (0.9, 0.2),
