@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from edgecaps.paper.report import markdown
 from edgecaps.paper.rows import ROWS
 from tests.support import class_folders, edgecaps
@@ -41,5 +43,6 @@ def test_the_table_is_made_in_slices(tmp_path):
     assert "other settings" in edgecaps(*command, "--epochs", 3, status=1).stderr
 
 
-def test_the_docs_show_the_stored_results():
-    assert markdown(json.loads((DOCS / "results/paper-reduced.json").read_text())) in (DOCS / "paper.md").read_text()
+@pytest.mark.parametrize("name", ["paper.json", "paper-ours.json"])
+def test_the_docs_show_the_stored_results(name):
+    assert markdown(json.loads((DOCS / "results" / name).read_text())) in (DOCS / "paper.md").read_text()
