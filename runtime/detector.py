@@ -61,11 +61,16 @@ class Detector(Model[DetectorCard]):
         cells = self.backend.run_tops(tiles, layout.heights, filler=-math.inf)
         boxes, scores = _decode(cells, self.card.head, layout, lowest)
         boxes = (boxes / (stretch * 2)).clip(0, [width, height, width, height])
-        return _without_echoes(_merge(boxes, scores, threshold), self.card.echo_lead)
+        return _without_echoes(_merge(boxes, scores, threshold, _guess_places(focus)), self.card.echo_lead)
 
 
 def has_square_pixels(pixel_aspect: float) -> bool:
     return 1 / _SQUARE_ENOUGH < pixel_aspect < _SQUARE_ENOUGH
+
+
+def _guess_places(focus: Focus | None) -> int:
+    """A stream gives a sign many chances, so it reads one guess a frame besides the boxes that it follows."""
+    return PLACES if focus is None else len(focus.boxes_xyxy) + 1
 
 
 def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tuple[Floats, Floats]:
@@ -80,11 +85,11 @@ def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tup
     return boxes, 1 / (1 + np.exp(-cells[found[kept], LOGIT]))
 
 
-def _merge(boxes: Floats, scores: Floats, threshold: float) -> list[Detection]:
+def _merge(boxes: Floats, scores: Floats, threshold: float, guess_places: int) -> list[Detection]:
     """Return one box for each sign: the mean of those that agree with the best one. Scores come in falling order."""
     detections: list[Detection] = []
     while len(scores) and scores[0] >= threshold:
-        if len(detections) >= (PLACES if scores[0] < GUESS_SCORE else MAX_DETECTIONS):
+        if len(detections) >= (guess_places if scores[0] < GUESS_SCORE else MAX_DETECTIONS):
             break
         shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes)
         same = shared >= SAME_BOX_IOU * (sizes[0] + sizes - shared)

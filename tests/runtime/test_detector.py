@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from edgecaps.core.boxes import iou
 from edgecaps.core.cells import cell_centres, decode_boxes, encode_box
 from edgecaps.core.folder import open_detector
+from edgecaps.core.frame_format import GUESS_SCORE, PLACES
 from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.recogniser import settle
-from edgecaps.runtime.tiling import cut_tiles, layout
+from edgecaps.runtime.tiling import Focus, cut_tiles, layout
 from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, scene
 
 
@@ -71,6 +72,15 @@ def test_a_small_sign_gets_no_second_loose_box_from_the_next_level(recogniser, m
     assert boxes_around_signs() == 4
     monkeypatch.setattr(recogniser.detector, "card", card.model_copy(update={"echo_lead": None}))
     assert boxes_around_signs() > 4
+
+
+def test_guesses_take_only_a_few_places_and_sure_boxes_take_more(recogniser):
+    noise = np.random.default_rng(0).integers(0, 256, (60, 100, 3), np.uint8).repeat(10, 0).repeat(10, 1)
+    for focus, places in ((None, PLACES), (Focus((0, 0.5), []), 1)):
+        found = recogniser.detector.detect(noise, threshold=0.001, focus=focus)
+        assert found and all(detection.score >= GUESS_SCORE for detection in found[places:])
+    crowd = scene([(STOP, 30 + 100 * (at % 9), 30 + 100 * (at // 9), 50) for at in range(40)], (960, 540))
+    assert len(recogniser.recognise(crowd)) == 40
 
 
 def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_in):
