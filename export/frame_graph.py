@@ -138,17 +138,17 @@ def _best_cells(graph: _Writer, cells: str, plan: Layout, card: DetectorCard) ->
     cells = graph.op("Gather", cells, best)
     tile, row, column, sub_row, sub_column = np.indices((len(plan.heights), rows, columns, split, split)).reshape(5, -1)
     centres = cell_centres(np.stack([column * split + sub_column, row * split + sub_row], 1), cell_px)
-    places = graph.op("Gather", np.column_stack([centres, tile]).astype(np.float32), best)
-    middles = graph.op("Add", graph.columns(places, 0, 2), graph.op("Mul", graph.columns(cells, 1, 3), cell_px))
+    origins = graph.op("Gather", np.column_stack([centres, tile]).astype(np.float32), best)
+    middles = graph.op("Add", graph.columns(origins, 0, 2), graph.op("Mul", graph.columns(cells, 1, 3), cell_px))
     log_sizes = graph.clip(graph.columns(cells, 3, 5), -LARGEST_LOG_SIZE, LARGEST_LOG_SIZE)
     halves = graph.op("Mul", graph.op("Exp", log_sizes), SIZE_UNIT_CELLS * cell_px / 2)
     boxes = graph.op("Concat", graph.op("Sub", middles, halves), graph.op("Add", middles, halves), axis=1)
 
     # A piece owns a box if its x, y and tile all lie in the piece's ranges.
     tiles, owned, shifts, steps = (table.astype(np.float32) for table in plan.tables)
-    places = graph.reshape(graph.op("Concat", middles, graph.columns(places, 2, 3), axis=1), _CELLS, 1, 3)
-    after_start = graph.at_least(places, np.column_stack([owned[:, :2], tiles])[None])
-    after_end = graph.at_least(places, np.column_stack([owned[:, 2:], tiles + 1])[None])
+    points = graph.reshape(graph.op("Concat", middles, graph.columns(origins, 2, 3), axis=1), _CELLS, 1, 3)
+    after_start = graph.at_least(points, np.column_stack([owned[:, :2], tiles])[None])
+    after_end = graph.at_least(points, np.column_stack([owned[:, 2:], tiles + 1])[None])
     within = graph.op("ReduceSum", graph.op("Sub", after_start, after_end), shape(2))
     owns = graph.at_least(graph.reshape(within, _CELLS, -1), 3)
     owner = graph.op("Gather", np.hstack([shifts, steps]), graph.op("ArgMax", owns, axis=1, keepdims=0))
@@ -181,7 +181,7 @@ def _survivors(graph: _Writer, clashes: str, eligible: str, count: int) -> str:
 
 
 def _merged(graph: _Writer, boxes: str, scores: str, threshold: float) -> tuple[str, str, str]:
-    """Return one box for each place, its score, and whether more than guesses found no place."""
+    """Return one box for each place, its score, and whether a box that is no mere guess was left without one."""
     shared, areas, other_areas = _overlaps(graph, boxes)
     unions = graph.op("Sub", graph.op("Add", areas, other_areas), shared)
     same, is_strong = graph.at_least(shared, graph.op("Mul", unions, SAME_BOX_IOU)), graph.at_least(scores, threshold)

@@ -21,9 +21,9 @@ _LAST_LEVEL_PX = 26
 """On a level this small, a sign that fills the frame is within the detector's range."""
 _OVERLAP_PX = 32
 """This is the largest sign of a level, so that each lies whole in some piece."""
-GAP_PX = 16
+_GAP_PX = 16
 """Pieces that share a tile are this far apart, so that the network does not see one from the other."""
-_WINDOW_PX, _WINDOW_RIM_PX, GRID_PX = 64, 12, 8
+_WINDOW_PX, _WINDOW_RIM_PX, _GRID_PX = 64, 12, 8
 """A window holds all that the network sees around a sign's centre. It starts on the grid of the network's stride."""
 _SLACK_PX = 12
 """A sign may be this far from where it is expected."""
@@ -124,7 +124,7 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
                     room, tiles = _Room(tiles, 0, 0, tile_hw[1], tile_hw[0]), tiles + 1
                 else:
                     free.remove(room)
-                dx, dy = width + GAP_PX, height + GAP_PX
+                dx, dy = width + _GAP_PX, height + _GAP_PX
                 beside = room._replace(x=room.x + dx, width=room.width - dx, height=height)
                 below = room._replace(y=room.y + dy, height=room.height - dy)
                 free += [rest for rest in (beside, below) if min(rest.width, rest.height) > 0]
@@ -132,7 +132,7 @@ def layout(frame_hw: tuple[int, int], tile_hw: tuple[int, int]) -> Layout:
                 pieces.append(Piece(level, (x, y, width, height), room.tile, (room.x, room.y), owns))
     # The gap stays below the last piece too, so that it sees the same black there as in a whole tile.
     bottoms = (max(p.tile_xy[1] + p.source_xywh[3] for p in pieces if p.tile == tile) for tile in range(tiles))
-    heights = (min(math.ceil((bottom + GAP_PX) / GRID_PX) * GRID_PX, tile_hw[0]) for bottom in bottoms)
+    heights = (min(math.ceil((bottom + _GAP_PX) / _GRID_PX) * _GRID_PX, tile_hw[0]) for bottom in bottoms)
     return Layout(tuple(sizes), tuple(pieces), tuple(heights))
 
 
@@ -183,7 +183,7 @@ def _windows(box: Box, whole: Layout, searched_tiles: Container[int]) -> Iterato
 
 
 def _on_grid(place: float, shift: int) -> int:
-    return max(round((place - shift) / GRID_PX) * GRID_PX + shift, shift % GRID_PX)
+    return max(round((place - shift) / _GRID_PX) * _GRID_PX + shift, shift % _GRID_PX)
 
 
 class _Pyramid:

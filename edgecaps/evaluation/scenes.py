@@ -116,6 +116,7 @@ def _found(reported: Sequence[tuple[Box, int]], scene: Scene) -> list[bool]:
 def evaluate_scenes(recogniser: Recogniser, scenes: Iterable[Scene]) -> SceneResult:
     """A report is right if its class is. Precision and recall are at the models' thresholds; AP looks below them."""
     card, detector = recogniser.classifier.card, _detector_card(recogniser)
+    accepting_all = _detector_card(recogniser, threshold=0)
     cards = {t: card.model_copy(update={"threshold": t}) for t in sorted({*CLASSIFIER_THRESHOLDS, card.threshold})}
     reported_hits: dict[float, list[bool]] = {t: [] for t in cards}
     scores: list[float] = []
@@ -132,7 +133,7 @@ def evaluate_scenes(recogniser: Recogniser, scenes: Iterable[Scene]) -> SceneRes
             false_alarms += [] if is_right else [Mistake(confidences[box], scene.path, box, class_id)]
         for (box, class_id), is_found in zip(scene.signs.items(), _found(reported, scene), strict=True):
             misses += [] if is_found else [Mistake(box[2] - box[0], scene.path, box, class_id)]
-        ranked = settle(candidates, _detector_card(recogniser, threshold=0))
+        ranked = settle(candidates, accepting_all)
         ranked_hits += hits([(sign.box_xyxy, sign.prediction.top[0].class_id) for sign in ranked], scene)
         scores += [confidences[sign.box_xyxy] for sign in ranked]
         count, signs, ignored = count + 1, signs + len(scene.signs), ignored + len(scene.ignored)

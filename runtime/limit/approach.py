@@ -109,9 +109,10 @@ class Approach:
             self._stands_until_s = time_s + _STANDING_HOLDS_S
         elif pace not in (None, "standing"):
             self._has_rolled, self._stands_until_s = True, -math.inf
-        self.stood_s += frame_s if self.is_stood_at(time_s) else 0
+        self.stood_s += frame_s if self.is_paused_at(time_s) else 0
 
-    def is_stood_at(self, time_s: float) -> bool:
+    def is_paused_at(self, time_s: float) -> bool:
+        """Whether the vehicle then stands, short of this sign."""
         return time_s < self._stands_until_s
 
     def expected(self, time_s: float) -> tuple[float, float]:

@@ -56,7 +56,7 @@ class Passings:
     def finish(self, header: Header) -> list[PassedEvent]:
         """At the end of a recording, return the signs that were gone by then and only waited for their moment."""
         gone = [a for a in self._approaches if header.time_s - a.last.time_s >= _SHORTEST_WAIT_S]
-        self._approaches = [approach for approach in gone if not approach.is_stood_at(header.time_s)]
+        self._approaches = [approach for approach in gone if not approach.is_paused_at(header.time_s)]
         return self._due(header, math.inf, set())
 
     def _continued_by(self, sign: Sign, time_s: float, seen: Sequence[Approach]) -> Approach | None:
@@ -91,7 +91,7 @@ class Passings:
                 continue
             together = [a for a in self._approaches if a is first or (_is_passable(a) and _are_together(first, a))]
             # Wait for the other side of the road, or one of two different limits would hold for a moment.
-            if any(approach not in gone or approach.is_stood_at(now_s) for approach in together):
+            if any(approach not in gone or approach.is_paused_at(now_s) for approach in together):
                 continue
             self._places += 1
             for approach in together:
