@@ -22,10 +22,10 @@ _FEWEST_IMAGES, _FEWEST_CHANNELS = 32, 96
 
 
 def is_faster(conv: nn.Conv2d, maps: Tensor) -> bool:
-    """GPUs and bfloat16 have fast convolutions of their own."""
-    is_plain_cpu = maps.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
+    """A GPU has fast convolutions of its own."""
+    is_cpu = maps.device.type == "cpu"
     is_large = len(maps) >= _FEWEST_IMAGES and min(conv.in_channels, conv.out_channels) >= _FEWEST_CHANNELS
-    return is_plain_cpu and is_large and conv.padding == (0, 0) and conv.kernel_size[0] >= 3 * conv.stride[0]
+    return is_cpu and is_large and conv.padding == (0, 0) and conv.kernel_size[0] >= 3 * conv.stride[0]
 
 
 def convolve(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:

@@ -11,6 +11,7 @@ from edgecaps.core.architecture import (
     Conv,
     LinearHead,
 )
+from edgecaps.core.errors import ModelError
 from edgecaps.models import fourier
 from edgecaps.models.capsules import ClassCapsules
 
@@ -41,6 +42,11 @@ class Network(nn.Module):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        if architecture.is_imported:
+            raise ModelError(
+                "An imported network is a graph, which PyTorch cannot run or train. Use --backend onnxruntime or "
+                "tensorrt, or train it in your own code and import it again."
+            )
         self.architecture = architecture
         shapes, head = architecture.shapes(), architecture.head
         self.layers = nn.ModuleDict(

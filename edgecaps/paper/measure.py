@@ -16,9 +16,9 @@ from edgecaps.core.images import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import hold_out
 from edgecaps.evaluation.crops import evaluate_crops
-from edgecaps.export.planning import export_model
+from edgecaps.export.planning import export_folder
 from edgecaps.models.variants import PAPER
-from edgecaps.paper.rows import Row, Study
+from edgecaps.paper.rows import Run, Study
 from edgecaps.paper.stress import stress
 from edgecaps.runtime import Classifier
 
@@ -28,15 +28,16 @@ INT8_ROW = "multiscale-r3"
 _STRESS_CROPS = 3200
 
 
-def measure_row(study: Study, row: Row, folder: ModelFolder[ClassifierCard], test_set: CropSet) -> dict[str, Any]:
-    """Return the row's figures. They are kept beside the model, so that a resumed study does not measure it again."""
+def measure_run(study: Study, run: Run, folder: ModelFolder[ClassifierCard], test_set: CropSet) -> dict[str, Any]:
+    """Return the run's figures. They are kept beside the model, so that a resumed study does not measure it again."""
     stored, weights = folder.path / "measured.json", folder.card.files[WEIGHTS]
     if stored.exists() and (earlier := json.loads(stored.read_bytes()))["weights_sha256"] == weights:
         return dict(earlier)
+    row = run.row
     record = folder.card.training
     with Classifier.load(folder.path, backend="torch", precision="fp32") as classifier:
         results = evaluate_crops(classifier, test_set)
-        summary = results.summary()
+        summary = results.as_json()
         result = {
             "key": row.key,
             "title": row.title,
@@ -58,7 +59,7 @@ def measure_row(study: Study, row: Row, folder: ModelFolder[ClassifierCard], tes
                 results.truths[::step],
                 hold_out(list(study.scenes))[1] if study.scenes else (),
             )
-    if row.key == INT8_ROW:
+    if run.folder_name == INT8_ROW:
         result["int8"] = _in_int8(folder, test_set)
     write_whole(stored, json.dumps(result).encode())
     return result
@@ -67,11 +68,11 @@ def measure_row(study: Study, row: Row, folder: ModelFolder[ClassifierCard], tes
 def _in_int8(folder: ModelFolder[ClassifierCard], test_set: CropSet) -> dict[str, Any]:
     """Export it as a user would. A failed gate is a result too, and must not cost the study its other rows."""
     try:
-        export_model(folder.path, folder.path, ["int8"])
+        export_folder(folder.path, folder.path, ["int8"])
     except GateError as error:
         return {"failure": str(error)}
     with Classifier.load(folder.path, backend="onnxruntime", precision="int8") as classifier:
-        return {"top1": evaluate_crops(classifier, test_set).summary()["top1"]}
+        return {"top1": evaluate_crops(classifier, test_set).top1}
 
 
 def latencies_ms(folders: dict[str, ModelFolder[ClassifierCard]]) -> dict[str, float]:

@@ -50,10 +50,13 @@ def augment(crops: Tensor, size: int, generator: torch.Generator, needs_colour: 
     return (images * 255).round().permute(0, 2, 3, 1).contiguous()
 
 
-def jiggle(crops: Tensor, size: int, generator: torch.Generator) -> Tensor:
-    """Like `augment`, with only the small movements of the box."""
-    images = _reframe(crops.permute(0, 3, 1, 2).float() / 255, size, Dice(len(crops), generator), gently=True)
-    return (images * 255).permute(0, 2, 3, 1).contiguous()
+def augment_gently(crops: Tensor, size: int, generator: torch.Generator) -> Tensor:
+    """Like `augment`, for networks that only meet GTSRB's own boxes: the box moves little, and no crop turns grey."""
+    dice = Dice(len(crops), generator)
+    images = _reframe(crops.permute(0, 3, 1, 2).float() / 255, size, dice, gently=True)
+    images = _blur(_shade(images, dice), dice)
+    images = _expose(images, dice, may_lose_colour=dice.chance(1))
+    return (images * 255).round().permute(0, 2, 3, 1).contiguous()
 
 
 def _reframe(images: Tensor, size: int, dice: Dice, gently: bool = False) -> Tensor:

@@ -31,7 +31,7 @@ def test_the_table_is_made_in_slices(tmp_path):
     assert "0 of 8 rows" in edgecaps(*command, "--minutes", 0, status=75).stderr
     result = edgecaps(*command)
     assert "Resuming" in result.stderr and "99.40%" in result.stdout
-    assert result.stdout.startswith("**The paper's networks at width 0.03, 2 epochs")
+    assert result.stdout.startswith("**The paper's networks at width 0.03, one seed")
     rows = json.loads((tmp_path / "out/results.json").read_text())["rows"]
     assert [(row["key"], row["images"]) for row in rows] == [(row.key, 18) for row in ROWS]
     [row] = (row for row in rows if "int8" in row)
@@ -40,6 +40,12 @@ def test_the_table_is_made_in_slices(tmp_path):
     assert (tmp_path / "out/curves.png").read_bytes().startswith(b"\x89PNG")
     only_theirs = edgecaps(*command, "--networks", "paper").stdout
     assert "MS-CNN" in only_theirs and "edge," not in only_theirs and "Rotated" not in only_theirs
+    twice = edgecaps(*command, "--row", "MSCNN", "--row", "baseline-r1=2", "--seeds", 2).stdout
+    assert "2 seeds" in twice and "By seed" in twice and "Multi-Scale" not in twice
+    rows = json.loads((tmp_path / "out/results.json").read_text())["rows"]
+    assert len({row["weights_sha256"] for row in rows}) == 4
+    assert "multiscale-r3" in edgecaps(*command, "--row", "capsnet", status=1).stderr
+    assert "other settings" in edgecaps(*command, "--row", "mscnn=3", status=1).stderr
     assert "other settings" in edgecaps(*command, "--epochs", 3, status=1).stderr
 
 
