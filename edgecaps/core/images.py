@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -85,6 +85,17 @@ def read_image(path: Path) -> Pixels:
     else:
         image = _decode_with_pillow(data, path)
     return _to_bgr(image)
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Return the upright width and height, from the header alone where that can be read. Raises InputError."""
+    with suppress(OSError, ValueError), _opened(path) as image:
+        if image.format != "PNG" or "exif" in image.info:  # Pillow would decode all of a PNG to look for more
+            is_on_its_side = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+            return image.size[::-1] if is_on_its_side and image.format != "TIFF" else image.size
+        return image.size
+    height, width = read_image(path).shape[:2]
+    return width, height
 
 
 def _read_bytes(path: Path) -> bytes:

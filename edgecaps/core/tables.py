@@ -20,6 +20,7 @@ BOX_COLUMNS = {
 }
 _DELIMITERS = ";\t,| "
 _TITLE_LINES = 20
+_LONGEST_QUOTED_ROW = 4096
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|##+[,;\t])")
 _GROUPED = re.compile(r"-?[1-9][.,]\d{3}")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
@@ -50,6 +51,19 @@ class Row:
             raise InputError(f"{self.place}: {column} is {text!r}, where a number belongs. Correct that line.")
         return value
 
+    def fraction(self, column: str) -> float:
+        """Return a number that is never in the thousands, so that 1.250 can only be a fraction."""
+        if (value := _number(self.text(column))) is None:
+            raise InputError(f"{self.place}: {column} is {self.text(column)!r}, where a number belongs. Correct it.")
+        return value
+
+    def seconds(self, column: str) -> float:
+        """A time is seconds, or is written as a player shows it, such as 1:02.5."""
+        parts = [_number(part) for part in self.text(column).split(":")]
+        if len(parts) > 3 or None in parts:
+            raise InputError(f"{self.place}: {column} is {self.text(column)!r}. Give seconds, or minutes:seconds.")
+        return sum((part or 0) * 60.0**place for place, part in enumerate(reversed(parts)))
+
     def whole_number(self, column: str) -> int:
         value = self.number(column)
         if value < 0 or not value.is_integer():
@@ -61,7 +75,7 @@ def read_lines(path: Path) -> list[str]:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES // 2**20} MB a table. Split it.")
-        return path.read_text(encoding="utf-8-sig").splitlines()
+        return path.read_text(encoding="utf-8-sig").split("\n")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
     except OSError as error:
@@ -77,18 +91,30 @@ class _Layout(NamedTuple):
 
 
 def parse_rows(
-    lines: Iterable[str], name: str, columns: Mapping[str, Sequence[str]], headerless: bool = False
+    lines: Iterable[str],
+    name: str,
+    columns: Mapping[str, Sequence[str]],
+    headerless: bool = False,
+    optional: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Row]:
     """Yield the rows under the first line that names all of `columns`, each by any of its spellings.
 
     With `headerless`, a table may instead start straight with the columns in order, all numbers but the first.
-    Raises InputError if there is text but no such line.
+    `optional` columns are read if the header names them. Raises InputError if there is text but no such line.
     """
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(_DELIMITERS + '"\r\n\xa0'))
     if (start := _skip_titles(filled, name, columns, headerless)) is None:
         return
     layout, first = start
+    if optional and layout.header:
+        layout.positions.update(_positions(layout.header, optional))
     for number, line in itertools.chain([first], filled):
+        while _ends_within_quotes(line, layout.delimiter) and (following := next(filled, None)):
+            line += f" {following[1]}"
+            if len(line) > _LONGEST_QUOTED_ROW:
+                break
+        if _ends_within_quotes(line, layout.delimiter):
+            raise InputError(f"{name}, line {number}, opens a quotation that never ends. Add or remove a quote.")
         cells = _split(line, layout.delimiter)
         is_comment = line.startswith("#") and not _SPREADSHEET_ERROR.match(line)
         if cells != layout.header and not is_comment:  # files that were joined repeat their header
@@ -141,17 +167,31 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def _positions(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    names = [_plain(cell) for cell in header]
+    return {
+        key: names.index(_plain(spelling))
+        for key, spellings in columns.items()
+        for spelling in reversed(spellings)
+        if _plain(spelling) in names
+    }
+
+
+def _ends_within_quotes(line: str, delimiter: str) -> bool:
+    """Whether a quoted cell goes on in the next line, as a spreadsheet writes one with a line break."""
+    if '"' not in line or line.startswith("#"):
+        return False
+    try:
+        return len(list(csv.reader([line.strip("\r\n"), "next"], delimiter=delimiter, skipinitialspace=True))) == 1
+    except csv.Error:
+        return False
+
+
 def _find_layout(line: str, columns: Mapping[str, Sequence[str]], headerless: bool) -> _Layout | None:
     """Return the layout if this line is a header or a first row."""
     for delimiter in _DELIMITERS:
         cells = _split(line, delimiter)
-        names = [_plain(cell) for cell in cells]
-        positions = {
-            key: names.index(_plain(spelling))
-            for key, spellings in columns.items()
-            for spelling in reversed(spellings)
-            if _plain(spelling) in names
-        }
+        positions = _positions(cells, columns)
         if len(positions) == len(columns):
             return _Layout(delimiter, positions, cells)
         numbers = sum(_number(cell) is not None for cell in cells[1 : len(columns)])

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.catalogue import CATALOGUE
+from edgecaps.core.catalogue import CATALOGUE, sign_named
 from edgecaps.core.errors import InputError
 from edgecaps.core.tables import parse_rows, read_lines
 
@@ -40,12 +40,14 @@ class ClassNames:
         """Match a label or an official sign number. A number is an id only with `may_be_id`, or in --names."""
         if plain(name) in self.renamed:
             name, may_be_id = self.renamed[plain(name)], True
+        named = sign_named(name)
         exact = (class_id for class_id, label in self.labels.items() if label == name)
         alike = (class_id for class_id, label in self.labels.items() if plain(label) == plain(name))
         signs = (sign for sign in CATALOGUE if sign.number and plain(sign.number) == plain(name))
         official = (class_id for sign in signs for class_id, label in self.labels.items() if label == sign.label)
+        spelt = (class_id for class_id, label in self.labels.items() if named and sign_named(label) == named)
         numbered = [int(name)] if may_be_id and name.isdecimal() and int(name) in self.labels else []
-        return next(iter((*exact, *alike, *numbered, *official)), None)
+        return next(iter((*exact, *alike, *numbered, *official, *spelt)), None)
 
 
 def _read_names(path: Path) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """Labelled crops in the layouts that users have: GTSRB's zips, Kaggle's, torchvision's and plain class folders."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edgecaps.core.catalogue import CATALOGUE, GTSRB_CLASSES
@@ -10,7 +10,7 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.images import is_hidden, list_images, natural_order
 from edgecaps.core.tables import parse_rows, read_lines
 from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames
-from edgecaps.data.labels.base import Split
+from edgecaps.data.labels.splits import Split
 
 MAX_CLASSES = 1000
 MAX_IMAGES = 2_000_000
@@ -52,6 +52,8 @@ class CropSet:
     """The file that the labels came from, if they did not come from folder names."""
     scratch: object = None
     """What keeps the images in being, if they were cut out of scenes."""
+    origins: Mapping[Path, str] = field(default_factory=dict)
+    """For such an image, its scene and its place there."""
 
     @property
     def description(self) -> str:

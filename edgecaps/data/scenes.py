@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,14 +10,17 @@ from pathlib import Path
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images
+from edgecaps.core.images import image_size, list_images
 from edgecaps.core.tables import BOX_COLUMNS, parse_rows, read_lines
 from edgecaps.data.class_names import ClassNames, plain
-from edgecaps.data.labels.base import Annotated, Split
+from edgecaps.data.labels.base import Annotated, checked_box
 from edgecaps.data.labels.formats import reader_for
+from edgecaps.data.labels.splits import Split
 
 _COLUMNS = {"file": ("file", "filename", "image", "path"), **BOX_COLUMNS, "class": ("class", "ClassId", "label")}
 _NAMED_IN_A_NOTE = 6
+_SAME_SHAPE = 0.02
+"""Resizing rounds each side, which changes a picture's shape by up to this much."""
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,9 @@ class Scene:
     """The class id of each labelled box."""
     ignored: list[Box] = field(default_factory=list)
     """Boxes of classes that the model lacks, or that are marked as doubtful. They count neither way."""
+    faults: list[str] = field(default_factory=list)
+    ignored_names: list[str] = field(default_factory=list)
+    """The class of each ignored box that the model lacks."""
 
 
 def _ground_truth_file(folder: Path) -> Path | None:
@@ -46,10 +53,12 @@ def find_scenes(
     more_labels: Path | None = None,
     split: Split = "test",
     names: ClassNames | None = None,
+    faults: list[str] | None = None,
 ) -> list[Scene]:
     """Return the scenes of that part, or those whose names are numbers within a `span` such as "500-599".
 
     `more_labels` is a table like `gt.txt`, for signs that the set leaves out. Classes are the catalogue's by default.
+    A scene with a bad image or box is an InputError or, given a list of `faults`, is named there and left out.
     """
     names, table = names or ClassNames(), _ground_truth_file(folder)
     if table is not None:
@@ -68,7 +77,53 @@ def find_scenes(
         scenes = [s for s in scenes if s.path.stem.isdecimal() and int(bounds[1]) <= int(s.path.stem) <= int(bounds[2])]
     if not scenes:
         raise InputError(f"{folder} has no scene images{f' numbered {span}' if span else ''}. Check the folder.")
-    return scenes
+    for scene in scenes:
+        _check_boxes(scene)
+    found = [scene.faults[0] for scene in scenes if scene.faults]
+    if found and (faults is None or len(found) == len(scenes)):
+        raise InputError(found[0])
+    if faults is not None:
+        faults += found
+    return [scene for scene in scenes if not scene.faults]
+
+
+def _check_boxes(scene: Scene) -> None:
+    if scene.faults or not scene.signs:
+        return
+    try:
+        width, height = image_size(scene.path)
+    except InputError as error:
+        scene.faults.append(str(error))
+        return
+    for x1, y1, x2, y2 in scene.signs:
+        if x1 >= width or y1 >= height or x2 <= 0 or y2 <= 0:
+            scene.faults.append(
+                f"{scene.path} is {width}x{height}, and its box {x1},{y1},{x2},{y2} lies outside it. Correct it."
+            )
+
+
+def _fitted(one: Annotated) -> Annotated:
+    """Scale the boxes of a picture that was resized after it was labelled. One of another shape is a fault."""
+    if one.fault or one.stated_size is None or not one.objects:
+        return one
+    try:
+        width, height = image_size(one.image)
+    except InputError as error:
+        return one._replace(fault=str(error))
+    stated_width, stated_height = one.stated_size
+    if (width, height) == one.stated_size:
+        return one
+    across, down = width / stated_width, height / stated_height
+    if not math.isclose(across, down, rel_tol=_SAME_SHAPE):
+        return one._replace(
+            fault=f"{one.image} has the size {width}x{height}, and its labels are for {stated_width}x{stated_height}. "
+            "It was cut, stretched or turned by its EXIF data. Label it as it is now."
+        )
+    objects = []
+    for item in one.objects:
+        x1, y1, x2, y2 = item.box_xyxy
+        objects.append(item._replace(box_xyxy=checked_box((x1 * across, y1 * down, x2 * across, y2 * down), one.image)))
+    return one._replace(objects=objects, stated_size=(width, height))
 
 
 def _add_rows(scenes: Sequence[Scene], table: Path, names: ClassNames) -> None:
@@ -77,12 +132,15 @@ def _add_rows(scenes: Sequence[Scene], table: Path, names: ClassNames) -> None:
     rows, is_used = list(parse_rows(read_lines(table), str(table), _COLUMNS, headerless=True)), False
     for row in rows:
         x1, y1, x2, y2 = (round(row.number(column)) for column in BOX_COLUMNS)
-        if x2 < x1 or y2 < y1:
-            raise InputError(f"{row.place}: the box ends before it starts. The columns are file;x1;y1;x2;y2;class.")
         if scene := by_stem.get(Path(row.text("file").replace("\\", "/")).stem.casefold()):
             number, box, is_used = row.whole_number("class"), (x1, y1, x2 + 1, y2 + 1), True  # both corners are inside
-            if (class_id := names.class_id(str(number)) if str(number) in names.renamed else number) is None:
+            if x2 < x1 or y2 < y1:
+                scene.faults.append(
+                    f"{row.place}: the box ends before it starts. The columns are file;x1;y1;x2;y2;class."
+                )
+            elif (class_id := names.class_id(str(number)) if str(number) in names.renamed else number) is None:
                 scene.ignored.append(box)
+                scene.ignored_names.append(str(number))
             else:
                 scene.signs[box] = class_id
     if rows and not is_used and not any(scene.signs for scene in scenes):
@@ -90,7 +148,12 @@ def _add_rows(scenes: Sequence[Scene], table: Path, names: ClassNames) -> None:
 
 
 def _matched(annotated: Sequence[Annotated], names: ClassNames, folder: Path) -> list[Scene]:
-    counts = collections.Counter(item.name for _, objects in annotated for item in objects)
+    fitted = [_fitted(one) for one in annotated]
+    if resized := [new.image for old, new in zip(annotated, fitted, strict=True) if new.stated_size != old.stated_size]:
+        log.warning(
+            "Fitted the boxes of %d images, such as %s, that were labelled at another size.", len(resized), resized[0]
+        )
+    counts = collections.Counter(item.name for one in fitted for item in one.objects)
     class_ids, scenes = {name: names.class_id(name) for name in counts}, []
     for name in (name for name, class_id in class_ids.items() if class_id is None and names.renamed.get(plain(name))):
         raise InputError(f"--names makes {name!r} {names.renamed[plain(name)]!r}, which the model lacks. Correct it.")
@@ -102,10 +165,14 @@ def _matched(annotated: Sequence[Annotated], names: ClassNames, folder: Path) ->
             raise InputError(f"No class of {folder} is named like one of the model's: {listed}. {remedy}")
         boxes = sum(count for _, count in lacking)
         log.warning("Ignoring %d boxes of %d classes that the model lacks: %s. %s", boxes, len(lacking), listed, remedy)
-    for image, objects in annotated:
-        scenes.append(scene := Scene(image))
-        for box, name, is_doubtful in objects:
-            if is_doubtful or (class_id := class_ids[name]) is None:
+    for one in fitted:
+        scene = Scene(one.image, faults=[one.fault] if one.fault else [])
+        scenes.append(scene)
+        for box, name, is_doubtful in one.objects:
+            if (class_id := class_ids[name]) is None:
+                scene.ignored.append(box)
+                scene.ignored_names.append(name)
+            elif is_doubtful:
                 scene.ignored.append(box)
             else:
                 scene.signs[box] = class_id

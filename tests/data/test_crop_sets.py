@@ -61,7 +61,7 @@ LAYOUTS = {
 def test_every_layout_gives_the_same_result(tmp_path, classifier, layout):
     LAYOUTS[layout](tmp_path)
     crops = find_crops(tmp_path, "test")
-    summary = evaluate_crops(classifier, crops).summary()
+    summary = evaluate_crops(classifier, crops).as_json()
     assert (summary["images"], summary["top1"]) == (6, 5 / 6)
     assert {row["class_id"]: row["top1"] for row in summary["classes"]} == {2: 1, 10: 1, 13: 0, 14: 1, 38: 1}
     assert find_crops(crops.folder, "test").classes == crops.classes

@@ -1,20 +1,17 @@
 """What the readers share."""
 
-import re
-from collections.abc import Iterable, Sequence
+import collections
+import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import is_hidden, natural_order
 
-Split = Literal["train", "test"]
-T = TypeVar("T")
-
-_DEEPEST = 3
-_PART_WORDS = {"train": r"train(ing)?", "val": r"val(id|idation)?", "test": r"test(ing)?"}
-_PARTS_FOR: dict[Split, tuple[str, ...]] = {"train": ("train", ""), "test": ("test", "val", "")}
+_MASK_FOLDERS = ("segmentationclass", "segmentationobject")
+"""Pascal VOC keeps masks there, under the names of its images."""
 
 
 class Labelled(NamedTuple):
@@ -27,48 +24,48 @@ class Labelled(NamedTuple):
 class Annotated(NamedTuple):
     image: Path
     objects: list[Labelled]
+    stated_size: tuple[int, int] | None = None
+    """The width and height that the labels were made for, if they say."""
+    fault: str | None = None
+    """Why this one image cannot be used."""
 
 
-def files_under(folder: Path, suffix: str) -> list[Path]:
-    """Return the files of that kind near the top of a folder, in any letter case."""
-    pattern = "*." + "".join(f"[{letter}{letter.upper()}]" for letter in suffix)
-    found = (path for depth in range(_DEEPEST) for path in folder.glob("*/" * depth + pattern))
-    visible = (path for path in found if not any(is_hidden(Path(part)) for part in path.relative_to(folder).parts))
-    return sorted(visible, key=natural_order)
-
-
-def in_split(items: Sequence[T], places: Iterable[Path], split: Split) -> list[T]:
-    """Return the items whose place names the wanted part. A set that has only one part is used whole."""
-    parts = [
-        next(
-            (part for part, word in _PART_WORDS.items() if re.search(f"(?i)(?<![a-z]){word}(?![a-z])", str(place))), ""
-        )
-        for place in places
-    ]
-    wanted = next((part for part in (*_PARTS_FOR[split], *parts[: len(set(parts)) == 1]) if part in parts), None)
-    if wanted is None:
-        raise InputError(
-            f"The labels have no {split} part, only {' and '.join(sorted(set(parts)))}. Give one part's folder."
-        )
-    return [item for item, part in zip(items, parts, strict=True) if part == wanted]
+def files_under(folder: Path, suffix: str, depth: int = 3) -> list[Path]:
+    """Return the files of that kind in the top levels of a folder, in any letter case."""
+    found = []
+    level = [folder]
+    for _ in range(depth):
+        entries = [entry for parent in level for entry in os.scandir(parent) if not is_hidden(Path(entry.name))]
+        found += [Path(entry) for entry in entries if entry.name.casefold().endswith(f".{suffix}") and entry.is_file()]
+        level = [Path(entry) for entry in entries if entry.is_dir()]
+    return sorted(found, key=natural_order)
 
 
 class ImageIndex:
     """Finds the image that a label file means. Tools change suffixes and letter case, and keep stale folders."""
 
     def __init__(self, images: Iterable[Path]) -> None:
-        self._by_stem: dict[str, list[Path]] = {}
+        self._by_stem_and_folder: dict[tuple[str, str], list[Path]] = collections.defaultdict(list)
         for path in images:
-            self._by_stem.setdefault(path.stem.casefold(), []).append(path)
+            if path.parent.name.casefold() not in _MASK_FOLDERS:
+                for folder in {"", *path.parent.parts}:
+                    self._by_stem_and_folder[path.stem.casefold(), folder].append(path)
 
-    def find(self, stem: str, near: Path, named_by: object) -> Path:
-        """Among images of that name, return the one whose path has most in common with `near`."""
-        closeness = {path: len(set(path.parts) & set(near.parts)) for path in self._by_stem.get(stem.casefold(), ())}
-        best = [path for path, shared in closeness.items() if shared == max(closeness.values())]
+    def best_fits(self, near: Path) -> list[Path]:
+        """Among images with that stem, return those whose path has most in common with it."""
+        # Videos give many images one name. Only those in the most telling folder are compared, so time stays linear.
+        groups = (self._by_stem_and_folder.get((near.stem.casefold(), folder)) for folder in ("", *near.parent.parts))
+        candidates = min(filter(None, groups), key=len, default=list[Path]())
+        closeness = {path: (len({*path.parts} & {*near.parts}), path.parent == near.parent) for path in candidates}
+        closest = max(closeness.values(), default=None)
+        return [path for path in candidates if closeness[path] == closest]
+
+    def find(self, near: Path, named_by: object) -> Path:
+        best = self.best_fits(near)
         if len(best) != 1:
-            found = f"{len(best)} images" if best else "no image"
+            found = f"are {len(best)} images" if best else "is no image"
             raise InputError(
-                f"{named_by} is for an image named {stem}, and there is {found} of that name. Correct the set."
+                f"{named_by} is for an image named {near.stem}, and there {found} of that name. Correct the set."
             )
         return best[0]
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edgecaps.core.errors import InputError
-from edgecaps.data.labels.base import Annotated, Split
+from edgecaps.data.labels.base import Annotated
 from edgecaps.data.labels.coco import coco_files, read_coco
+from edgecaps.data.labels.splits import Split
 from edgecaps.data.labels.voc import read_voc, voc_files
 from edgecaps.data.labels.yolo import is_yolo, read_yolo
 

@@ -2,27 +2,36 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images, read_image
+from edgecaps.core.images import image_size, list_images
 from edgecaps.core.tables import read_lines
-from edgecaps.data.labels.base import Annotated, Labelled, Split, checked_box, files_under, in_split
+from edgecaps.data.labels.base import Annotated, ImageIndex, Labelled, checked_box, files_under
+from edgecaps.data.labels.splits import Split, in_split, part_named, parts_by_lists, parts_by_place
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names")
 _OVERHANG = 0.5
 """A box whose centre is in the image reaches at most this far beyond it."""
 
 
-def _yaml_names(path: Path) -> dict[int, str] | None:
+def _yaml_fields(path: Path) -> dict[str, Any]:
     try:
         fields = yaml.load("\n".join(read_lines(path)), yaml.BaseLoader)  # all text, so that a class "no" stays a name
-        names = fields.get("names") if isinstance(fields, dict) else None
-        pairs = names.items() if isinstance(names, dict) else enumerate(names) if isinstance(names, list) else None
-        return None if pairs is None else {int(number): str(name) for number, name in pairs}
-    except (yaml.YAMLError, ValueError) as error:
+    except yaml.YAMLError as error:
         raise InputError(f"{path} is not a YOLO data file: {' '.join(str(error).split())}. Correct it.") from error
+    return fields if isinstance(fields, dict) else {}
+
+
+def _yaml_names(path: Path) -> dict[int, str] | None:
+    names = _yaml_fields(path).get("names")
+    pairs = names.items() if isinstance(names, dict) else enumerate(names) if isinstance(names, list) else None
+    try:
+        return None if pairs is None else {int(number): str(name) for number, name in pairs}
+    except ValueError as error:
+        raise InputError(f"{path} is not a YOLO data file: {error}. Correct it.") from error
 
 
 def _class_names(folder: Path) -> dict[int, str]:
@@ -64,16 +73,43 @@ def read_yolo(folder: Path, split: Split) -> list[Annotated]:
     for place, path in labels.items():
         if place not in places and "labels" in map(str.casefold, path.relative_to(folder).parent.parts):
             raise InputError(f"{path} has no image of the same name. Add the image, or remove its labels.")
-    chosen = in_split(images, (path.parent.relative_to(folder) for path in images), split)
+    others = [path for place, path in labels.items() if place not in places]
+    chosen = in_split(images, _parts(folder, images, others), split, folder)
     if not any(_place(image, folder) in labels for image in chosen):
         raise InputError(f"The images in {chosen[0].parent} have no YOLO label files. Add them, or give another part.")
-    return [Annotated(image, _objects(labels.get(_place(image, folder)), image, names)) for image in chosen]
+    return [_annotated(labels.get(_place(image, folder)), image, names) for image in chosen]
+
+
+def _parts(folder: Path, images: list[Path], other_texts: list[Path]) -> list[str]:
+    """Return each image's part, from the lists and folders that data.yaml names, or else by their own names."""
+    named: dict[Path, str] = {}
+    for path in (path for suffix in ("yaml", "yml") for path in files_under(folder, suffix)):
+        fields = _yaml_fields(path)
+        for part in ("test", "val", "train"):  # what is named for training too counts as that
+            entries = fields.get(part) or []
+            for entry in entries if isinstance(entries, list) else [entries]:
+                named[path.parent / str(entry).removeprefix("../")] = part
+    lists = {path: part for path, part in named.items() if path.is_file()}
+    lists = lists or {path: part_named(path.name) for path in other_texts if part_named(path.name)}
+    listed = parts_by_lists(list(lists.items()), ImageIndex(images))
+    by_place = parts_by_place(image.parent.relative_to(folder) for image in images)
+    return [
+        listed.get(image) or part or next((named[parent] for parent in image.parents if parent in named), "")
+        for image, part in zip(images, by_place, strict=True)
+    ]
+
+
+def _annotated(file: Path | None, image: Path, names: dict[int, str]) -> Annotated:
+    try:
+        return Annotated(image, _objects(file, image, names))
+    except InputError as error:
+        return Annotated(image, [], fault=str(error))
 
 
 def _objects(file: Path | None, image: Path, names: dict[int, str]) -> list[Labelled]:
     """A line is a class and a box, perhaps with a score, or a class and the corners of a polygon."""
     lines = [(number, line.strip()) for number, line in enumerate(read_lines(file) if file else (), 1) if line.strip()]
-    height, width = read_image(image).shape[:2] if lines else (0, 0)
+    width, height = image_size(image) if lines else (0, 0)
     objects = []
     for number, line in lines:
         place = f"{file}, line {number},"
