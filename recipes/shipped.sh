@@ -36,7 +36,7 @@ stage detector "${roads[@]}" --arch detector --from detector-3 --partner classif
 stage model "${roads[@]}" --from classifier-6 --partner detector --epochs 4 --learning-rate 0.0004 --seed 2
 cp -r detector model/
 stage model/mounting "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
-  --epochs 14
+  --epochs 16
 # Both thresholds were chosen on validation data.
 edgecaps export --model model/detector --no-engines --threshold 0.15
 edgecaps export --model model --fp16 --int8 --no-engines --threshold 0.5

@@ -1,31 +1,75 @@
 """How a limit is mounted: on a zone's board, or above a plate that restricts it. Both lie outside its own crop."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import cv2
+import numpy as np
 
-from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.arrays import Box, Floats, Pixels
 
-MOUNTING_LABELS = ("plain", "zone", "plate", "zone and plate")
-"""The classes of the network that reads it, in its order."""
+PlateKind = Literal["other", "lorries", "arrow", "wet", "hours"]
+PLATE_CODES: tuple[PlateKind | None, ...] = (None, *get_args(PlateKind))
+"""A kind's position here is its number in a frame graph and on CAN."""
+SURE_PLATE = 0.9
+"""Each kind but "other" can leave a higher limit standing, so it needs this probability. Doubt is "other"."""
+MOUNTING_LABELS = (
+    *("plain", "zone", "plate", "zone and plate"),
+    *(label for kind in PLATE_CODES[2:] for label in (str(kind), f"zone and {kind}")),
+)
+"""The classes of the network that reads it, in its order. One that tells no kinds of plate has the first four."""
 BESIDE, ABOVE, BELOW = 0.6, 0.5, 1.5
 """How far around a sign that network looks, in widths and heights of the sign."""
 
 
 class Mounting(NamedTuple):
     zone: bool = False
-    plate: bool = False
+    plate_kind: PlateKind | None = None
+
+    @property
+    def plate(self) -> bool:
+        return self.plate_kind is not None
 
     @property
     def class_id(self) -> int:
-        return self.zone + 2 * self.plate
+        return self.zone + 2 * PLATE_CODES.index(self.plate_kind)
 
     @classmethod
     def of_class(cls, class_id: int) -> "Mounting":
-        return cls(bool(class_id & 1), bool(class_id & 2))
+        plate_code, zone = divmod(class_id, 2)
+        return cls(bool(zone), PLATE_CODES[plate_code])
 
 
 PLAIN = Mounting()
+
+
+class MountingRule(NamedTuple):
+    """From class probabilities to a mounting in two products, which NumPy and a frame graph both run.
+
+    `probabilities @ questions >= bars` answers: a zone? a plate? and, for each sure kind, that kind?
+    `answers @ codes` then gives the zone as 0 or 1, and the plate's code.
+    """
+
+    questions: Floats
+    bars: Floats
+    codes: Floats
+
+    @classmethod
+    def for_classes(cls, count: int) -> "MountingRule":
+        sure_kinds = PLATE_CODES[2:]
+        mountings = map(Mounting.of_class, range(count))
+        questions = [[m.zone, m.plate, *(m.plate_kind == kind for kind in sure_kinds)] for m in mountings]
+        bars = [[0.5, 0.5, *(SURE_PLATE for _ in sure_kinds)]]
+        # Any plate counts 1, and a sure kind adds the rest of its code.
+        codes = [[1, 0], [0, 1], *([0, PLATE_CODES.index(kind) - 1] for kind in sure_kinds)]
+        return cls(np.array(questions, np.float32), np.array(bars, np.float32), np.array(codes, np.float32))
+
+    def apply(self, probabilities: Floats) -> list[Mounting]:
+        answers = probabilities @ self.questions >= self.bars
+        return [mounting_of_codes(zone, plate) for zone, plate in (answers @ self.codes).tolist()]
+
+
+def mounting_of_codes(zone: float, plate: float) -> Mounting:
+    return Mounting(bool(zone), PLATE_CODES[round(plate)])
 
 
 def cut_surroundings(frame_bgr: Pixels, box_xyxy: Box) -> Pixels:

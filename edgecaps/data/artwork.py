@@ -33,7 +33,10 @@ class Artwork:
             raise InputError(f"{folder} has no SVG file named by a sign number, such as 274-30.svg. Give one that has.")
         self.signs = {ours[name]: _render(path, size) for name, path in paths.items() if name in ours}
         """By class id."""
-        self.plates = [_render(path, size) for name, path in paths.items() if name.startswith(_PLATE_PREFIX)]
+        self.plates = {
+            name.split()[-1]: _render(path, size) for name, path in paths.items() if name.startswith(_PLATE_PREFIX)
+        }
+        """By their number."""
         self.others = [
             _render(path, size)
             for name, path in paths.items()

@@ -12,7 +12,7 @@ from rich.table import Table
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import GateError
 from edgecaps.data.scenes import Scene
-from edgecaps.evaluation.scenes import outcomes
+from edgecaps.evaluation.matching import outcomes
 from edgecaps.models.network import Network
 from edgecaps.runtime import Recogniser
 from edgecaps.runtime.predictions import predictions_from_scores

@@ -19,7 +19,7 @@ from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
-from edgecaps.training.augment import augment, jiggle
+from edgecaps.training.augment import augment, augment_gently
 from edgecaps.training.false_alarms import false_alarm_crops
 from edgecaps.training.job import Job
 from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
@@ -61,10 +61,9 @@ def class_table(crops: CropSet, job: Job) -> tuple[tuple[int, ...], tuple[str, .
 
 
 class ClassifierTask:
-    """The paper's networks see the data set alone, gently moved.
+    """The paper's networks see the data set alone, gently augmented. Ours also see synthetic crops, fully augmented.
 
-    Ours also see synthetic crops, fully augmented. On GTSRB they see hard crops more often, which does not help a
-    small set.
+    On GTSRB, all see hard crops more often, which does not help a small set.
     """
 
     def __init__(
@@ -82,7 +81,8 @@ class ClassifierTask:
         self._positions = {label: at for at, label in enumerate(labels)}
         paths, targets = self._hold_out(crops, np.array(crops.indices(class_ids, labels)))
         self.steps_per_epoch = -(-len(paths) // job.recipe.batch_size)
-        self.uses_muon = self._repeats_hard = crops.is_whole_gtsrb and not self._plain
+        self._repeats_hard = crops.is_whole_gtsrb
+        self.uses_muon = crops.is_whole_gtsrb and not self._plain
 
         stored, rng = round(self._size * _STORED_SCALE), np.random.default_rng(job.recipe.seed)
         if len(paths) * stored**2 * 3 > _POOL_BYTES:
@@ -113,7 +113,7 @@ class ClassifierTask:
         by_kind = np.repeat([False, *(kind.needs_colour for kind in synthetic)], [len(paths), *counts])
         self._needs_colour |= torch.from_numpy(by_kind).to(device)
         self._sampler = Sampler(self._chances(targets, synthetic, counts), device)
-        self.memory = {} if self._plain else {"losses": self._sampler.losses}
+        self.memory = {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)
 
     def _hold_out(self, crops: CropSet, targets: Ints) -> tuple[list[Path], Ints]:
@@ -181,7 +181,7 @@ class ClassifierTask:
         chosen = self._sampler.draw(count, generator)
         with torch.autocast(generator.device.type, enabled=False):
             if self._plain:
-                crops = jiggle(self._pool[chosen], self._size, generator)
+                crops = augment_gently(self._pool[chosen], self._size, generator)
             else:
                 crops = augment(self._pool[chosen], self._size, generator, self._needs_colour[chosen])
         losses = self._loss(network(crops), self._targets[chosen])

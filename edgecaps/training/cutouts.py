@@ -79,7 +79,7 @@ class Cutouts:
             )
         rng, designer, count = np.random.default_rng(0), materials.designer(), len(scenes) * _DRAWINGS_PER_SCENE
         if crops is None:
-            photos = [(crop, CATALOGUE[n]) for _, crop, n in crops_of(scenes) if n < len(CATALOGUE)]
+            photos = [(crop, CATALOGUE[n]) for _, _, crop, n in crops_of(scenes) if n < len(CATALOGUE)]
         else:
             photos = _gtsrb_photos(crops, len(scenes) * _PHOTOS_PER_SCENE, progress)
         self._photos = _cut_out([*photos, *materials.photograph_crops()], rng)

@@ -11,7 +11,7 @@ from edgecaps.core.cards import CardT, ClassifierCard, DetectorCard, Meaning
 from edgecaps.core.folder import BUILT_IN, COMPANIONS, WEIGHTS, ModelFolder, graph_name, open_folder
 from edgecaps.core.folder_writing import write_folder
 from edgecaps.data.scenes import Scene
-from edgecaps.evaluation.scenes import best_threshold
+from edgecaps.evaluation.threshold import best_threshold
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import Samples, TileSamples
 from edgecaps.models.network import Network

@@ -25,4 +25,4 @@ class Materials:
 
     def photograph_crops(self) -> list[tuple[Pixels, SignType]]:
         scenes = find_scenes(self.photographs, split="train") if self.photographs else []
-        return [(crop, CATALOGUE[class_id]) for _, crop, class_id in crops_of(scenes)]
+        return [(crop, CATALOGUE[class_id]) for _, _, crop, class_id in crops_of(scenes)]

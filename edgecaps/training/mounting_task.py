@@ -14,7 +14,7 @@ from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
-from edgecaps.core.mountings import Mounting, cut_surroundings
+from edgecaps.core.mountings import PLATE_CODES, Mounting, cut_surroundings
 from edgecaps.data.drawn.designs import Rng
 from edgecaps.data.drawn.poles import PICTURE_HW, SIGN_PX, compose
 from edgecaps.data.mounting_labels import MountedSign, mounted_signs
@@ -26,10 +26,11 @@ from edgecaps.training.losses import cross_entropy
 
 Example = tuple[Pixels, Box, Mounting]
 
-_COMPOSED_PER_SCENE = 60
-_CLASS_SHARES = (0.5, 0.17, 0.28, 0.05)
-"""Of the composed pictures, in the order of the classes."""
-_REAL_SHARE = 0.2
+_COMPOSED_PER_SCENE = 120
+_ZONE_SHARE = 0.2
+_PLATE_SHARES = (0.46, 0.26, 0.08, 0.07, 0.04, 0.09)
+"""Of the composed pictures, in the order of `PLATE_CODES`."""
+_REAL_SHARE = 0.15
 """Of each batch. There are few real limits, and more of them would be learnt by heart."""
 _BOX_JITTER = 0.05
 """A detector's box is off by about this share of its size at each edge."""
@@ -55,8 +56,8 @@ class MountingTask:
         designer, composed = job.materials.designer(), []
         for scene in progress.track([*scenes[0], *scenes[1]], description="Composing"):
             frame = read_image(scene.path)
-            for class_id in rng.choice(len(_CLASS_SHARES), _COMPOSED_PER_SCENE, p=_CLASS_SHARES).tolist():
-                mounting = Mounting.of_class(class_id)
+            for plate_code in rng.choice(len(PLATE_CODES), _COMPOSED_PER_SCENE, p=_PLATE_SHARES).tolist():
+                mounting = Mounting(bool(rng.random() < _ZONE_SHARE), PLATE_CODES[plate_code])
                 composed.append((*compose(designer, mounting, _background(frame, rng), rng), mounting))
         split = len(scenes[0]) * _COMPOSED_PER_SCENE
         self._composed = composed[:split]
@@ -85,12 +86,14 @@ class MountingTask:
     def _views(self, examples: Sequence[Example], rng: Rng) -> tuple[Pixels, Ints]:
         """Return each example from afar, through a box that is a little off and another camera, with its class."""
         crops = []
-        for picture, box, _ in examples:
+        for picture, box, mounting in examples:
             x1, y1, x2, y2 = np.round(box + rng.normal(0, _BOX_JITTER * (box[2] - box[0]), 4)).astype(int).tolist()
             crop = cut_surroundings(picture, (x1, y1, x2, y2))
             shrink = min(1, rng.uniform(*_SIGN_SIZES_PX) / (x2 - x1))
             crop = cv2.resize(crop, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-            crop = through_another_camera(cv2.flip(crop, 1) if rng.random() < 0.3 else crop, rng)
+            if mounting.plate_kind != "hours" and rng.random() < 0.3:
+                crop = cv2.flip(crop, 1)
+            crop = through_another_camera(crop, rng)
             crops.append(resize_crop(crop, self._size))
         return np.stack(crops), np.array([mounting.class_id for *_, mounting in examples])
 

@@ -54,7 +54,7 @@ DEMO_ROUTE = (
 _DEMO_LORRY_M = (355.0, 415.0)
 
 
-class Drive:
+class DrawnDrive:
     def __init__(self, route: Sequence[Post] = ROUTE, lorry_m: tuple[float, float] | None = None) -> None:
         """`lorry_m` is the stretch at the end over which we follow a lorry that has speed stickers."""
         rng, self._route, self._lorry_m = np.random.default_rng(3), route, lorry_m
@@ -69,7 +69,7 @@ class Drive:
         self._lorry = lorry_art(rng) if lorry_m else None
 
     @classmethod
-    def demo(cls) -> "Drive":
+    def demo(cls) -> "DrawnDrive":
         """Return the drive that also shows a town, a zone, a plate, a gantry, an end and a lorry."""
         return cls(DEMO_ROUTE, _DEMO_LORRY_M)
 

@@ -5,17 +5,17 @@ import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.catalogue import ENDS, GTSRB, LIMITS
-from edgecaps.core.mountings import Mounting
+from edgecaps.core.mountings import Mounting, PlateKind
 from edgecaps.data.drawn import signs
-from edgecaps.data.drawn.canvas import BLACK, WHITE, YELLOW, Canvas, paste
+from edgecaps.data.drawn.canvas import BLACK, WHITE, paste
 from edgecaps.data.drawn.designs import Design, Designer, Rng
 from edgecaps.data.drawn.photograph import weather
+from edgecaps.data.drawn.plates import blank_board, plate_art
 
 SIGN_PX = 40
 PICTURE_HW = (4 * SIGN_PX, 3 * SIGN_PX)
 """It holds a sign's surroundings with room for a box that is off."""
 _BOX = (SIGN_PX, 32, 2 * SIGN_PX, 32 + SIGN_PX)
-_ART_PX = 64
 _ZONE_WORDS = ("ZONE", "ZONE", "Zone", "ZONA", "zona")
 
 
@@ -37,12 +37,6 @@ def _flat(colour: tuple[float, ...]) -> Pixels:
     return np.full((1, 1, 4), (*colour, 255), np.uint8)
 
 
-def _board(rng: Rng) -> Canvas:
-    canvas, face = Canvas(_ART_PX), YELLOW if rng.random() < 0.08 else WHITE
-    signs.board(canvas, face, BLACK if rng.random() < 0.8 else face)
-    return canvas
-
-
 def compose(designer: Designer, mounting: Mounting, background_bgr: Pixels, rng: Rng) -> tuple[Pixels, Box]:
     """Return a picture of `PICTURE_HW` with a limit or an end mounted that way, and its box."""
     pole, is_end = _Pole(), rng.random() < 0.15
@@ -58,9 +52,10 @@ def compose(designer: Designer, mounting: Mounting, background_bgr: Pixels, rng:
     if rng.random() < 0.25:
         size = rng.uniform(1, 1.5)
         pole.hang(_other_sign(designer, rng).image_bgra, top - 0.9 * size - rng.uniform(0, 0.1), size, 0.9 * size)
-    if mounting.plate:
-        for _ in range(1 if rng.random() < 0.7 else 2):
-            bottom = _hang_plate(pole, designer, bottom, rng)
+    if mounting.plate_kind is not None:
+        bottom = _hang_plate(pole, designer, mounting.plate_kind, bottom, rng)
+        if rng.random() < 0.2:
+            bottom = _hang_plate(pole, designer, "other", bottom, rng)
     _hang_distraction(pole, designer, bottom, rng)
     turn = cv2.getRotationMatrix2D(((_BOX[0] + _BOX[2]) / 2, (_BOX[1] + _BOX[3]) / 2), rng.normal(0, 3.5), 1)
     art = weather(cv2.warpAffine(pole.image, turn, PICTURE_HW[::-1]), rng)
@@ -84,7 +79,7 @@ def _other_sign(designer: Designer, rng: Rng) -> Design:
 
 def _hang_zone_board(pole: _Pole, designer: Designer, is_end: bool, rng: Rng) -> tuple[float, float]:
     """Germany's board is square with the word below the disc. Many others are upright with the word above."""
-    canvas, word_above = _board(rng), rng.random() < 0.25
+    canvas, word_above = blank_board(rng), rng.random() < 0.25
     width, rim, line = (
         rng.uniform(1.15, 1.45) if word_above else rng.uniform(1.5, 2),
         rng.uniform(0.08, 0.2),
@@ -99,30 +94,29 @@ def _hang_zone_board(pole: _Pole, designer: Designer, is_end: bool, rng: Rng) ->
     return top, pole.hang(canvas.image, top, width, height)
 
 
-def _hang_plate(pole: _Pole, designer: Designer, top: float, rng: Rng) -> float:
-    if (plates := designer.artwork.plates) and rng.random() < 0.7:
-        art, aspect = plates[rng.integers(len(plates))]
-    else:
-        canvas, aspect, lines = _board(rng), rng.uniform(1, 3), int(rng.integers(1, 3))
-        for y in (np.arange(lines) + 0.5) / lines * 1.6 - 0.8:
-            canvas.place(0, y)
-            designer.typefaces.write_name(canvas, rng.uniform(0.9, 1.6), 0.9 / lines, BLACK, rng)
-        art = canvas.image
+def _hang_plate(pole: _Pole, designer: Designer, kind: PlateKind, top: float, rng: Rng) -> float:
+    art, aspect = plate_art(designer, kind, rng)
     width = rng.uniform(0.7, 1.3)
-    height = width / aspect if rng.random() < 0.75 else width * rng.uniform(0.75, 1.05)
+    height = width / aspect * rng.uniform(0.85, 1.2)
+    if kind == "other" and rng.random() < 0.15:
+        height = width * rng.uniform(0.75, 1.05)
     return pole.hang(art, top + rng.uniform(-0.02, 0.18), width, height, rng.normal(0, 0.03))
 
 
 def _hang_distraction(pole: _Pole, designer: Designer, top: float, rng: Rng) -> None:
-    """A second sign, perhaps with a plate of its own, or a large board of lanes, restricts no limit."""
+    """A second sign, perhaps with a plate of its own, a large board of lanes or a wall restricts no limit."""
     kind = rng.random()
     if kind < 0.3:
         size = rng.uniform(0.9, 1.3) if rng.random() < 0.4 else 1
         bottom = pole.hang(_other_sign(designer, rng).image_bgra, top + rng.uniform(0, 0.15), size, size)
         if rng.random() < 0.25:
-            _hang_plate(pole, designer, bottom, rng)
+            _hang_plate(pole, designer, "other", bottom, rng)
     elif kind < 0.38:
-        canvas, lanes = _board(rng), int(rng.integers(2, 4))
+        canvas, lanes = blank_board(rng), int(rng.integers(2, 4))
         for x in np.linspace(-0.5, 0.5, lanes):
             canvas.arrow([(x + rng.choice([0, 0, -0.25]), 0.8), (x, 0), (x, -0.55)], 0.09, BLACK)
         pole.hang(canvas.image, top + rng.uniform(0, 0.15), rng.uniform(1.6, 2.3), rng.uniform(2, 2.7))
+    elif kind < 0.5:
+        shade = rng.uniform(120, 255) * rng.uniform(0.92, 1, 3)
+        wall = _flat(tuple(shade.tolist()))
+        pole.hang(wall, top + rng.uniform(0, 0.6), rng.uniform(2.4, 4), rng.uniform(0.5, 3), rng.uniform(-0.6, 0.6))
