@@ -7,20 +7,20 @@ kernels want uint8 activations and int32 biases, which TensorRT refuses.
 import numpy as np
 import onnx
 
-from edgecaps.calib.pixel_groups import GROUP, in_groups
+from edgecaps.calib.pixel_groups import fits_groups, in_groups
 from edgecaps.calib.ranges import Calibration
-from edgecaps.calib.trunk import UNIT, VOTES, activated
+from edgecaps.calib.trunk import COPYING_OPS, UNIT, VOTES, activated, trunk_nodes
 from edgecaps.calib.weights import integer_kernel, integer_matrix
 from edgecaps.core.architecture import INPUT
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter, shape
-
-_INPUT_LEVELS = f"{INPUT}/q"
+from edgecaps.core.graphs import GraphWriter, attributes_of, shape, with_plain_sums
 
 
 def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
     """Return the graph with Q/DQ on the weights and inputs of convolutions, and none before their ReLUs."""
-    graph, done = GraphWriter.rewriting(fp32), set()
+    graph = GraphWriter.rewriting(fp32)
+    trunk = trunk_nodes(fp32)
+    done = set()
 
     def pair(name: str, scale: Floats | np.float32, **axis: int) -> str:
         if name not in done:
@@ -41,74 +41,110 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
             kernel, scales = integer_kernel(graph.constants[inputs[1]], np.zeros(1), limit=127)
             graph.constants[inputs[1]] = kernel * scales[:, None, None, None]
             inputs[:2] = activation(inputs[0]), pair(inputs[1], scales, axis=0)
-        elif node.op_type == "Concat":
+        elif node.op_type == "Concat" and node.name in trunk:
             inputs = [activation(name) for name in inputs]
         graph.add_like(node, node.op_type, node.name, *inputs)
-    return graph.finish(fp32.graph.input[0], fp32.graph.output[0])
+    return with_plain_sums(graph.finish(fp32.graph.input[0], fp32.graph.output[0]))
 
 
 def int8_for_cpu(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
-    """Return the graph with a trunk of integer convolutions. A range that starts at zero does the ReLU's work."""
-    graph, leaving = GraphWriter.rewriting(fp32), activated(fp32)
-    integers: dict[str, str] = {}
-    sides = {
-        value.name: [size.dim_value for size in value.type.tensor_type.shape.dim[2:]]
-        for value in onnx.shape_inference.infer_shapes(fp32).graph.value_info
-    }
+    """Return the graph with a trunk of integer convolutions."""
+    return _CpuLowering(fp32, calibration).lower()
 
-    def grid(name: str) -> tuple[np.float32, np.uint8]:
-        low, high = calibration.ranges[name]
+
+class _CpuLowering:
+    """A tensor is quantised when the trunk first reads it, and turned back when anything else first does."""
+
+    def __init__(self, fp32: onnx.ModelProto, calibration: Calibration) -> None:
+        self._fp32 = fp32
+        self._ranges = calibration.ranges
+        self._graph = GraphWriter.rewriting(fp32)
+        self._makers = {node.name: node for node in fp32.graph.node}
+        self._integers: dict[str, str] = {}
+        self._floats: dict[str, str] = {}
+        self._trunk = trunk_nodes(fp32)
+
+    def lower(self) -> onnx.ModelProto:
+        graph = self._graph
+        leaving = activated(self._fp32)
+        trunk = self._trunk
+        for node in self._fp32.graph.node:
+            source = node.input[0]
+            if node.op_type == "Conv":
+                self._integers[leaving[node.name]] = self._convolve(node, leaving[node.name])
+            elif node.name in trunk:
+                if node.op_type in COPYING_OPS:
+                    sources = map(self._as_integers, node.input)
+                    self._integers[node.name] = graph.add_like(node, node.op_type, node.name, *sources)
+            elif node.op_type == "Transpose" and source in trunk:  # bytes are quicker to move
+                moved = graph.add_like(node, "Transpose", f"{node.name}/q", self._integers[source])
+                graph.add("DequantizeLinear", node.name, moved, *self._grid(source))
+            elif node.name == VOTES:
+                self._vote(node)
+            elif node.name == "normalise/log":
+                self._look_up_logarithms(node)
+            else:
+                graph.add_like(node, node.op_type, node.name, *map(self._as_floats, node.input))
+        return graph.finish(self._fp32.graph.input[0], self._fp32.graph.output[0])
+
+    def _grid(self, name: str) -> tuple[np.float32, np.uint8]:
+        low, high = self._ranges[name]
         scale = (high - low) / 255
         return np.float32(scale), np.uint8(round(-low / scale))
 
-    def quantise_input(normalised: str) -> str:
-        """Quantise before the transpose, which ONNX Runtime then cancels against the one that its own kernels need."""
-        scale, zero = grid(INPUT)
-        if normalised == UNIT:
-            normalised, factor = next(node.input for node in fp32.graph.node if node.name == UNIT)
-            scale = np.float32(scale / graph.constants[factor])
-        return graph.add("QuantizeLinear", _INPUT_LEVELS, normalised, scale, zero)
+    def _as_floats(self, name: str) -> str:
+        if name in self._trunk and name not in self._floats:
+            integers = self._integers[name]
+            self._floats[name] = self._graph.add("DequantizeLinear", f"{name}/float", integers, *self._grid(name))
+        return self._floats.get(name, name)
 
-    def convolve(node: onnx.NodeProto, result: str) -> str:
-        weight, bias = (graph.constants[name] for name in node.input[1:])
-        source, geometry = node.input[0], {attribute.name: list(attribute.ints) for attribute in node.attribute}
+    def _as_integers(self, name: str) -> str:
+        if name not in self._integers:
+            scale, zero = self._grid(name)
+            if name != INPUT:
+                self._integers[name] = self._graph.add("QuantizeLinear", f"{name}/levels", name, scale, zero)
+                return self._integers[name]
+            # Before the transpose, which ONNX Runtime then cancels against the one that its own kernels need.
+            normalised = self._makers[INPUT].input[0]
+            if normalised == UNIT:
+                normalised, factor = self._makers[UNIT].input
+                scale = np.float32(scale / self._graph.constants[factor])
+            levels = self._graph.add("QuantizeLinear", f"{INPUT}/q", normalised, scale, zero)
+            self._integers[name] = self._graph.add_like(self._makers[INPUT], "Transpose", f"{INPUT}/levels", levels)
+        return self._integers[name]
+
+    def _convolve(self, node: onnx.NodeProto, result: str) -> str:
+        graph = self._graph
+        source, weight, bias = node.input[0], graph.constants[node.input[1]], graph.constants[node.input[2]]
+        scale, zero = self._grid(source)
         # A nearly dead channel gets a coarser scale, so that its bias still fits in 32 bits.
-        kernel, scales = integer_kernel(weight, np.abs(bias) / grid(source)[0] / 2.0**30)
-        offsets = np.round(bias / (scales * grid(source)[0])).astype(np.int32)
-        maps = integers[source]
-        if source == INPUT and geometry["strides"] == [GROUP] * 2:
-            maps, kernel, geometry = in_groups(
-                graph, result, _INPUT_LEVELS, sides[source], grid(source)[1], kernel, geometry["pads"][0]
-            )
-        inputs = (maps, *grid(source), kernel, scales, np.zeros(len(scales), np.int8), *grid(result), offsets)
-        return graph.add("QLinearConv", result, *inputs, **geometry)
+        kernel, scales = integer_kernel(weight, np.abs(bias) / scale / 2.0**30)
+        offsets = np.round(bias / (scales * scale)).astype(np.int32)
+        maps = self._as_integers(source)
+        geometry = attributes_of(node)
+        if source == INPUT and fits_groups(geometry):
+            sides = [size.dim_value for size in self._fp32.graph.input[0].type.tensor_type.shape.dim[1:3]]
+            maps, kernel, geometry = in_groups(graph, result, f"{INPUT}/q", sides, zero, kernel, geometry["pads"][0])
+        inputs = (maps, scale, zero, kernel, scales, np.zeros(len(scales), np.int8), *self._grid(result), offsets)
+        maps = graph.add("QLinearConv", result, *inputs, **geometry)
+        # A range that starts at zero does a ReLU's work. One that is shared with negative values does not.
+        result_zero = self._grid(result)[1]
+        return graph.add("Clip", f"{result}/relu", maps, result_zero) if result != node.name and result_zero else maps
 
-    for node in fp32.graph.node:
+    def _vote(self, node: onnx.NodeProto) -> None:
+        graph = self._graph
         source = node.input[0]
-        if node.name == INPUT:
-            integers[INPUT] = graph.add_like(node, "Transpose", INPUT, quantise_input(source))
-        elif node.op_type == "Conv":
-            integers[leaving[node.name]] = convolve(node, leaving[node.name])
-        elif node.op_type in ("Concat", "MaxPool"):
-            integers[node.name] = graph.add_like(
-                node, node.op_type, node.name, *(integers[name] for name in node.input)
-            )
-        elif node.op_type == "Transpose" and source in integers:  # where the trunk ends
-            moved = graph.add_like(node, "Transpose", f"{node.name}/q", integers[source])
-            graph.add("DequantizeLinear", node.name, moved, *grid(source))
-        elif node.name == VOTES:
-            weight, (scale, zero) = graph.constants[node.input[1]], grid(source)
-            (weight,), (step,) = integer_matrix(weight[None])
-            quantised = graph.add("QuantizeLinear", f"{source}/q", source, scale, zero)
-            product = graph.add("MatMulInteger", f"{VOTES}/q", quantised, weight, zero)
-            # Not DequantizeLinear: ONNX Runtime's default optimiser would move it on, and clip the votes to 8 bits.
-            product = graph.add("Cast", f"{VOTES}/float", product, to=onnx.TensorProto.FLOAT)
-            graph.add("Mul", VOTES, product, np.float32(scale * step))
-        elif node.op_type == "Log":  # of pixels, which have only 256 values to look up
-            pixels = graph.add("Reshape", f"{node.name}/pixels", fp32.graph.input[0].name, shape(-1))
-            places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
-            offset = next(graph.constants[maker.input[1]] for maker in fp32.graph.node if maker.name == source)
-            graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + offset), places)
-        elif node.op_type != "Relu":
-            graph.add_like(node, node.op_type, node.name, *node.input)
-    return graph.finish(fp32.graph.input[0], fp32.graph.output[0])
+        scale, zero = self._grid(source)
+        (weight,), (step,) = integer_matrix(graph.constants[node.input[1]][None])
+        product = graph.add("MatMulInteger", f"{VOTES}/q", self._as_integers(source), weight, zero)
+        # Not DequantizeLinear: ONNX Runtime's default optimiser would move it on, and clip the votes to 8 bits.
+        product = graph.add("Cast", f"{VOTES}/float", product, to=onnx.TensorProto.FLOAT)
+        graph.add("Mul", VOTES, product, np.float32(scale * step))
+
+    def _look_up_logarithms(self, node: onnx.NodeProto) -> None:
+        """Pixels have only 256 values."""
+        graph = self._graph
+        pixels = graph.add("Reshape", f"{node.name}/pixels", self._fp32.graph.input[0].name, shape(-1))
+        places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
+        offset = graph.constants[self._makers[node.input[0]].input[1]]
+        graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + offset), places)

@@ -3,12 +3,21 @@
 The sums are the same, but ONNX Runtime's fastest kernel needs a multiple of four channels.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.graphs import GraphWriter, shape
 
 GROUP = 4
+
+
+def fits_groups(geometry: Mapping[str, Any]) -> bool:
+    is_plain = geometry.get("group", 1) == 1 and set(geometry.get("dilations", [1])) == {1}
+    is_square = len(set(geometry["kernel_shape"])) == len(set(geometry["pads"])) == 1
+    return is_plain and is_square and geometry["strides"] == [GROUP] * 2
 
 
 def in_groups(

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import onnx
 
-from edgecaps.calib.trunk import range_groups
+from edgecaps.calib.trunk import COPYING_OPS, range_groups, trunk_nodes
 from edgecaps.core.architecture import Record
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.sessions import cpu_session
@@ -74,7 +74,7 @@ def _divergence(histogram: Floats, kept: int) -> float:
 
 def _activations(fp32: onnx.ModelProto, groups: list[list[str]], inputs: Pixels) -> Iterator[tuple[int, Floats]]:
     """Yield (group, values) for a few inputs at a time, so that memory does not grow with their number."""
-    copies = {node.name for node in fp32.graph.node if node.op_type in ("Concat", "MaxPool")}
+    copies = {node.name for node in fp32.graph.node if node.op_type in COPYING_OPS} & trunk_nodes(fp32)
     group_of = {name: at for at, group in enumerate(groups) for name in group if name not in copies}
     probe = onnx.ModelProto()
     probe.CopyFrom(fp32)

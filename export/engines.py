@@ -2,25 +2,33 @@
 
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from edgecaps.core.architecture import Outline
 from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError, GateError, InputError
 from edgecaps.core.folder import Precision, graph_name
-from edgecaps.export.exporter import Export
+from edgecaps.export.exporter import NOTHING_WRITTEN, Export
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
 from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
-from edgecaps.runtime.cuda.gpu import Gpu
-from edgecaps.runtime.trt.cache import engine_for
-from edgecaps.runtime.trt.library import ANY_RTX_GPU, check_rtx_target, load_tensorrt
+from edgecaps.runtime.cuda.gpu import Gpu, find_gpu
+from edgecaps.runtime.trt.cache import engine_for, forget_refusal, refuse
+from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, check_rtx_target, load_tensorrt
 
 _FINISH = "To finish, copy the model folder to the target and export it there, or just run it there."
 
 log = logging.getLogger(__name__)
 
 
-def build_engines(export: Export[Card], precisions: Sequence[Precision], capability: str | None) -> str:
-    """Return a sentence on what was done. `capability`, such as sm86, names a GPU that need not be here."""
+class Engines(NamedTuple):
+    outcome: str
+    """A sentence on what was done."""
+    failures: tuple[str, ...] = ()
+    """One for each engine that failed. The graphs and the other engines are sound."""
+
+
+def build_engines(export: Export[Card], precisions: Sequence[Precision], capability: str | None) -> Engines:
+    """`capability`, such as sm86, names a GPU that need not be here."""
     outlines: dict[str, Outline] = {"": export.card.architecture, **export.frame_outlines}
     graphs = {
         (prefix, precision): graph
@@ -33,7 +41,7 @@ def build_engines(export: Export[Card], precisions: Sequence[Precision], capabil
     except BackendError as error:
         if capability is not None:
             raise BackendError("--gpu needs TensorRT-RTX. Run: pip install tensorrt-rtx") from error
-        return f"No engine was built. {error} {_FINISH}"
+        return Engines(f"No engine was built. {error} {_FINISH}")
     if capability is not None:
         if not trt.is_rtx:
             raise InputError(
@@ -42,34 +50,47 @@ def build_engines(export: Export[Card], precisions: Sequence[Precision], capabil
         check_rtx_target(trt, capability)
     elif obstacle := tensorrt_obstacle():
         if not trt.is_rtx:
-            return f"No engine was built. {obstacle} {_FINISH}"
+            return Engines(f"No engine was built. {obstacle} {_FINISH}")
         capability = ANY_RTX_GPU
-    if capability is not None:
-        for (prefix, precision), graph in graphs.items():
-            engine = engine_for(trt, graph, outlines[prefix].batch_sizes(on_gpu=True)[-1], Gpu("", capability))
-            if not engine.path.exists():
-                raise BackendError(f"The engine could not be stored as {engine.path}. Check the free space there.")
-            log.info(
-                "%s %s engine: %s",
-                "Built the" if engine.built_now else "Reused the cached",
-                prefix + precision,
-                engine.path,
-            )
-        return (
-            f"The {trt.version} engines for {capability} GPUs were built ahead of time, so they were neither gated nor "
-            "inspected. Export on the target to gate them; they are inspected and self-checked whenever they load."
-        )
+    failures = []
     for (prefix, precision), graph in graphs.items():
-        with TensorRtBackend(outlines[prefix], precision, graph) as backend:
-            log.info(
-                "Layers of the %s engine: %s",
-                prefix + precision,
-                ", ".join(f"{n} {p}" for n, p in backend.layer_precisions.items()),
-            )
-            try:
-                gate = export.frame_gates.get(prefix, export.gate)
-                gate(f"{prefix}{precision} engine", len(backend.engine.plan), precision, backend.run)
-            except GateError:
-                backend.engine.path.unlink(missing_ok=True)  # or `run` would pick it up
-                raise
-    return f"The {trt.version} engines are built, inspected and gated."
+        try:
+            if capability is None:
+                _build_and_gate(export, trt, prefix, outlines[prefix], precision, graph)
+            else:
+                _build_ahead(trt, prefix + precision, outlines[prefix], graph, capability)
+        except (BackendError, GateError) as error:
+            reason = str(error).replace(NOTHING_WRITTEN, "")
+            failures.append(f"The {prefix}{precision} engine of {export.card.architecture.name} failed. {reason}")
+    which = "other " if failures else ""
+    if capability is None:
+        return Engines(f"The {which}{trt.version} engines are built, inspected and gated.", tuple(failures))
+    outcome = (
+        f"The {which}{trt.version} engines for {capability} GPUs were built ahead of time, so they were neither gated "
+        "nor inspected. Export on the target to gate them; they are inspected and self-checked whenever they load."
+    )
+    return Engines(outcome, tuple(failures))
+
+
+def _build_ahead(trt: TensorRT, name: str, outline: Outline, graph: bytes, capability: str) -> None:
+    engine = engine_for(trt, graph, outline.batch_sizes(on_gpu=True)[-1], Gpu("", capability))
+    if not engine.path.exists():
+        raise BackendError(f"The engine could not be stored as {engine.path}. Check the free space there.")
+    log.info("%s %s engine: %s", "Built the" if engine.built_now else "Reused the cached", name, engine.path)
+
+
+def _build_and_gate(
+    export: Export[Card], trt: TensorRT, prefix: str, outline: Outline, precision: Precision, graph: bytes
+) -> None:
+    key = (trt, graph, outline.batch_sizes(on_gpu=True)[-1], find_gpu())
+    forget_refusal(*key)
+    with TensorRtBackend(outline, precision, graph) as backend:
+        layers = ", ".join(f"{name} {its_precision}" for name, its_precision in backend.layer_precisions.items())
+        log.info("Layers of the %s engine: %s", prefix + precision, layers)
+        try:
+            gate = export.frame_gates.get(prefix, export.gate)
+            gate(f"{prefix}{precision} engine", len(backend.engine.plan), precision, backend.run)
+        except GateError:
+            backend.engine.path.unlink(missing_ok=True)
+            refuse(*key)
+            raise

@@ -14,18 +14,19 @@ from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration, Method, calibrate
 from edgecaps.core.architecture import BoxHead, Outline
 from edgecaps.core.arrays import Floats
-from edgecaps.core.cards import CardT
+from edgecaps.core.cards import CardT, ClassifierCard
 from edgecaps.core.errors import GateError, ModelError
 from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, SELF_CHECK, WEIGHTS, ModelFolder, Precision, graph_name
 from edgecaps.core.folder_writing import write_folder
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import fp32_graph
-from edgecaps.export.gate import Verdict, judge
+from edgecaps.export.gate import Verdict, is_at_chance, judge
 from edgecaps.export.rules import check_rules
 from edgecaps.export.samples import Runner, Samples, samples_for
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from edgecaps.runtime.backends.self_check import pack_self_check
 
+NOTHING_WRITTEN = "Nothing was written. "
 _METHOD_TRIAL_PIXELS = 2**22
 """This many held-out pixels are enough to rank the calibration methods."""
 _REMEDIES: dict[Precision, str] = {
@@ -72,6 +73,19 @@ class Export(Generic[CardT]):
         source = source or self.backend(model.SerializeToString()).run
         self._fp32_outputs = [source(samples.inputs) for samples in self.gating]
         self._fp32_outputs = self._add(graph_name("fp32"), model)
+        best = self.gating[0]
+        if best.targets is not None and is_at_chance(self._fp32_outputs[0], best.targets):
+            log.warning(
+                "This model is no better than chance on %s. Check its labels and its input's scaling, or train longer.",
+                best.description,
+            )
+
+    def untested_labels(self) -> list[str]:
+        """Return the classes that the gate could not test, for lack of examples that the model reads."""
+        if not isinstance(self.card, ClassifierCard):
+            return []
+        tested = frozenset[int]().union(*(check.verdict.tested for check in self.checks))
+        return [label for at, label in enumerate(self.card.labels) if at not in tested]
 
     def add_fp16(self) -> None:
         self._add(graph_name("fp16"), fp16_graph(self._fp32()))
@@ -112,7 +126,7 @@ class Export(Generic[CardT]):
             if verdict.faults:
                 raise GateError(
                     f"{name} failed the accuracy gate on {samples.description}: {'; '.join(verdict.faults[:4])}. "
-                    f"Nothing was written. {_REMEDIES[precision]}"
+                    f"{NOTHING_WRITTEN}{_REMEDIES[precision]}"
                 )
         return outputs
 

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from edgecaps.calib.trunk import UNIT
-from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv
+from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, ImportedHead
 from edgecaps.core.arrays import Floats
 from edgecaps.core.graphs import GraphWriter, shape
 from edgecaps.export.routing import write_routing
@@ -19,7 +19,22 @@ _TO_CHANNELS_LAST = [0, 2, 3, 1]
 
 def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onnx.ModelProto:
     """Return the graph from uint8 BGR (batch, height, width, 3) to `scores` (batch, class) or a detector's `cells`."""
-    graph, head, last = GraphWriter(), architecture.head, architecture.layers[-1]
+    graph = GraphWriter()
+    if isinstance(architecture.head, ImportedHead):
+        graph.constants = dict(weights)
+        for node in architecture.head.nodes:
+            graph.add(node.op, node.name, *node.inputs, **node.attributes)
+    else:
+        _write_layers(graph, architecture, weights)
+    return graph.finish(
+        helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["batch", *architecture.input_hw, 3]),
+        helper.make_tensor_value_info(graph.nodes[-1].name, TensorProto.FLOAT, ["batch", *architecture.output_shape()]),
+    )
+
+
+def _write_layers(graph: GraphWriter, architecture: Architecture, weights: Mapping[str, Floats]) -> None:
+    head = architecture.head
+    last = architecture.layers[-1]
     _write_normalisation(graph, architecture)
     for layer in architecture.layers:
         source = layer.sources[0]
@@ -46,10 +61,6 @@ def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onn
             flat = graph.add("Reshape", "head/flat", features, shape(-1, architecture.features()))
             logits = graph.add("Gemm", "head/logits", flat, weights["head.weight"], weights["head.bias"], transB=1)
             graph.add("Softmax", "scores", logits, axis=-1)
-    return graph.finish(
-        helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["batch", *architecture.input_hw, 3]),
-        helper.make_tensor_value_info(graph.nodes[-1].name, TensorProto.FLOAT, ["batch", *architecture.output_shape()]),
-    )
 
 
 def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None:

@@ -18,7 +18,6 @@ from edgecaps.core.cells import CELL_VALUES, LARGEST_LOG_SIZE, SIZE_UNIT_CELLS, 
 from edgecaps.core.frame_format import CLASS_SCORES, GUESS_SCORE, PARTS, PLACES, FrameSize
 from edgecaps.core.graphs import GraphWriter, Input, shape
 from edgecaps.runtime.detector import ECHO_AREA, NESTED, SAME_BOX_IOU
-from edgecaps.runtime.mounting_reader import MOUNTING_FLAGS
 from edgecaps.runtime.recogniser import MAY_BE_MOUNTED
 from edgecaps.runtime.tiling import Layout, layout, level_step
 
@@ -29,6 +28,9 @@ _SUPPRESSION_ROUNDS = 4
 """Each round settles one more link in a chain of boxes that overlap each other."""
 _HALF_UP = 0.01
 """OpenCV rounds a half upwards, and ONNX to the even number, unless it is nudged by this."""
+_SHRINK, _TINY = 1 / 64, 1e-4
+"""Tools such as `trtexec --fp16` halve every tensor. Areas and sums of boxes are shrunk, so that they fit in FP16."""
+_ONE_PIXEL = _SHRINK**2
 _CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
@@ -93,12 +95,14 @@ def frame_graph(
     reach = _row(-mountings.BESIDE, -mountings.ABOVE, mountings.BESIDE, mountings.BELOW)
     around = graph.op("Add", boxes, graph.op("Round", graph.op("Mul", both_sides, reach)))
     crops = _crops(graph, frame, around, size, mounting.architecture.input_hw[0])
-    flags = graph.at_least(graph.op("MatMul", graph.inline(networks.mounting, PARTS[2], crops), MOUNTING_FLAGS), 0.5)
+    rule = mountings.MountingRule.for_classes(len(mounting.labels))
+    chances = graph.op("MatMul", graph.inline(networks.mounting, PARTS[2], crops), rule.questions)
+    flags = graph.op("MatMul", graph.at_least(chances, rule.bars), rule.codes)
     flags = graph.op("Mul", flags, _of_best(graph, scores, [m.kind in MAY_BE_MOUNTED for m in card.meanings]))
 
     everywhere = graph.op("Mul", overflow, np.ones((PLACES, 1), np.float32))
     places = graph.op("Concat", boxes, found, flags, everywhere, scores, axis=1)
-    outputs = _signs(graph, boxes, found, scores, flags, card, detector)
+    outputs = _signs(graph, boxes, found, scores, graph.op("Min", flags, 1), card, detector)
     outputs["overflow"] = (graph.op("Cast", overflow, to=TensorProto.INT32), TensorProto.INT32, [1, 1])
     outputs["places"] = (places, TensorProto.FLOAT, [1, PLACES, CLASS_SCORES.start + len(card.labels)])
     for name, (tensor, _, sizes) in outputs.items():
@@ -160,13 +164,14 @@ def _best_cells(graph: _Writer, cells: str, plan: Layout, card: DetectorCard) ->
 
 def _overlaps(graph: _Writer, boxes: str) -> tuple[str, str, str]:
     """Return the area that each pair of boxes shares, and the boxes' areas as a column and as a row."""
+    boxes = graph.op("Mul", boxes, _SHRINK)
     shared, own = [], []
     for axis in range(2):
         low, high = graph.columns(boxes, axis, axis + 1), graph.columns(boxes, axis + 2, axis + 3)
         start, stop = graph.op("Max", low, graph.reshape(low, 1, -1)), graph.op("Min", high, graph.reshape(high, 1, -1))
         shared.append(graph.op("Max", graph.op("Sub", stop, start), 0))
         own.append(graph.op("Sub", high, low))
-    areas = graph.op("Max", graph.op("Mul", *own), 1)
+    areas = graph.op("Max", graph.op("Mul", *own), _ONE_PIXEL)
     return graph.op("Mul", *shared), areas, graph.reshape(areas, 1, -1)
 
 
@@ -189,8 +194,9 @@ def _merged(graph: _Writer, boxes: str, scores: str, threshold: float) -> tuple[
     best = graph.best(found := graph.op("Mul", scores, kept), PLACES)
     weights = graph.op("Mul", graph.op("Mul", scores, scores), graph.at_least(scores, min(threshold, VOTING_SCORE)))
     voters = graph.op("Gather", same, best)
-    sums = graph.op("MatMul", voters, graph.op("Mul", boxes, weights))
-    means = graph.op("Div", sums, graph.op("Max", graph.op("MatMul", voters, weights), 1e-9))
+    sums = graph.op("MatMul", voters, graph.op("Mul", graph.op("Mul", boxes, _SHRINK), weights))
+    means = graph.op("Div", sums, graph.op("Max", graph.op("MatMul", voters, weights), _TINY))
+    means = graph.op("Mul", means, 1 / _SHRINK)
     overflow = graph.at_least(graph.op("ReduceSum", graph.at_least(found, GUESS_SCORE)), PLACES + 1)
     return graph.op("Round", means), graph.op("Gather", found, best), overflow
 
@@ -200,7 +206,7 @@ def _without_echoes(graph: _Writer, boxes: str, found: str, lead: float) -> str:
     shared, outer, inner = _overlaps(graph, boxes)
     conditions = (
         graph.at_least(shared, graph.op("Mul", inner, NESTED)),
-        graph.at_least(outer, graph.op("Add", inner, 1)),
+        graph.at_least(outer, graph.op("Add", inner, _ONE_PIXEL)),
         graph.at_least(inner, graph.op("Mul", outer, ECHO_AREA)),
         graph.at_least(graph.reshape(found, 1, -1), graph.op("Mul", found, lead)),
     )
@@ -249,7 +255,9 @@ def _signs(
     )
     shared, areas, other_areas = _overlaps(graph, graph.columns(table, 0, 4))
     nested = graph.op("Sub", 1, graph.at_least(graph.op("Mul", graph.op("Min", areas, other_areas), NESTED), shared))
-    is_sure = graph.at_least(graph.columns(table, 8, 9), max(detector.threshold, 1e-9))
+    is_sure = graph.at_least(
+        graph.columns(table, 8, 9), max(detector.threshold * card.leniency**detector.class_power, _TINY)
+    )
     table = graph.op("Mul", table, _survivors(graph, nested, is_sure, PLACES))
     table = graph.op("Gather", table, graph.best(graph.columns(table, 8, 9), PLACES))
 

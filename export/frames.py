@@ -21,7 +21,7 @@ from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, SELF_CHECK, WEIG
 from edgecaps.core.frame_format import FrameOutline, FrameSize, fingerprint
 from edgecaps.core.sessions import cpu_session
 from edgecaps.data.drawn.canvas import paste
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.roadside import Fitting, sign_art
 from edgecaps.export.exporter import Check, Export
 from edgecaps.export.fp16 import fp16_graph
@@ -89,7 +89,7 @@ def _network(part: Export[Any], name: str) -> onnx.ModelProto:
 
 
 def _drawn_frames(size: FrameSize) -> list[Pixels]:
-    rng, road = np.random.default_rng(0), cv2.resize(Drive().frame(0), size)
+    rng, road = np.random.default_rng(0), cv2.resize(DrawnDrive().frame(0), size)
     return [_scene(road.copy(), _SIGNS_DOWN, _SIGNS_ACROSS, rng) for _ in range(_GATE_FRAMES)]
 
 
@@ -137,7 +137,7 @@ def _check_final_outputs(name: str, graph: bytes, frame: Pixels, card: Classifie
     boxes, class_ids, _, zones, plates, _, places = (output[0] for output in session.run(None, {FRAME: frame[None]}))
     rows: Floats = np.column_stack([boxes, class_ids, zones, plates])[class_ids >= 0]
     signs = (sign for sign in settle(candidates_in(places, card), detector) if not sign.is_rejected)
-    if sorted(rows.tolist()) != sorted([*s.box_xyxy, s.prediction.class_id, *s.mounting] for s in signs):
+    if sorted(rows.tolist()) != sorted([*s.box_xyxy, s.prediction.class_id, s.zone, s.plate] for s in signs):
         raise GateError(
             f"{name} gives other signs than its own places hold. Nothing was written. Report this as a bug."
         )

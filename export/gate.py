@@ -15,8 +15,10 @@ _Z = 1.645
 """One-sided 95%. Only the crops on which the two differ carry noise, so this is McNemar's test."""
 _MEAN_SCORE_ERROR = {"fp32": 0.0005, "fp16": 0.005, "int8": 0.03}
 """Top-1 can survive a shift of the scores. The unknown threshold cannot."""
-_COLLAPSE_NEEDS = 4
+COLLAPSE_NEEDS = 4
 _CLEAR_LEAD = 0.1
+_MOST_CHANGED = 0.05
+"""The share of answers that may change. Top-1 can hold while wrong answers become right and right ones wrong."""
 _CELL_ERROR = 0.15
 _CELL_AGREEMENT = 0.95
 
@@ -29,6 +31,8 @@ class Verdict:
     top1: float | None
     source_top1: float | None
     faults: tuple[str, ...]
+    tested: frozenset[int] = frozenset()
+    """The positions of the classes that had enough clear examples to be missed if they collapsed."""
 
 
 def judge(source: Floats, candidate: Floats, targets: Ints | None, card: Card, precision: Precision) -> Verdict:
@@ -55,11 +59,22 @@ def _judge_classes(
         faults.append(
             f"top-1 falls by {(lost - gained) / len(truth) * 100:.2f} points, where {MAX_DROP * 100} is allowed"
         )
+    changed = int((expected != answers)[counted].sum())
+    if changed - _Z * math.sqrt(changed) > _MOST_CHANGED * len(truth):
+        faults.append(f"{changed / len(truth):.0%} of the answers change, where {_MOST_CHANGED:.0%} may")
     before, after = (np.bincount(truth[right], minlength=len(card.labels)) for right in (was_right, is_right))
-    for at in np.flatnonzero((before >= _COLLAPSE_NEEDS) & (2 * after < before)):
+    for at in np.flatnonzero((before >= COLLAPSE_NEEDS) & (2 * after < before)):
         faults.append(f"the class '{card.labels[at]}' collapses from {before[at]} right to {after[at]}")
     top1, source_top1 = (None if targets is None else float(right.mean()) for right in (is_right, was_right))
-    return Verdict(float((expected == answers).mean()), error, top1, source_top1, tuple(faults))
+    tested = frozenset(np.flatnonzero(before >= COLLAPSE_NEEDS).tolist())
+    return Verdict(float((expected == answers).mean()), error, top1, source_top1, tuple(faults), tested)
+
+
+def is_at_chance(scores: Floats, targets: Ints) -> bool:
+    """Whether the answers are not clearly better than always naming the most frequent class."""
+    chance = np.bincount(targets).max() / len(targets)
+    margin = 2 * _Z * math.sqrt(chance * (1 - chance) / len(targets))
+    return bool(chance + margin < 1 and (scores.argmax(1) == targets).mean() <= chance + margin)
 
 
 def _judge_cells(source: Floats, candidate: Floats, card: DetectorCard, precision: Precision) -> Verdict:

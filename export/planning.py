@@ -34,7 +34,7 @@ from edgecaps.runtime.backends.self_check import self_check
 log = logging.getLogger(__name__)
 
 
-def export_model(
+def export_folder(
     model: Path | None,
     output: Path,
     precisions: Sequence[Precision],
@@ -97,12 +97,16 @@ def prepare_export(
     names: Path | None = None,
     threshold: float | None = None,
 ) -> Export[Card]:
-    """Make and gate the FP32 graph and those asked for. The other graphs, ranges and threshold of `output` stay."""
+    """Make and gate the FP32 graph and those asked for. The other graphs of `output` and `source` stay."""
     earlier = _earlier_export(source, output)
-    files, wanted = {WEIGHTS: source.read(WEIGHTS)}, set(precisions)
+    files = {WEIGHTS: source.read(WEIGHTS)}
+    wanted = set(precisions)
     for name, precision in GRAPH_PRECISIONS.items():
-        if earlier is not None and earlier.has(name) and precision not in ("fp32", *precisions):
-            if (graph := _read_if_sound(earlier, name)) is None:
+        owner = earlier if earlier is not None and earlier.has(name) else source
+        if owner.has(name) and precision not in ("fp32", *precisions):
+            # The source's INT8 graphs do not go with other ranges that the output has.
+            ranges = {folder.card.files.get(CALIBRATION) for folder in (owner, earlier or owner)} - {None}
+            if (precision == "int8" and len(ranges) > 1) or (graph := _read_if_sound(owner, name)) is None:
                 wanted.add(precision)
             else:
                 files[name] = graph
@@ -114,11 +118,7 @@ def prepare_export(
 
     samples = samples_for(source.card)
     calibration_samples, gating = (None, [samples.drawn()]) if data is None else samples.real(data, names)
-    kept = (earlier or source).card
-    card = source.card.model_copy(
-        update={"accuracy": kept.accuracy, "threshold": kept.threshold if threshold is None else threshold}
-    )
-    export: Export[Card] = Export(card, files, gating)
+    export: Export[Card] = Export(_new_card(source, earlier, precisions, threshold), files, gating)
     _add_fp32(export, source)
     if "fp16" in wanted:
         export.add_fp16()
@@ -127,6 +127,24 @@ def prepare_export(
             export.calibrate(calibration_samples, method)
         export.add_int8()
     return export
+
+
+def _new_card(
+    source: ModelFolder[Card], earlier: ModelFolder[Card] | None, asked: Sequence[Precision], threshold: float | None
+) -> Card:
+    """The output keeps its own threshold, and remembers what it has been asked for."""
+    exported = set(asked)
+    if earlier is not None:
+        its_graphs = {precision for name, precision in GRAPH_PRECISIONS.items() if earlier.has(name)}
+        exported |= set(earlier.card.exported or its_graphs)
+    kept = (earlier or source).card
+    changes = {"accuracy": source.card.accuracy | kept.accuracy, "exported": tuple(sorted(exported - {"fp32"}))}
+    card = source.card.model_copy(update=changes | kept.model_dump(include={"threshold", "trained_threshold"}))
+    if threshold is None:
+        return card
+    if isinstance(card, ClassifierCard):
+        return card.with_threshold(threshold)
+    return card.model_copy(update={"threshold": threshold})
 
 
 def _earlier_export(source: ModelFolder[Card], output: Path) -> ModelFolder[Card] | None:

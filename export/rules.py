@@ -15,8 +15,12 @@ OPERATORS = frozenset(
     | {"QuantizeLinear", "ReduceMean", "ReduceSumSquare", "Relu", "Reshape", "Softmax", "Sqrt", "Sub", "Transpose"}
     | {"ArgMax", "AveragePool", "Exp", "Gather", "GreaterOrEqual", "GridSample", "Max", "Min", "Pad", "ReduceMax"}
     | {"ReduceSum", "Round", "Sigmoid", "Slice", "TopK"}
+    | {"Abs", "BatchNormalization", "Clip", "Einsum", "Elu", "Equal", "Erf", "Expand", "Greater", "HardSigmoid"}
+    | {"HardSwish", "InstanceNormalization", "LayerNormalization", "LeakyRelu", "Less", "LessOrEqual", "LogSoftmax"}
+    | {"Neg", "PRelu", "Pow", "Reciprocal", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceMin", "ReduceProd"}
+    | {"Selu", "Softplus", "Sum", "Tanh", "Tile", "Where"}
 )
-"""The static, standard operators that our graphs use. All are in TensorRT's support table."""
+"""The static, standard operators that our graphs and imported ones use. All are in TensorRT's support table."""
 _LARGEST_TOP_K = 3840
 _OUTPUT_AXIS = {"Conv": 0, "MatMul": 1}
 

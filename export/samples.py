@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Floats, Ints, Pixels
 from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
-from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.catalogue import sign_named
 from edgecaps.core.cells import CELL_VALUES, LOGIT
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import list_images, read_image
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import NoLabelsError
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scene_crops import labelled_crops
+from edgecaps.export.gate import COLLAPSE_NEEDS
 from edgecaps.runtime.tiling import cut_tiles
 
 Runner = Callable[[Pixels], Floats]
@@ -63,12 +64,13 @@ class CropSamples:
     card: ClassifierCard
 
     def drawn(self, per_class: int = _DRAWN_PER_CLASS) -> Samples:
-        labels, size = self.card.labels, self.card.architecture.input_hw[0]
-        known = np.flatnonzero([label in BY_LABEL for label in labels])
-        if len(known) < len(labels) / 2:
+        size = self.card.architecture.input_hw[0]
+        signs = [sign_named(label) for label in self.card.labels]
+        known = np.flatnonzero([sign is not None for sign in signs])
+        if len(known) < len(signs) / 2:
             crops = drawn_crops(per_class, size)[0]
             return Samples(f"{len(crops)} drawn signs (not this model's classes, so agreement only)", crops)
-        crops, positions = drawn_crops(per_class, size, signs=[BY_LABEL[labels[at]] for at in known])
+        crops, positions = drawn_crops(per_class, size, signs=[sign for sign in signs if sign is not None])
         return Samples(f"{len(crops)} drawn signs", crops, known[positions])
 
     def real(self, data: Path, names: Path | None = None) -> tuple[Samples, list[Samples]]:
@@ -95,7 +97,7 @@ class CropSamples:
             return Samples(description, inputs, targets[chosen] if labelled else None)
 
         gating = [part(held_out, _GATE_CROPS, "held-out")]
-        if len(set(targets[held_out])) < len(card.labels):
+        if np.bincount(targets[held_out], minlength=len(card.labels)).min() < COLLAPSE_NEEDS:
             gating.append(self.drawn())  # for the classes that the data does not reach
         return part(~held_out, CALIBRATION_CROPS, "training"), gating
 
@@ -111,7 +113,7 @@ class TileSamples:
     card: DetectorCard
 
     def drawn(self, frames: int = _DRAWN_PER_CLASS) -> Samples:
-        drive = Drive()
+        drive = DrawnDrive()
         numbers = np.linspace(drive.frames // 12, drive.frames - 1, frames).astype(int)
         tiles = np.vstack([self._tiles(drive.frame(number)) for number in numbers.tolist()])
         return Samples(f"{len(tiles)} tiles of drawn scenes", tiles)

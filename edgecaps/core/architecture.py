@@ -67,6 +67,25 @@ class LinearHead(_ClassHead):
     classes: PositiveInt
 
 
+class Node(Record):
+    """One ONNX operator, whose output has its name. An input is an earlier node or one of the weights."""
+
+    op: str
+    name: str
+    inputs: tuple[str, ...]
+    attributes: dict[str, int | float | str | tuple[int, ...]] = Field(default_factory=dict)
+
+
+class ImportedHead(_ClassHead):
+    """All of a network that was imported, from the pixels to the scores. Its architecture has no layers."""
+
+    kind: Literal["imported"] = "imported"
+    classes: PositiveInt
+    nodes: tuple[Node, ...] = Field(min_length=1)
+    convolutions: tuple[Conv, ...]
+    macs: int
+
+
 class BoxHead(Record):
     """Reads each position of the last layer as `split` x `split` cells that may each hold the centre of a sign."""
 
@@ -95,16 +114,18 @@ class Outline(Protocol):
 class Architecture(Record):
     name: str
     input_hw: tuple[PositiveInt, PositiveInt]
-    normalise: Literal["sqrt", "log_standardise"]
+    normalise: Literal["sqrt", "log_standardise", "imported"]
     log_offset: PositiveFloat = 8.0
     """It is added before the logarithm, so that sensor noise in black areas is not blown up."""
     variance_floor: PositiveFloat = 1e-3
     """It keeps a flat crop flat when the crop is standardised."""
-    layers: tuple[Annotated[Conv | MaxPool, Field(discriminator="kind")], ...] = Field(min_length=1)
-    head: CapsuleHead | LinearHead | BoxHead = Field(discriminator="kind")
+    layers: tuple[Annotated[Conv | MaxPool, Field(discriminator="kind")], ...]
+    head: CapsuleHead | LinearHead | BoxHead | ImportedHead = Field(discriminator="kind")
 
     @model_validator(mode="after")
     def _sources_come_first(self) -> "Architecture":
+        if self.is_imported == bool(self.layers) or self.is_imported != (self.normalise == "imported"):
+            raise ValueError("a network needs layers and a normalisation, unless `edgecaps import` made it")
         known = {INPUT}
         for layer in self.layers:
             if not layer.sources or not known.issuperset(layer.sources):
@@ -112,11 +133,17 @@ class Architecture(Record):
             known.add(layer.name)
         return self
 
+    @property
+    def is_imported(self) -> bool:
+        return isinstance(self.head, ImportedHead)
+
     def batch_sizes(self, on_gpu: bool) -> tuple[int, ...]:
         return self.head.gpu_batch_sizes if on_gpu else self.head.cpu_batch_sizes
 
     def convolutions(self) -> list[Conv]:
         """Return the convolutions that run in low precision. A detector's last one belongs to its head."""
+        if isinstance(self.head, ImportedHead):
+            return list(self.head.convolutions)
         trunk = self.layers[:-1] if isinstance(self.head, BoxHead) else self.layers
         return [layer for layer in trunk if isinstance(layer, Conv)]
 
@@ -139,12 +166,17 @@ class Architecture(Record):
 
     def output_shape(self) -> tuple[int, ...]:
         """Return the shape for one input: a score for each class, or a detector's (row, column, value)."""
+        if not isinstance(self.head, BoxHead):
+            return (self.head.classes,)
         channels, height, width = self.shapes()[self.layers[-1].name]
-        return (height, width, channels) if isinstance(self.head, BoxHead) else (self.head.classes,)
+        return height, width, channels
 
     def macs(self) -> int:
         """Return the multiply-accumulates for one input, in convolutions, votes and routing."""
-        shapes, total = self.shapes(), 0
+        if isinstance(self.head, ImportedHead):
+            return self.head.macs
+        shapes = self.shapes()
+        total = 0
         for layer in self.layers:
             if isinstance(layer, Conv):
                 channels, height, width = shapes[layer.name]

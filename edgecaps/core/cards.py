@@ -9,11 +9,11 @@ from pydantic import Field, TypeAdapter, model_validator
 
 from edgecaps.core.architecture import Architecture, BoxHead, Record
 from edgecaps.core.arrays import Floats
-from edgecaps.core.catalogue import BY_LABEL, Kind, SignType
+from edgecaps.core.catalogue import Kind, limit_in_label, sign_named
 from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE
 from edgecaps.core.crops import CROP_MARGIN, LEAST_BORDER_PX
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Meaning(Record):
@@ -26,9 +26,12 @@ class Meaning(Record):
 
     @classmethod
     def of_label(cls, label: str) -> "Meaning":
-        """Return the catalogue's meaning for one of its labels. Any other label means nothing in particular."""
-        sign: SignType | None = BY_LABEL.get(label)
-        return cls() if sign is None else cls(kind=sign.kind, kmh=sign.kmh, number=sign.number)
+        """Return the meaning of a label that names one of our signs, or any limit. Others mean nothing."""
+        if (sign := sign_named(label)) is not None:
+            return cls(kind=sign.kind, kmh=sign.kmh, number=sign.number)
+        if (limit := limit_in_label(label)) is not None:
+            return cls(kind=limit[0], kmh=limit[1])
+        return cls()
 
 
 class _Card(Record):
@@ -40,6 +43,8 @@ class _Card(Record):
     training: dict[str, Any] = Field(default_factory=dict)
     accuracy: dict[str, Any] = Field(default_factory=dict)
     """What the gate measured for each graph."""
+    exported: tuple[Literal["fp16", "int8"], ...] = ()
+    """The lower precisions that exports to this folder were asked for. It also keeps the others that its source had."""
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each file of the folder."""
 
@@ -57,6 +62,8 @@ class ClassifierCard(_Card):
     class_ids: tuple[int, ...]
     labels: tuple[str, ...]
     meanings: tuple[Meaning, ...]
+    trained_threshold: float | None = Field(default=None, ge=0, le=1)
+    """The threshold that training chose, if a user has replaced it."""
     rival_threshold: float = Field(default=1.0, gt=0, le=1)
     """A sign with a number is unknown if a second class scores this much, since either number might be right."""
     smallest_sign_px: int = Field(default=0, ge=0)
@@ -68,6 +75,8 @@ class ClassifierCard(_Card):
     """How training crops were brought to the input size; see `edgecaps.core.crops.resize_crop`."""
     frames: dict[str, str] = Field(default_factory=dict)
     """For each size of frame graph in the folder, such as "1920x1080", the fingerprint of the models inside it."""
+    town_boards: tuple[str, ...] = ("DE",)
+    """The countries whose boards the classes for the start and end of a town were learnt from."""
 
     @model_validator(mode="after")
     def _one_label_a_class(self) -> "ClassifierCard":
@@ -80,6 +89,18 @@ class ClassifierCard(_Card):
     def keeps_classes(self) -> bool:
         """Whether it was fine-tuned on folders that use its own class ids."""
         return bool(self.training.get("keeps_classes"))
+
+    @property
+    def leniency(self) -> float:
+        """The share of its trained threshold to which a user has lowered it. A detector's bar falls with it."""
+        return min(self.threshold / self.trained_threshold, 1.0) if self.trained_threshold else 1.0
+
+    def with_threshold(self, threshold: float) -> "ClassifierCard":
+        trained = self.threshold if self.trained_threshold is None else self.trained_threshold
+        return self.model_copy(update={"threshold": threshold, "trained_threshold": trained})
+
+    def reads_town_boards_of(self, country: str) -> bool:
+        return country in self.town_boards and any(meaning.kind == "town" for meaning in self.meanings)
 
     def as_scores(self, output: Floats) -> Floats:
         """Return the network's output on a scale from 0 to 1, which class scores already have."""
@@ -130,6 +151,8 @@ def card_from_fields(fields: dict[str, Any]) -> Card:
     """Return the card of any released format. Raises ValueError if the fields are not a card."""
     if fields.get("format_version") == 1:
         fields = _from_version_1(fields)
+    if fields.get("format_version") == 2:  # version 3 only adds to it
+        fields = fields | {"format_version": 3}
     if fields.get("format_version") != FORMAT_VERSION:
         raise ValueError(f"format_version is {fields.get('format_version')!r}")
     return _CARD.validate_python(fields)

@@ -3,6 +3,7 @@
 To add a sign, append a row here and give it a drawing in `edgecaps.data.drawn.signs`. Ids never change meaning.
 """
 
+import re
 from typing import Literal, NamedTuple
 
 UNKNOWN = "unknown"
@@ -129,3 +130,24 @@ BY_LABEL = {sign.label: sign for sign in CATALOGUE}
 GTSRB = CATALOGUE[:GTSRB_CLASSES]
 LIMITS = tuple(sign for sign in CATALOGUE if sign.kind == "limit")
 ENDS = tuple(sign for sign in CATALOGUE if sign.kind == "end")
+
+_NUMBERED_LABEL = re.compile(
+    r"(end (?:of )?)?(?:(?:max(?:imum)? )?speed ?(?:limit)?|limit|tempo) ?([1-9]\d{0,2})(?: ?(?:km ?h|kph|mph))?"
+)
+
+
+def limit_in_label(label: str) -> tuple[Kind, int] | None:
+    """Return the kind and the number of a limit or its end in any usual spelling, such as "Speed limit (45km/h)"."""
+    found = _NUMBERED_LABEL.fullmatch(_in_words(label))
+    return None if found is None else ("end" if found[1] else "limit", int(found[2]))
+
+
+def sign_named(label: str) -> SignType | None:
+    """Return the sign that a user's label names, whatever its letter case and punctuation."""
+    if (limit := limit_in_label(label)) is not None:
+        return next((sign for sign in CATALOGUE if (sign.kind, sign.kmh) == limit), None)
+    return BY_LABEL.get(_in_words(label))
+
+
+def _in_words(label: str) -> str:
+    return re.sub(r"[\W_]+", " ", label).strip().casefold()

@@ -141,6 +141,6 @@ def open_mounting_reader(path: Path | str | None = None) -> ModelFolder[Classifi
     """Open the network for zones and plates that is stored with a classifier, or else the built-in one."""
     own = (BUILT_IN if path is None else Path(path)) / MOUNTING
     folder = open_classifier(own if own.exists() else BUILT_IN / MOUNTING)
-    if folder.card.labels != MOUNTING_LABELS:
+    if folder.card.labels not in (MOUNTING_LABELS, MOUNTING_LABELS[:4]):
         raise ModelError(f"{folder.path} does not tell zones and plates. Train it with --arch mounting, or remove it.")
     return folder

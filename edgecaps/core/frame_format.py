@@ -15,7 +15,9 @@ PLACES = 32
 GUESS_SCORE = 0.25
 """Few boxes below this score are signs. They take only the places that are left, with or without a frame graph."""
 BOX, DETECTOR_SCORE, MOUNTING_FLAGS, OVERFLOW, CLASS_SCORES = slice(0, 4), 4, slice(5, 7), 7, slice(8, None)
-"""The columns of the output `places`. An empty place has a detector's score of zero."""
+"""The columns of the output `places`. An empty place has a detector's score of zero.
+
+The two flags are the zone, as 0 or 1, and the plate's code."""
 PARTS = ("classifier/", "detector/", "mounting/")
 """The prefixes of the three networks' nodes."""
 _SIDES_PX = (240, 4096)

@@ -1,5 +1,6 @@
 """A small helper for writing ONNX graphs node by node."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ Input = str | NDArray[Any] | np.generic
 
 def shape(*sizes: int) -> NDArray[np.int64]:
     return np.array(sizes, np.int64)
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 class GraphWriter:
@@ -52,7 +57,7 @@ class GraphWriter:
 
     def add_like(self, node: onnx.NodeProto, op: str, name: str, *inputs: Input) -> str:
         """Append a node with the attributes of another."""
-        return self.add(op, name, *inputs, **{a.name: helper.get_attribute_value(a) for a in node.attribute})
+        return self.add(op, name, *inputs, **attributes_of(node))
 
     def finish(self, graph_input: onnx.ValueInfoProto, *graph_outputs: onnx.ValueInfoProto) -> onnx.ModelProto:
         """Nodes and constants that no output depends on are left out."""
@@ -65,3 +70,19 @@ class GraphWriter:
         return helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION, producer_name="edgecaps"
         )
+
+
+def with_plain_sums(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Return the graph with each product by a row of ones as a ReduceSum, which is the form for TensorRT.
+
+    ONNX Runtime is much quicker with the product. TensorRT 10.1 got two such products in a row wrong (its issue 3969).
+    """
+    model = copy.deepcopy(model)
+    rows = {tensor.name: tensor for tensor in model.graph.initializer if len(tensor.dims) == 2 and tensor.dims[0] == 1}
+    for node in model.graph.node:
+        ones = rows.get(node.input[0]) if node.op_type == "MatMul" else None
+        if ones is not None and (numpy_helper.to_array(ones) == 1).all():
+            ones.CopyFrom(numpy_helper.from_array(shape(-2), ones.name))
+            node.op_type = "ReduceSum"
+            node.input.reverse()
+    return model

@@ -1,14 +1,46 @@
-"""Keeping a command from writing over what it reads, or over a model."""
+"""Keeping a command from writing over what it reads, over a model, or over a file that is not its own."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from edgecaps.core.errors import InputError
 from edgecaps.core.folder import BUILT_IN, CARD, MODEL_FILES
 from edgecaps.core.images import list_images
 
 _LABEL_SUFFIXES = (".csv", ".txt", ".json", ".xml", ".yaml", ".yml", ".names")
+
+OutputKind = Literal["run log", "table of signs", "annotated video", "page"]
+VIDEO_MARK = "Annotated by edgecaps"
+_SIGNATURES: dict[OutputKind, bytes] = {
+    "run log": rb'\A\x00*\{"type": "\w+", "format_version": ',
+    "table of signs": rb"\Asource,time_s,class_id,label,kmh,score,thumbnail,",
+    "annotated video": VIDEO_MARK.encode(),
+    "page": rb"(?s)\A\s*<!doctype html>.{0,200}<title>edgecaps ",
+}
+"""How each kind of output starts."""
+_HEAD_BYTES = 8192
+
+
+def is_own_output(path: Path, kind: OutputKind) -> bool:
+    with path.open("rb") as file:
+        return re.search(_SIGNATURES[kind], file.read(_HEAD_BYTES)) is not None
+
+
+def is_shell_stream(path: Path) -> bool:
+    """Whether it is /dev/stdout or its like, which lead to a file that the shell has opened for us."""
+    return path.absolute().is_relative_to("/dev") and not path.absolute().is_relative_to("/dev/shm")
+
+
+def refuse_foreign_file(path: Path | None, kind: OutputKind) -> None:
+    """Raise InputError if writing there would destroy anything but an earlier output of that kind."""
+    has_content = path is not None and not is_shell_stream(path) and path.is_file() and path.stat().st_size > 0
+    if path is not None and has_content and not is_own_output(path, kind):
+        raise InputError(
+            f"{path} is no {kind} of edgecaps, and would be overwritten. Choose another name, or delete it."
+        )
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:

@@ -60,6 +60,14 @@ def stock_session(graph: bytes, threads: int) -> Any:
     return _open(graph, _onnxruntime().SessionOptions(), threads)
 
 
+def simplify_graph(graph: bytes, output: Path) -> None:
+    """Write the graph after those of ONNX Runtime's rewritings that keep to standard operators."""
+    options = _onnxruntime().SessionOptions()
+    options.graph_optimization_level = _onnxruntime().GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(output)
+    _open(graph, options, threads=1)
+
+
 def session_options() -> Any:
     """Return our settings for a session."""
     options = _onnxruntime().SessionOptions()

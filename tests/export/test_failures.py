@@ -15,7 +15,7 @@ from edgecaps.core.errors import GateError, ModelError
 from edgecaps.core.folder import CALIBRATION, DETECTOR, GRAPH_PRECISIONS, SELF_CHECK, open_folder
 from edgecaps.core.folder_writing import write_folder
 from edgecaps.export import exporter
-from edgecaps.export.planning import export_model
+from edgecaps.export.planning import export_folder
 from edgecaps.runtime import Classifier, Detector
 from tests.support import STOP, class_folders, crop, edgecaps, start
 
@@ -61,7 +61,7 @@ def fail_at(patch, count, kills):
 @pytest.mark.parametrize("kills", [False, True], ids=["full disk", "kill"])
 def test_whichever_write_fails_the_model_loads_and_the_next_export_works(tiny, tmp_path, monkeypatch, kills):
     data = class_folders(tmp_path / "crops", {"stop": STOP, "priority": 12, "right": 38})
-    [export] = export_model(tiny, tmp_path / "ready", ["fp16", "int8"], data)
+    [export] = export_folder(tiny, tmp_path / "ready", ["fp16", "int8"], data)
     monkeypatch.setattr("edgecaps.export.planning.prepare_export", lambda *_: export)  # the gate need not run each time
     old, new = (open_folder(path).card.files for path in (tiny, tmp_path / "ready"))
     rng, outcomes = random.Random(0), []
@@ -71,11 +71,11 @@ def test_whichever_write_fails_the_model_loads_and_the_next_export_works(tiny, t
         for stop_at in (count, rng.randrange(count + 1)):  # and then a second failure, on what the first one left
             with monkeypatch.context() as patch, contextlib.suppress(OSError, Killed):
                 calls = fail_at(patch, stop_at, kills)
-                export_model(target, target, ["int8"])
+                export_folder(target, target, ["int8"])
             made.append(next(calls))
             assert_works(target)
             outcomes.append([old, new].index(open_folder(target).card.files))
-        export_model(target, target, ["int8"])
+        export_folder(target, target, ["int8"])
         assert {path.name for path in target.iterdir()} - {".lock", "triton"} == {"model.json", *new}
         if made[0] <= count:
             break
@@ -83,14 +83,14 @@ def test_whichever_write_fails_the_model_loads_and_the_next_export_works(tiny, t
 
 
 def test_a_model_is_never_left_with_half_a_detector_or_another_one(tmp_path, monkeypatch):
-    exports = export_model(None, tmp_path / "ready", ["fp32"])
+    exports = export_folder(None, tmp_path / "ready", ["fp32"])
     for count in itertools.count(step=2):
         target, prepared = tmp_path / str(count), iter(exports)
         with monkeypatch.context() as patch:
             patch.setattr("edgecaps.export.planning.prepare_export", lambda *_, prepared=prepared: next(prepared))
             fail_at(patch, count, kills=True)
             try:
-                export_model(None, target, ["fp32"])
+                export_folder(None, target, ["fp32"])
                 break
             except Killed:
                 pass
@@ -115,7 +115,7 @@ def test_two_exports_at_once_both_leave_their_graphs(tiny):
 
 def test_a_model_that_is_exported_while_it_loads_is_read_again(tiny, monkeypatch):
     stale = [open_folder(tiny)]
-    export_model(tiny, tiny, ["int8"])
+    export_folder(tiny, tiny, ["int8"])
     monkeypatch.setattr(Classifier, "open_folder", lambda path: stale.pop() if stale else open_folder(path))
     with Classifier.load(tiny, backend="onnxruntime") as classifier:
         assert classifier.card.format_version == 2
@@ -136,21 +136,21 @@ def test_a_failing_fp32_gate_advises_no_other_precision(tiny, monkeypatch):
         exporter, "fp32_graph", lambda net, weights: real(net, {k: v * 0.9 for k, v in weights.items()})
     )
     with pytest.raises(GateError, match=r"fp32\.onnx failed.*Report this as a bug"):
-        export_model(tiny, tiny, ["fp32"])
+        export_folder(tiny, tiny, ["fp32"])
 
 
 def test_the_users_ranges_stay_until_data_gives_new_ones(tiny, tmp_path):
     output, classes = tmp_path / "out", {"stop": STOP, "priority": 12, "right": 38}
-    export_model(tiny, output, ["int8"], class_folders(tmp_path / "a", classes), "minmax")
+    export_folder(tiny, output, ["int8"], class_folders(tmp_path / "a", classes), "minmax")
     mine = (output / CALIBRATION).read_bytes()
     for precisions in (["int8", "fp16"], ["fp32"], ["int8"]):
-        export_model(tiny, output, precisions)
+        export_folder(tiny, output, precisions)
         assert (output / CALIBRATION).read_bytes() == mine != (tiny / CALIBRATION).read_bytes()
-    export_model(tiny, output, ["int8"], tmp_path / "a", "percentile")
+    export_folder(tiny, output, ["int8"], tmp_path / "a", "percentile")
     assert json.loads((output / CALIBRATION).read_text())["method"] == "percentile"
 
 
 def test_a_folder_with_files_of_the_same_names_is_not_taken(tiny, tmp_path):
     (tmp_path / "fp32.onnx").write_text("somebody's network")
     with pytest.raises(ModelError, match="would be lost"):
-        export_model(tiny, tmp_path, ["fp32"])
+        export_folder(tiny, tmp_path, ["fp32"])

@@ -13,9 +13,9 @@ from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
 from edgecaps.core.folder import BUILT_IN, GRAPH_PRECISIONS, open_classifier, open_folder
 from edgecaps.core.folder_writing import write_folder
 from edgecaps.core.frame_format import PLACES, FrameSize
-from edgecaps.data.drawn.drive import HEIGHT, WIDTH, Drive, Post
+from edgecaps.data.drawn.drive import HEIGHT, WIDTH, DrawnDrive, Post
 from edgecaps.export import frame_graph
-from edgecaps.export.planning import export_model
+from edgecaps.export.planning import export_folder
 from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent
 from edgecaps.runtime.trt.builder import build_engine
 from edgecaps.runtime.trt.library import TensorRT
@@ -38,7 +38,7 @@ def results(images, model, **options):
 
 @pytest.mark.parametrize("name", GRAPH_PRECISIONS)
 def test_plain_onnx_runtime_gets_signs_zones_and_plates_from_a_static_graph(exported, name):
-    path, drive = exported / (SIZE.prefix + name), Drive.demo()
+    path, drive = exported / (SIZE.prefix + name), DrawnDrive.demo()
     session = onnxruntime.InferenceSession(path)
     labels = dict(line.split("\t") for line in (exported / "labels.txt").read_text().splitlines())
     for along_m, expected in ((165, ("speed limit 30", 1, 0)), (255, ("speed limit 70", 0, 1))):
@@ -56,7 +56,7 @@ def test_plain_onnx_runtime_gets_signs_zones_and_plates_from_a_static_graph(expo
 
 
 def test_the_runtime_confirms_the_same_signs_with_it_as_with_tiles(exported):
-    drive = Drive([Post("speed limit 50", 30, 3), Post("keep right", 38, -4), Post("priority road", 46, 3)])
+    drive = DrawnDrive([Post("speed limit 50", 30, 3), Post("keep right", 38, -4), Post("priority road", 46, 3)])
     images = [drive.frame(number) for number in range(20, 120, 4)]
     graph, tiles = (
         sorted(
@@ -76,7 +76,7 @@ def test_more_signs_than_places_are_reported_and_none_is_lost(exported, caplog):
 
 
 def test_a_graph_that_is_missing_stale_or_wrong_is_never_used(exported, tmp_path):
-    frame = Drive().frame(40)
+    frame = DrawnDrive().frame(40)
     with pytest.raises(ModelError, match="--frame 320x240 --int8"):
         results([scene([])], exported, search="graph")
     detector = shutil.copytree(BUILT_IN / "detector", tmp_path / "detector")
@@ -99,13 +99,13 @@ def test_a_graph_that_is_missing_stale_or_wrong_is_never_used(exported, tmp_path
 def test_the_gate_stops_a_graph_that_reads_other_crops(tmp_path, monkeypatch):
     monkeypatch.setattr(frame_graph, "SIZE_UNIT_CELLS", 6)
     with pytest.raises(GateError, match="against the tiles"):
-        export_model(None, tmp_path / "model", ["fp32"], frames=[FrameSize(320, 320)])
+        export_folder(None, tmp_path / "model", ["fp32"], frames=[FrameSize(320, 320)])
     assert not (tmp_path / "model/model.json").exists()
 
 
 def test_a_later_export_keeps_the_frame_graphs_and_writes_a_triton_repository(tmp_path):
-    export_model(None, tmp_path, ["fp32"], frames=[FrameSize(320, 240)])
-    export_model(tmp_path, tmp_path, ["fp16"])
+    export_folder(None, tmp_path, ["fp32"], frames=[FrameSize(320, 240)])
+    export_folder(tmp_path, tmp_path, ["fp16"])
     assert open_folder(tmp_path).has("frame_320x240_fp16.onnx")
     model = tmp_path / "triton/edgecaps_frame_320x240"
     assert (model / "1/model.onnx").read_bytes() == (tmp_path / "frame_320x240_fp32.onnx").read_bytes()
@@ -122,6 +122,6 @@ def test_a_bad_size_is_explained(text):
 @pytest.mark.parametrize("size", [FrameSize(1280, 720), FrameSize(1920, 1080)], ids=str)
 def test_tensorrt_rtx_builds_it_in_every_precision(size, tmp_path):
     trt = TensorRT(pytest.importorskip("tensorrt_rtx_bindings"))
-    export_model(None, tmp_path, ["fp16", "int8"], frames=[size])
+    export_folder(None, tmp_path, ["fp16", "int8"], frames=[size])
     for name in ("fp32.onnx", "fp16.onnx", "int8_tensorrt.onnx"):
         assert len(build_engine(trt, (tmp_path / (size.prefix + name)).read_bytes(), 1, "sm86", b"")[0]) > 100_000
