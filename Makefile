@@ -18,10 +18,13 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Real V4L2, SocketCAN and Arm's INT8 kernels under QEMU, and ROS 2. It needs Debian on x86-64; see docs/development.md.
+# Real V4L2, SocketCAN and Arm's INT8 kernels under QEMU, ROS 2, and PyCUDA over a stand-in driver.
+# It needs Debian on x86-64; see docs/development.md.
 test-devices: .venv/dev
 	tests/devices/prepare.sh $(DEVICES)
-	EDGECAPS_DEVICES=$(DEVICES) $(BIN)/pytest tests/devices
+	EDGECAPS_DEVICES=$(DEVICES) $(BIN)/pytest tests/devices --ignore tests/devices/cuda
+	EDGECAPS_DEVICES=$(DEVICES) LD_LIBRARY_PATH=$(DEVICES)/cuda/lib PYTHONPATH=$(DEVICES)/cuda/site \
+		$(BIN)/pytest tests/devices/cuda tests/runtime/test_cuda.py
 
 # Not the dev extra: that brings x86 wheels of TensorRT-RTX, and PyTorch is best left as the machine has it.
 test-gpu: .venv/runtime

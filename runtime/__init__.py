@@ -2,12 +2,16 @@
 
 from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.detector import Detector
+from edgecaps.runtime.drive import Drive
 from edgecaps.runtime.events import (
     Event,
     FrameResult,
     Header,
     HealthEvent,
+    IgnoredEvent,
     LimitEvent,
+    Motion,
+    OverLimitEvent,
     PassedEvent,
     Problem,
     Sign,
@@ -17,18 +21,23 @@ from edgecaps.runtime.log_lines import json_schema, read_log
 from edgecaps.runtime.pipeline import Pipeline
 from edgecaps.runtime.predictions import Candidate, Prediction
 from edgecaps.runtime.recogniser import Recogniser
+from edgecaps.runtime.signs import Signs
 from edgecaps.runtime.sources.recorded import Frames
 
 __all__ = [
     "Candidate",
     "Classifier",
     "Detector",
+    "Drive",
     "Event",
     "FrameResult",
     "Frames",
     "Header",
     "HealthEvent",
+    "IgnoredEvent",
     "LimitEvent",
+    "Motion",
+    "OverLimitEvent",
     "PassedEvent",
     "Pipeline",
     "Prediction",
@@ -36,6 +45,7 @@ __all__ = [
     "Recogniser",
     "Sign",
     "SignEvent",
+    "Signs",
     "json_schema",
     "read_log",
 ]

@@ -14,7 +14,14 @@ from edgecaps.runtime.predictions import Prediction, predictions_from_scores
 
 
 class Classifier(Model[ClassifierCard]):
-    """It is safe to share between threads."""
+    """Reads crops that show one sign each. Threads may share it. Open it with `load`, and close it after use.
+
+    Example:
+        >>> with edgecaps.Classifier.load(precision="int8", threads=1) as classifier:
+        ...     [prediction] = classifier.classify([cv2.imread("sign.png")])
+        >>> prediction.label, prediction.kmh
+        ('speed limit 50', 50)
+    """
 
     open_folder = staticmethod(open_classifier)
 
@@ -23,12 +30,16 @@ class Classifier(Model[ClassifierCard]):
         if threshold is not None:
             if not 0 <= threshold <= 1:
                 raise InputError(f"The threshold is {threshold}. Give a score from 0 to 1.")
-            self.card = self.card.model_copy(update={"threshold": threshold})
+            self.card = self.card.with_threshold(threshold)
 
     def classify(self, crops_bgr: Sequence[Pixels]) -> list[Prediction]:
-        """Return a prediction for each uint8 BGR crop. Raises InputError for an array that is no such image.
+        """Return a prediction for each crop.
 
-        Crops may have any size, and do best with a border of about a tenth.
+        Args:
+            crops_bgr: uint8 arrays of any size. They do best with a border of about a tenth around the sign.
+
+        Raises:
+            InputError: For an array that is no image.
         """
         return self.predict(self.resize(crops_bgr))
 

@@ -57,11 +57,14 @@ class Detector(Model[DetectorCard]):
         tiles, layout = cut_tiles(frame_bgr, self.card.architecture.input_hw, focus)
         if not len(tiles):
             return []
-        lowest = min(max(threshold, _LOWEST_SCORE), VOTING_SCORE)
+        voting_score = min(self.card.threshold, VOTING_SCORE)
+        lowest = max(min(threshold, voting_score), _LOWEST_SCORE)
         cells = self.backend.run_tops(tiles, layout.heights, filler=-math.inf)
         boxes, scores = _decode(cells, self.card.head, layout, lowest)
         boxes = (boxes / (stretch * 2)).clip(0, [width, height, width, height])
-        return _without_echoes(_merge(boxes, scores, threshold, _guess_places(focus)), self.card.echo_lead)
+        return _without_echoes(
+            _merge(boxes, scores, threshold, voting_score, _guess_places(focus)), self.card.echo_lead
+        )
 
 
 def has_square_pixels(pixel_aspect: float) -> bool:
@@ -85,15 +88,18 @@ def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tup
     return boxes, 1 / (1 + np.exp(-cells[found[kept], LOGIT]))
 
 
-def _merge(boxes: Floats, scores: Floats, threshold: float, guess_places: int) -> list[Detection]:
-    """Return one box for each sign: the mean of those that agree with the best one. Scores come in falling order."""
+def _merge(boxes: Floats, scores: Floats, threshold: float, voting_score: float, guess_places: int) -> list[Detection]:
+    """Return one box for each sign: the mean of those that agree with the best one. Scores come in falling order.
+
+    Who has a vote does not depend on `threshold`, so a lower one only adds boxes.
+    """
     detections: list[Detection] = []
     while len(scores) and scores[0] >= threshold:
         if len(detections) >= (guess_places if scores[0] < GUESS_SCORE else MAX_DETECTIONS):
             break
         shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes)
         same = shared >= SAME_BOX_IOU * (sizes[0] + sizes - shared)
-        weights = scores[same] ** 2
+        weights = scores[same] ** 2 * (scores[same] >= min(voting_score, scores[0]))
         x1, y1, x2, y2 = (round(edge) for edge in (weights @ boxes[same] / weights.sum()).tolist())
         if x2 > x1 and y2 > y1:
             detections.append(Detection((x1, y1, x2, y2), float(scores[0])))

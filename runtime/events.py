@@ -5,9 +5,11 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.mountings import PLAIN, Mounting
+from edgecaps.core.mountings import PLAIN, Mounting, PlateKind
+from edgecaps.core.units import Unit
 from edgecaps.runtime.log_lines import (
     LOG_FORMAT,
     Cause,
@@ -15,14 +17,29 @@ from edgecaps.runtime.log_lines import (
     FrameLine,
     HeaderFields,
     HealthLine,
+    IgnoredLine,
     LimitLine,
     LimitState,
+    OverLimitLine,
     PassedLine,
+    Reason,
     SignFields,
     SignLine,
+    Stage,
 )
 from edgecaps.runtime.log_lines import Health as Health
 from edgecaps.runtime.predictions import Prediction
+
+_PROMISING_DETECTION, _PROMISING_READING = 0.5, 0.3
+"""A refused box that scores either of these may be a sign that is not yet readable."""
+
+
+class Motion(NamedTuple):
+    """What the vehicle reports of itself."""
+
+    speed_kmh: float
+    yaw_rate_dps: float | None = None
+    """Left is positive."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,8 @@ class Header:
     """A recording's own timestamp, or the seconds since a live run began."""
     unix_time_s: float | None = None
     """The time of day, which only a live source has."""
+    drive: int = 0
+    """The number of its drive within the run. All cameras share one, and each recording has its own."""
 
     def as_json(self) -> HeaderFields:
         fields = HeaderFields(format_version=LOG_FORMAT, source=self.source, time_s=round(self.time_s, 6))
@@ -88,6 +107,8 @@ class Sign:
     detector_score: float | None = None
     """It is None for a box that the caller gave."""
     mounting: Mounting = PLAIN
+    looks_like_a_limit: bool = False
+    """Whether it is unknown, and yet may be a limit."""
 
     @property
     def zone(self) -> bool:
@@ -98,6 +119,20 @@ class Sign:
     def plate(self) -> bool:
         """Whether it is a limit, or the end of one, with a plate under it."""
         return self.mounting.plate
+
+    @property
+    def plate_kind(self) -> PlateKind | None:
+        return self.mounting.plate_kind
+
+    @property
+    def may_bear_on_limit(self) -> bool:
+        return self.prediction.kind != "other" or self.looks_like_a_limit
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether it is worth following. Most of the detector's boxes are clutter that neither model believes in."""
+        is_likely = (self.detector_score or 0) >= _PROMISING_DETECTION or self.prediction.score >= _PROMISING_READING
+        return is_likely or not self.is_rejected
 
     @property
     def is_rejected(self) -> bool:
@@ -111,6 +146,7 @@ class Sign:
             **self.prediction.as_json(),
             "zone": self.zone,
             "plate": self.plate,
+            "plate_kind": self.plate_kind,
         }
 
 
@@ -122,6 +158,7 @@ class FrameResult(_Event):
     """The detector's boxes that came out unknown. A box that you give is always in `signs`."""
     latency_ms: float
     """The time from the frame's `captured_ns` to this result."""
+    motion: Motion | None = None
 
     def as_json(self) -> FrameLine:
         frame = self.frame
@@ -138,22 +175,49 @@ class FrameResult(_Event):
         }
         if frame.path is not None:
             line["path"] = str(frame.path)
+        if self.motion is not None:
+            line["speed_kmh"] = self.motion.speed_kmh
+            line["yaw_rate_dps"] = self.motion.yaw_rate_dps
         if frame.stamp is not None:
             line["stamp_ns"] = frame.stamp[0]
         return line
 
 
 @dataclass(frozen=True)
-class SignEvent(_Event):
+class _AboutASign(_Event):
+    sign: Sign
+    """Its reading is fused over its track, and its box is where it was seen last."""
+
+    @property
+    def track_id(self) -> int:
+        return self.sign.track_id or 0
+
+    @property
+    def box_xyxy(self) -> Box:
+        return self.sign.box_xyxy
+
+    @property
+    def prediction(self) -> Prediction:
+        return self.sign.prediction
+
+    @property
+    def zone(self) -> bool:
+        return self.sign.zone
+
+    @property
+    def plate(self) -> bool:
+        return self.sign.plate
+
+    @property
+    def plate_kind(self) -> PlateKind | None:
+        return self.sign.plate_kind
+
+
+@dataclass(frozen=True)
+class SignEvent(_AboutASign):
     """One physical sign has been confirmed."""
 
     captured_ns: int
-    track_id: int
-    box_xyxy: Box
-    prediction: Prediction
-    """It is fused over the track so far, and so are `zone` and `plate`."""
-    zone: bool = False
-    plate: bool = False
 
     @property
     def frame(self) -> int:
@@ -161,39 +225,44 @@ class SignEvent(_Event):
         return self.header.frame
 
     def as_json(self) -> SignLine:
-        sign = Sign(self.box_xyxy, self.prediction, self.track_id, mounting=Mounting(self.zone, self.plate)).as_json()
+        sign = self.sign.as_json()
         return {"type": "sign", **self.header.as_json(), "frame": self.frame, "captured_ns": self.captured_ns, **sign}
 
 
 @dataclass(frozen=True)
-class PassedEvent(_Event):
-    """The vehicle has gone by a sign."""
-
-    track_id: int
-    box_xyxy: Box
-    """Where it was seen last."""
-    prediction: Prediction
-    """Its last and best reading. It is unknown for a limit that could not be read."""
-    zone: bool
-    plate: bool
-    place: int
-    """Signs of one source that stand at one place along the road share this number."""
+class PassedEvent(_AboutASign):
+    """The vehicle has gone by a sign. Its prediction is unknown for a limit that could not be read."""
 
     def as_json(self) -> PassedLine:
-        sign = Sign(self.box_xyxy, self.prediction, self.track_id, mounting=Mounting(self.zone, self.plate))
-        return {"type": "passed", **self.header.as_json(), "frame": self.header.frame, **sign.as_json()}
+        return {"type": "passed", **self.header.as_json(), "frame": self.header.frame, **self.sign.as_json()}
+
+
+@dataclass(frozen=True)
+class IgnoredEvent(_AboutASign):
+    """A sign went out of sight, and was not passed."""
+
+    reason: Reason
+
+    def as_json(self) -> IgnoredLine:
+        header, sign = self.header, self.sign.as_json()
+        return {"type": "ignored", **header.as_json(), "frame": header.frame, "reason": self.reason, **sign}
 
 
 @dataclass(frozen=True)
 class LimitEvent(_Event):
-    """The speed limit in force, at the start and at each change."""
+    """The speed limit in force, at the start and at each change. After a camera's fault, `source` is that camera."""
 
     state: LimitState
     kmh: int | None
     conditional_kmh: int | None
-    """A limit whose plate restricts it to some vehicles, hours or weather."""
+    """A limit that a plate restricts to other vehicles, some hours, wet roads or an exit."""
     cause: Cause
     track_id: int | None
+    label: str | None = None
+    """These two name the sign that caused it, if one did."""
+    posted: int | None = None
+    """The number on the sign or in the law, in `unit`."""
+    unit: Unit = "km/h"
 
     def as_json(self) -> LimitLine:
         return {
@@ -202,15 +271,37 @@ class LimitEvent(_Event):
             "frame": self.header.frame,
             "state": self.state,
             "kmh": self.kmh,
+            "posted": self.posted,
+            "unit": self.unit,
             "conditional_kmh": self.conditional_kmh,
             "cause": self.cause,
             "track_id": self.track_id,
+            "label": self.label,
+        }
+
+
+@dataclass(frozen=True)
+class OverLimitEvent(_Event):
+    """The vehicle has gone over the limit (1), has been over it for long (2), or no longer is (0)."""
+
+    over_limit: Stage
+    speed_kmh: float | None
+    kmh: int | None
+
+    def as_json(self) -> OverLimitLine:
+        return {
+            "type": "over_limit",
+            **self.header.as_json(),
+            "frame": self.header.frame,
+            "over_limit": self.over_limit,
+            "speed_kmh": self.speed_kmh,
+            "kmh": self.kmh,
         }
 
 
 @dataclass(frozen=True)
 class HealthEvent(_Event):
-    """A live source's state has changed."""
+    """The state of a source has changed, or that of the motion, whose `source` is "motion"."""
 
     state: Health
     at_ns: int
@@ -230,4 +321,4 @@ class Problem(_Event):
         return {"type": "error", **self.header.as_json(), "frame": self.header.frame, "message": self.message}
 
 
-Event = FrameResult | SignEvent | PassedEvent | LimitEvent | HealthEvent | Problem
+Event = FrameResult | SignEvent | PassedEvent | IgnoredEvent | LimitEvent | OverLimitEvent | HealthEvent | Problem

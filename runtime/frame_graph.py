@@ -21,7 +21,7 @@ from edgecaps.core.frame_format import (
     FrameSize,
     fingerprint,
 )
-from edgecaps.core.mountings import Mounting
+from edgecaps.core.mountings import PLAIN, mounting_of_codes
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.choice import BACKENDS
 from edgecaps.runtime.backends.self_check import SelfCheckError
@@ -77,7 +77,7 @@ def candidates_in(places: Floats, card: ClassifierCard) -> list[Sign]:
     for row, prediction in zip(places.tolist(), predictions_from_scores(places[:, CLASS_SCORES], card), strict=True):
         x1, y1, x2, y2 = map(int, row[BOX])
         if row[DETECTOR_SCORE] > 0 and x2 > x1 and y2 > y1:
-            mounting = Mounting(*(bool(flag) and prediction.class_id is not None for flag in row[MOUNTING_FLAGS]))
+            mounting = PLAIN if prediction.class_id is None else mounting_of_codes(*row[MOUNTING_FLAGS])
             signs.append(Sign((x1, y1, x2, y2), prediction, None, row[DETECTOR_SCORE], mounting))
     return signs
 
@@ -93,7 +93,7 @@ def score_errors(expected: Sequence[Sign], found: Sequence[Sign]) -> Floats:
     errors = np.ones(len(sure))
     for at, other in np.argwhere(shared >= _SAME_BOX_IOU * (areas(ours)[:, None] + areas(theirs) - shared)):
         first, second = sure[at], found[other]
-        if first.mounting == second.mounting or first.is_rejected or second.is_rejected:
+        if (first.zone, first.plate) == (second.zone, second.plate) or first.is_rejected or second.is_rejected:
             errors[at] = min(errors[at], np.abs(first.prediction.scores - second.prediction.scores).max())
     return errors
 

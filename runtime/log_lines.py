@@ -6,24 +6,30 @@ A field that is not required is one that the logs of some release lack.
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 from typing_extensions import NotRequired, TypedDict
 
 from edgecaps.core.catalogue import Kind
 from edgecaps.core.errors import InputError
+from edgecaps.core.mountings import PlateKind
+from edgecaps.core.units import Unit
 
 LOG_FORMAT: Literal[1] = 1
 """It changes only if a field goes or changes its meaning. Readers are to ignore fields and types that are new."""
 
-Health = Literal["ok", "stalled", "frozen", "blocked", "disconnected"]
+Health = Literal["ok", "stalled", "frozen", "blocked", "disconnected", "no_boxes", "no_motion"]
 LimitState = Literal["unknown", "limit", "unlimited"]
 Cause = Literal[
     "start", "sign", "zone", "plate", "end", "zone_end",
     "town", "town_end", "motorway", "motorway_end", "play_street", "play_street_end",
-    "unreadable", "conflict", "camera_fault", "timeout", "stopped",
+    "unreadable", "conflict", "camera_fault", "timeout", "stopped", "vanished", "turn", "restored",
 ]  # fmt: skip
+Reason = Literal["moving", "side_road", "reflection", "vanished", "gap"]
+"""Why a sign was not passed."""
+Stage = Literal[0, 1, 2]
+"""Not over the limit, over it, and over it for long."""
 
 
 class HeaderFields(TypedDict):
@@ -45,6 +51,8 @@ class PredictionFields(TypedDict):
     score: float
     kind: NotRequired[Kind]
     kmh: NotRequired[int | None]
+    posted: NotRequired[int | None]
+    unit: NotRequired[Unit]
     top: list[CandidateFields]
 
 
@@ -55,6 +63,24 @@ class SignFields(PredictionFields):
     track_id: int | None
     zone: NotRequired[bool]
     plate: NotRequired[bool]
+    plate_kind: NotRequired[PlateKind | None]
+
+
+class ModelFields(TypedDict):
+    path: str
+    weights_sha256: str
+    threshold: float
+    backend: str
+
+
+class RunLine(HeaderFields):
+    """What ran. It is the first line of a log, and of each part of one that is rotated."""
+
+    type: Literal["run"]
+    release: str
+    models: dict[str, ModelFields]
+    country: str | None
+    vehicle: str
 
 
 class FrameLine(HeaderFields):
@@ -65,6 +91,8 @@ class FrameLine(HeaderFields):
     path: NotRequired[str]
     size: NotRequired[list[int]]
     stamp_ns: NotRequired[int]
+    speed_kmh: NotRequired[float]
+    yaw_rate_dps: NotRequired[float | None]
     captured_ns: int
     latency_ms: float
     dropped: int
@@ -87,6 +115,14 @@ class PassedLine(HeaderFields, SignFields):
     frame: int | None
 
 
+class IgnoredLine(HeaderFields, SignFields):
+    """A sign that went out of sight and was not passed."""
+
+    type: Literal["ignored"]
+    frame: int | None
+    reason: Reason
+
+
 class LimitLine(HeaderFields):
     """The speed limit in force, at the start and at each change."""
 
@@ -97,10 +133,23 @@ class LimitLine(HeaderFields):
     conditional_kmh: int | None
     cause: Cause
     track_id: int | None
+    label: NotRequired[str | None]
+    posted: NotRequired[int | None]
+    unit: NotRequired[Unit]
+
+
+class OverLimitLine(HeaderFields):
+    """A change in whether the vehicle is over the limit."""
+
+    type: Literal["over_limit"]
+    frame: int | None
+    over_limit: Stage
+    speed_kmh: float | None
+    kmh: int | None
 
 
 class HealthLine(HeaderFields):
-    """A change in a live source's state."""
+    """A change in the state of a source, or of the motion."""
 
     type: Literal["health"]
     frame: NotRequired[int | None]
@@ -116,7 +165,8 @@ class ErrorLine(HeaderFields):
     message: str
 
 
-Line = FrameLine | SignLine | PassedLine | LimitLine | HealthLine | ErrorLine
+Line = RunLine | FrameLine | SignLine | PassedLine | IgnoredLine | LimitLine | OverLimitLine | HealthLine | ErrorLine
+_TYPES = {get_args(line.__annotations__["type"])[0] for line in get_args(Line)}
 
 
 def _adapter() -> TypeAdapter[Line]:
@@ -130,14 +180,24 @@ def json_schema() -> dict[str, Any]:
 
 
 def read_log(path: Path | str) -> Iterator[Line]:
-    """Yield the lines of a run log of any release. Raises InputError at the first that is not one."""
+    """Yield the lines of a run log of any release, leaving out types that this one does not know.
+
+    Raises InputError at the first line that is not of a log.
+    """
     adapter = _adapter()
     with Path(path).open("rb") as file:
         for number, text in enumerate(file, 1):
+            text = text.lstrip(b"\0")  # a log that 0.3.0 wrote while it was rotated starts with a hole
             try:
-                if text.strip():
-                    yield adapter.validate_python(json.loads(text))
+                if text.strip() and not _is_of_a_new_type(fields := json.loads(text)):
+                    yield adapter.validate_python(fields)
             except ValueError as error:
                 raise InputError(
                     f"{path}, line {number}, is cut short or is from a newer edgecaps. Remove it, or upgrade."
                 ) from error
+
+
+def _is_of_a_new_type(fields: object) -> bool:
+    if not isinstance(fields, dict) or fields.get("format_version") != LOG_FORMAT:
+        return False
+    return isinstance(fields.get("type"), str) and fields["type"] not in _TYPES

@@ -35,7 +35,18 @@ class Model(Closing, Generic[CardT]):
         precision: PrecisionChoice = "auto",
         threads: int | None = None,
     ) -> _Self:
-        """Load a model folder, or the model inside the package. Raises ModelError or BackendError."""
+        """Load a model, and check that it gives its stored results on this machine.
+
+        Args:
+            model: A model folder. Without it, the model inside the package.
+            backend: "auto", "tensorrt", "onnxruntime" or "torch". A named one never falls back.
+            precision: "auto", "fp32", "fp16" or "int8". Likewise.
+            threads: For a CPU. The default is up to 4.
+
+        Raises:
+            ModelError: If the folder is missing or damaged, or lacks that precision.
+            BackendError: If the backend cannot run here.
+        """
         while True:
             folder = cls.open_folder(model)
             try:

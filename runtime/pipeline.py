@@ -1,51 +1,62 @@
-"""One or more sources as one stream of events."""
+"""One or more sources as one stream of events. It only pulls from the sources and pushes to their drives."""
 
 import collections
 import itertools
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
 from edgecaps.core.orientation import Orientation
 from edgecaps.runtime.backends.choice import PrecisionChoice
-from edgecaps.runtime.events import Event
-from edgecaps.runtime.limit.keeper import FORGET_AFTER_S, LimitKeeper
+from edgecaps.runtime.clip_clock import ClipClock
+from edgecaps.runtime.drive import Drive
+from edgecaps.runtime.events import Event, Header, Problem
+from edgecaps.runtime.lanes import Lanes
 from edgecaps.runtime.limit.rules import load_rules
+from edgecaps.runtime.motion.base import LiveMotion
+from edgecaps.runtime.motion.table import MotionTable
 from edgecaps.runtime.recogniser import Recogniser
 from edgecaps.runtime.regions import Regions
 from edgecaps.runtime.search import SearchChoice, Searches
 from edgecaps.runtime.source_loop import LoopSettings, SourceLoop
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.choice import SourceSettings
-from edgecaps.runtime.sources.clips import open_sources
+from edgecaps.runtime.sources.clips import check_camera_count, open_sources
 from edgecaps.runtime.timing import StageTimes
+from edgecaps.runtime.tuning import FORGET_AFTER_S
+from edgecaps.runtime.viewpoint import CameraSetup, Viewpoint
 
 SourceLike = Source | int | str | Path
-
-MAX_CAMERAS = 16
-"""Each takes a process and two threads."""
-_POLL_S = 0.1
-_HUNG_AFTER_S = 5.0
-"""A source's thread that has not turned for this long hangs. Loops turn several times a second, even while waiting."""
 
 
 class _Turn(NamedTuple):
     loop: SourceLoop
     events: list[Event]
+    is_the_last: bool = False
 
 
 class Pipeline(Closing):
-    """Iterate over it for the events of all its sources. Each source has its own tracker, and all share the models.
+    """Iterate over it for the events of all its sources, which share the models.
 
-    Live sources run side by side, and recordings one after the other unless there are `helpers`. With several
+    All cameras are on one vehicle, and so are one drive. Each recording is a drive of its own, unless `one_drive`
+    joins them. Cameras run side by side, and recordings one after the other unless there are `helpers`. With several
     sources, one that fails gives a Problem and the others go on.
+
+    Args:
+        regions: What to classify in place of what the detector finds.
+        rotate: In degrees clockwise. `flip` then mirrors.
+        max_frames: It holds for each source.
+        realtime: Whether recordings play at their own pace.
+        country, vehicle, fov_deg, forget_after_s, search: As `Drive` takes them.
+        motion: A recording's table of motion, or a vehicle's live motion.
+        one_drive: Whether the recordings are consecutive clips of one drive.
+        helpers: More copies of the recogniser. With each, one more recording is worked on at the same time.
 
     Closing the pipeline closes its parts only if `open` made it.
     """
@@ -61,47 +72,59 @@ class Pipeline(Closing):
         max_frames: int | None = None,
         realtime: bool = False,
         country: str | Path | None = None,
+        vehicle: str = "M1",
+        fov_deg: float | None = None,
         forget_after_s: float = FORGET_AFTER_S,
+        motion: str | Path | LiveMotion | None = None,
+        one_drive: bool = False,
         search: SearchChoice = "auto",
         helpers: Sequence[Recogniser] = (),
     ) -> None:
-        """`rotate` is in degrees clockwise, and `flip` then mirrors. `max_frames` holds for each source.
-
-        `realtime` plays recordings at their own pace. `country` names the implied limits: a code, or a file of rules.
-        `search` says how the detector goes through a stream; see `SearchChoice`. With each of the `helpers`, which are
-        more copies of the recogniser, one more recording is worked on at the same time.
-        """
-        sources = [sources] if isinstance(sources, Source) else sources
-        if not sources or sum(source.is_live for source in sources) > MAX_CAMERAS:
-            raise InputError(f"There are {len(sources)} sources. Give at least one, and at most {MAX_CAMERAS} cameras.")
-        if len(sources) > 1 and regions is not None and not regions.serves_any_source:
-            raise InputError("An upstream detector's boxes belong to one source. Start one run for each source.")
-        self.recogniser, self.regions, self.times = recogniser, regions, StageTimes()
+        self.sources = [sources] if isinstance(sources, Source) else list(sources)
+        _check_sources(self.sources, regions, motion, one_drive)
+        self.names = _distinct_names(self.sources)
+        self.is_live = any(source.is_live for source in self.sources)
+        self.has_one_drive = self.is_live or one_drive or len(self.sources) == 1
+        self.recogniser = recogniser
+        self.regions = regions
+        self.rules = load_rules(country, vehicle, recogniser.classifier.card)
+        self.times = StageTimes()
+        self.finished = 0
+        """How many of the sources have ended."""
         self.stopping = threading.Event()
         """Set it, from any thread or a signal handler, to end the iteration after the frame in hand."""
         self.on_progress: Callable[[], None] = lambda: None
         """It is called on every turn of the loop, also while a camera is away or boxes are awaited."""
-        settings = LoopSettings(regions, Orientation.checked(rotate, flip), max_frames, realtime)
-        began_s = min(time.monotonic(), *(source.opened_s for source in sources))
-        self._searches = [Searches(one, search) for one in (recogniser, *helpers)]
-        self.loops: list[SourceLoop] = []
-        self._lanes: dict[object, list[SourceLoop]] = {}
-        for at, (source, name) in enumerate(zip(sources, _distinct_names(sources), strict=True)):
-            searches = self._searches[at % len(self._searches)]
-            search_here = searches.for_source(bool(source.stills))
-            self.loops.append(SourceLoop(source, name, searches.recogniser, search_here, settings, self.times, began_s))
-            self._lanes.setdefault(at if source.is_live else searches, []).append(self.loops[-1])
-        self.finished = 0
-        """How many of the sources have ended."""
-        # The cameras are on one vehicle. Each recording is a drive of its own.
-        rules = load_rules(country)
-        vehicle = LimitKeeper(rules, forget_after_s)
-        self._keepers = {
-            loop: vehicle if loop.source.is_live else LimitKeeper(rules, forget_after_s)
-            for loop in self.loops
-            if loop.sees_passings
+        self.on_turn: Callable[[Header], None] = lambda now: None
+        """Likewise, with the present. It is called even while another source hangs."""
+        self.on_source_end: Callable[[str], None] = lambda name: None
+        """It is called with a source's name, after that source's last event."""
+
+        self._live_motion = motion if isinstance(motion, LiveMotion) else None
+        self._settings = LoopSettings(
+            began_s=min(time.monotonic(), *(source.opened_s for source in self.sources)),
+            regions=regions,
+            orientation=Orientation.checked(rotate, flip),
+            max_frames=max_frames,
+            realtime=realtime or self._live_motion is not None,
+            motion_table=MotionTable(Path(motion)) if isinstance(motion, str | Path) else None,
+            clip_clock=ClipClock() if one_drive else None,
+        )
+        self._searches = [Searches(one, search) for one in (recogniser, *(() if one_drive else helpers))]
+        self._drive_numbers = itertools.count()
+        self._make_drive = partial(Drive, self.rules, fov_deg=fov_deg, forget_after_s=forget_after_s)
+        self.drive = self._new_drive(recogniser)
+        """The cameras' drive or, without any, that of the first recording."""
+        self.playing = self.drive
+        """The cameras' drive or, without any, that of the recording which gave the latest event."""
+        if motion is not None:
+            self.drive.expect_motion()
+        self._viewpoints = {
+            at: self._add_viewpoint(self.drive, at, self._searches[at % len(self._searches)])
+            for at, source in enumerate(self.sources)
+            if source.is_live or (at == 0 and not self.is_live)
         }
-        self._threads: list[threading.Thread] = []
+        self._lanes: Lanes[_Turn] | None = None
         self._owned = ExitStack()
 
     @classmethod
@@ -115,19 +138,14 @@ class Pipeline(Closing):
         backend: str = "auto",
         precision: PrecisionChoice = "auto",
         threads: int | None = None,
-        rotate: int = 0,
-        flip: bool = False,
-        max_frames: int | None = None,
-        realtime: bool = False,
-        country: str | Path | None = None,
-        forget_after_s: float = FORGET_AFTER_S,
-        search: SearchChoice = "auto",
         threshold: float | None = None,
         clips_at_once: int = 1,
+        **options: Any,
     ) -> "Pipeline":
         """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs.
 
-        `clips_at_once` recordings are worked on at the same time, each with its own copy of the models.
+        `clips_at_once` recordings are worked on at the same time, each with its own copy of the models. The other
+        `options` are the constructor's.
         """
         with ExitStack() as stack:
             sources: list[Source] = []
@@ -144,98 +162,117 @@ class Pipeline(Closing):
                 stack.enter_context(load(threads=threads, finds_signs=not regions, threshold=threshold))
                 for _ in range(max(clips_at_once, 1))
             )
-            pipeline = cls(
-                sources,
-                recogniser,
-                regions,
-                rotate=rotate,
-                flip=flip,
-                max_frames=max_frames,
-                realtime=realtime,
-                country=country,
-                forget_after_s=forget_after_s,
-                search=search,
-                helpers=helpers,
-            )
+            pipeline = cls(sources, recogniser, regions, helpers=helpers, **options)
             pipeline._owned = stack.pop_all()
         return pipeline
 
     def close(self) -> None:
         self.stopping.set()
-        for thread in self._threads:
-            thread.join(_HUNG_AFTER_S)
+        if self._lanes is not None:
+            self._lanes.join()
         for searches in self._searches:
             searches.close()
         self._owned.close()
 
+    def lanes(self) -> list[list[int]]:
+        """Return the positions of the sources in groups. The groups run side by side, and each is read in order."""
+        by_lane: dict[object, list[int]] = collections.defaultdict(list)
+        for at, source in enumerate(self.sources):
+            by_lane[at if source.is_live else self._searches[at % len(self._searches)]].append(at)
+        return list(by_lane.values())
+
     def __iter__(self) -> Iterator[Event]:
-        lanes = list(self._lanes.values())
-        if len(lanes) > 1:
-            yield from self._side_by_side(lanes)
-            return
-        for turn in self._turns(lanes[0]):
-            self.on_progress()
-            yield from self._with_limit(turn)
+        lanes = [self._turns(positions) for positions in self.lanes()]
+        self._lanes = Lanes(lanes, self.stopping) if len(lanes) > 1 else None
+        # Each drive's limit is stepped here, on one thread, so that its changes come out in the order they happen.
+        for loop, events, is_the_last in self._lanes or lanes[0]:
+            if self._lanes is None or not self._lanes.has_a_hung_lane:
+                self.on_progress()
+            events += self._take_live_motion(loop)
+            self.playing = self.drive if self.is_live else loop.drive
+            self.on_turn(loop.header())
+            yield from loop.drive.take(events[-1].header if events else loop.header(), events)
+            if is_the_last:
+                yield from self._end(loop)
 
-    def _with_limit(self, turn: _Turn) -> list[Event]:
-        if (keeper := self._keepers.get(turn.loop)) is None:
-            return turn.events
-        return keeper.with_changes(turn.events[-1].header if turn.events else turn.loop.header(), turn.events)
-
-    def _turns(self, loops: Sequence[SourceLoop]) -> Iterator[_Turn]:
-        for loop in loops:
+    def _turns(self, positions: Sequence[int]) -> Iterator[_Turn]:
+        """Read those sources one after the other. Nothing is kept of one that has ended."""
+        for at in positions:
+            if self.stopping.is_set():
+                return
+            loop = self._loop_for(at)
             try:
-                if not self.stopping.is_set():
-                    yield from (_Turn(loop, events) for events in loop.turns(self.stopping))
+                yield from (_Turn(loop, events) for events in loop.turns(self.stopping))
             except InputError as error:
-                if len(self.loops) == 1:
+                if len(self.sources) == 1:
                     raise
                 yield _Turn(loop, [loop.problem(str(error))])
-            self.finished += 1
+            yield _Turn(loop, [], is_the_last=True)
 
-    def _side_by_side(self, lanes: Sequence[Sequence[SourceLoop]]) -> Iterator[Event]:
-        """Run each list of loops on a thread. A thread takes its next frame only when its events have been taken."""
-        handed: queue.SimpleQueue[tuple[_Turn, threading.Event] | BaseException | None] = queue.SimpleQueue()
-        turned_s = dict.fromkeys(range(len(lanes)), time.monotonic())
+    def _loop_for(self, at: int) -> SourceLoop:
+        drive, viewpoint = self.drive, self._viewpoints.get(0 if self._settings.clip_clock else at)
+        if viewpoint is None:
+            searches = self._searches[at % len(self._searches)]
+            drive = self._new_drive(searches.recogniser)
+            viewpoint = self._add_viewpoint(drive, at, searches)
+        drive.rename(viewpoint, self.names[at])
+        return SourceLoop(self.sources[at], self.names[at], drive, viewpoint, self._settings)
 
-        def work(lane: int) -> None:
-            try:
-                for turn in self._turns(lanes[lane]):
-                    handed.put((turn, taken := threading.Event()))
-                    while not (taken.wait(_POLL_S) or self.stopping.is_set()):
-                        pass
-                    turned_s[lane] = time.monotonic()
-                turned_s[lane] = float("inf")
-                handed.put(None)
-            except BaseException as error:
-                handed.put(error)
+    def _new_drive(self, recogniser: Recogniser) -> Drive:
+        drive = self._make_drive(recogniser=recogniser)
+        drive.number = next(self._drive_numbers)
+        drive.times = self.times
+        return drive
 
-        self._threads = [threading.Thread(target=work, args=(lane,), name="source", daemon=True) for lane in turned_s]
-        for thread in self._threads:
-            thread.start()
-        running = len(lanes)
-        while running:
-            try:
-                item = handed.get(timeout=_POLL_S)
-            except queue.Empty:
-                if self.stopping.is_set() and time.monotonic() - min(turned_s.values()) > _HUNG_AFTER_S:
-                    return
-                continue
-            if isinstance(item, BaseException):
-                self.stopping.set()
-                raise item
-            if item is None:
-                running -= 1
-                continue
-            if time.monotonic() - min(turned_s.values()) < _HUNG_AFTER_S:
-                self.on_progress()
-            yield from self._with_limit(item[0])
-            item[1].set()
+    def _add_viewpoint(self, drive: Drive, at: int, searches: Searches) -> Viewpoint:
+        source = self.sources[at]
+        setup = CameraSetup(
+            is_stills=bool(source.stills),
+            boxes_are_tight=self.regions is None or self.regions.are_tight,
+            checks_pictures=not source.is_live,
+        )
+        return drive.add_viewpoint(self.names[at], searches.for_source(setup.is_stills), setup)
+
+    def _take_live_motion(self, loop: SourceLoop) -> list[Problem]:
+        if self._live_motion is None or loop.drive is not self.drive:
+            return []
+        for monotonic_s, motion in self._live_motion.take():
+            self.drive.report_motion(loop.time_at(monotonic_s), motion)
+        problem = self._live_motion.take_problem()
+        return [] if problem is None else [loop.problem(problem)]
+
+    def _end(self, loop: SourceLoop) -> Iterator[Event]:
+        self.finished += 1
+        goes_on = self._settings.clip_clock is not None and self.finished < len(self.sources)
+        was_cut_short = self.stopping.is_set() or self._settings.max_frames is not None
+        if not (loop.source.is_live or goes_on or was_cut_short):
+            yield from loop.drive.finish()
+        self.on_source_end(loop.name)
+
+
+def _check_sources(sources: Sequence[Source], regions: Regions | None, motion: object, one_drive: bool) -> None:
+    cameras = sum(source.is_live for source in sources)
+    check_camera_count(cameras)
+    if not sources:
+        raise InputError("There are 0 sources. Give at least one.")
+    if len(sources) > 1 and regions is not None and not regions.serves_any_source:
+        raise InputError("An upstream detector's boxes belong to one source. Start one run for each source.")
+    if one_drive and (cameras or any(source.stills for source in sources)):
+        raise InputError("--one-drive joins video clips. Leave out the cameras and the images.")
+    if motion is None:
+        return
+    if cameras and not isinstance(motion, LiveMotion):
+        raise InputError("A table of motion belongs to a recording. For a camera, give --motion can or ros:/TOPIC.")
+    if not cameras and len(sources) > 1 and not one_drive:
+        raise InputError(f"--motion is one drive's, and there are {len(sources)} clips. Give one, or add --one-drive.")
+    if any(source.stills for source in sources) or (regions is not None and not regions.are_tight):
+        raise InputError("--motion serves the limit, which images, --crops and --roi do not give. Leave it out.")
 
 
 def _distinct_names(sources: Sequence[Source]) -> list[str]:
     """Two streams of one camera have the same name, since only its host is safe to show. They are numbered."""
-    counts, seen = collections.Counter(source.name for source in sources), collections.Counter[str]()
+    counts = collections.Counter(source.name for source in sources)
+    seen = collections.Counter[str]()
     names = []
     for source in sources:
         seen[source.name] += 1

@@ -1,6 +1,6 @@
 """What the classifier says about one crop."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from edgecaps.core.arrays import Floats
 from edgecaps.core.cards import ClassifierCard, Meaning
 from edgecaps.core.catalogue import UNKNOWN, Kind
 from edgecaps.core.errors import BackendError
+from edgecaps.core.units import Unit, to_kmh
 from edgecaps.runtime.log_lines import PredictionFields
 
 TOP = 3
@@ -31,6 +32,8 @@ class Prediction:
     """One score for each of the model's classes, in its order."""
     _card: ClassifierCard = field(repr=False, compare=False)
     _meaning: Meaning = field(default=_NO_MEANING, repr=False, compare=False)
+    unit: Unit = "km/h"
+    """The unit of the numbers on signs in this country."""
 
     @property
     def kind(self) -> Kind:
@@ -38,9 +41,14 @@ class Prediction:
         return self._meaning.kind
 
     @property
-    def kmh(self) -> int | None:
+    def posted(self) -> int | None:
         """The number on a limit or on its end."""
         return self._meaning.kmh
+
+    @property
+    def kmh(self) -> int | None:
+        """That number in km/h."""
+        return None if self.posted is None else to_kmh(self.posted, self.unit)
 
     @property
     def likeliest_kind(self) -> Kind:
@@ -53,11 +61,19 @@ class Prediction:
         best = np.argsort(-self.scores, kind="stable")[:TOP]
         return [Candidate(self._card.class_ids[at], self._card.labels[at], float(self.scores[at])) for at in best]
 
+    @property
+    def leniency(self) -> float:
+        """The share of its trained value to which the threshold has been lowered."""
+        return self._card.leniency
+
     def as_unknown(self) -> "Prediction":
-        return Prediction(None, UNKNOWN, self.score, self.scores, self._card)
+        return Prediction(None, UNKNOWN, self.score, self.scores, self._card, unit=self.unit)
+
+    def in_unit(self, unit: Unit) -> "Prediction":
+        return self if unit == self.unit else replace(self, unit=unit)
 
     def as_json(self) -> PredictionFields:
-        return {
+        fields: PredictionFields = {
             "class_id": self.class_id,
             "label": self.label,
             "score": round(self.score, 5),
@@ -65,6 +81,10 @@ class Prediction:
             "kmh": self.kmh,
             "top": [{"class_id": c.class_id, "label": c.label, "score": round(c.score, 5)} for c in self.top],
         }
+        if self.unit != "km/h":
+            fields["posted"] = self.posted
+            fields["unit"] = self.unit
+        return fields
 
 
 def has_rival(scores: Floats, card: ClassifierCard) -> bool:

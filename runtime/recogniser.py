@@ -14,6 +14,7 @@ from edgecaps.core.cards import DetectorCard
 from edgecaps.core.closing import Closing
 from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
+from edgecaps.core.images import read_image
 from edgecaps.core.mountings import PLAIN, Mounting
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.classifier import Classifier
@@ -22,6 +23,7 @@ from edgecaps.runtime.events import Sign
 from edgecaps.runtime.model import as_bgr
 from edgecaps.runtime.mounting_reader import MountingReader
 from edgecaps.runtime.predictions import Prediction
+from edgecaps.runtime.signs import Signs
 from edgecaps.runtime.tiling import Focus
 from edgecaps.runtime.timing import StageTimes
 
@@ -29,16 +31,24 @@ MAY_BE_MOUNTED = ("limit", "end")
 
 
 class Recogniser(Closing):
-    """It keeps nothing from one call to the next, so any number of threads and cameras may share it.
+    """Finds and reads the signs in a picture. Open it with `load`, and close it after use.
 
-    Closing it closes the models only if `load` opened them.
+    It keeps nothing from one call to the next, so any number of threads and cameras may share it.
+
+    Example:
+        >>> with edgecaps.Recogniser.load(threads=1) as recogniser:
+        ...     signs = recogniser.recognise("road.png")
+        >>> signs[0].prediction.label, signs.xyxy.shape
+        ('speed limit 50', (1, 4))
     """
 
     def __init__(
         self, classifier: Classifier, detector: Detector | None = None, mounting_reader: MountingReader | None = None
     ) -> None:
         """Without a `mounting_reader`, no sign is reported as a zone or with a plate."""
-        self.classifier, self.detector, self.mounting_reader = classifier, detector, mounting_reader
+        self.classifier = classifier
+        self.detector = detector
+        self.mounting_reader = mounting_reader
         self._owned = ExitStack()
 
     @classmethod
@@ -53,7 +63,18 @@ class Recogniser(Closing):
         finds_signs: bool = True,
         threshold: float | None = None,
     ) -> "Recogniser":
-        """Load a classifier and, with `finds_signs`, the detector given, the model's own, or the built-in one."""
+        """Load the networks.
+
+        Args:
+            model, backend, precision, threads: As `Classifier.load` takes them.
+            detector: A detector's folder. Without it, the model's own, or the built-in one.
+            finds_signs: False leaves out the detector, for callers who bring their own boxes.
+            threshold: The score below which a crop is unknown, in place of the model's own.
+
+        Raises:
+            ModelError: If a folder is missing or damaged, or lacks that precision.
+            BackendError: If the backend cannot run here.
+        """
         with ExitStack() as stack:
             classifier = Classifier.load(model, backend=backend, precision=precision, threads=threads)
             recogniser = cls(stack.enter_context(classifier))
@@ -70,15 +91,20 @@ class Recogniser(Closing):
     def close(self) -> None:
         self._owned.close()
 
-    def recognise(self, frame_bgr: Pixels, boxes_xyxy: Sequence[Box] | None = None) -> list[Sign]:
-        """Return the signs in a uint8 BGR frame, the surest first.
+    def recognise(self, frame_bgr: Pixels | str | Path, boxes_xyxy: Sequence[Box] | None = None) -> Signs:
+        """Return the signs in a picture, the surest first.
 
-        Given tight boxes, return one sign for each of those instead, in their order, even if it is unknown. Raises
-        InputError for an array that is no image, or a box that lies outside it.
+        Args:
+            frame_bgr: A uint8 BGR array, or the path of an image.
+            boxes_xyxy: Your own tight boxes. Then there is one sign for each, in their order, even if it is unknown.
+
+        Raises:
+            InputError: For a file or an array that is no image, or a box that lies outside it.
         """
+        image = read_image(Path(frame_bgr)) if isinstance(frame_bgr, str | Path) else as_bgr(frame_bgr)
         if boxes_xyxy is not None:
-            return self.read(frame_bgr, boxes_xyxy)
-        return [sign for sign in self.search(frame_bgr) if not sign.is_rejected]
+            return Signs(self.read(image, boxes_xyxy), image)
+        return Signs((sign for sign in self.search(image) if not sign.is_rejected), image)
 
     def search(
         self, frame_bgr: Pixels, pixel_aspect: float = 1.0, times: StageTimes | None = None, focus: Focus | None = None
@@ -151,6 +177,11 @@ def confidence(sign: Sign, card: DetectorCard) -> float:
     return (sign.detector_score or 1.0) * sign.prediction.score**card.class_power
 
 
+def least_confidence(sign: Sign, card: DetectorCard) -> float:
+    """It falls with the classifier's threshold. Otherwise it would refuse all that a lower threshold lets in."""
+    return card.threshold * sign.prediction.leniency**card.class_power
+
+
 def settle(candidates: Sequence[Sign], card: DetectorCard) -> list[Sign]:
     """Return the candidates, the surest first. Those whose confidence is below its threshold become unknown.
 
@@ -166,7 +197,7 @@ def settle(candidates: Sequence[Sign], card: DetectorCard) -> list[Sign]:
     for at, sign in enumerate(ranked):
         if nested[at, accepted].any():
             continue
-        if sign.prediction.class_id is not None and confidence(sign, card) >= card.threshold:
+        if sign.prediction.class_id is not None and confidence(sign, card) >= least_confidence(sign, card):
             accepted.append(at)
             kept.append(sign)
         else:

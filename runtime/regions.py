@@ -14,6 +14,8 @@ class Given(NamedTuple):
     boxes_xyxy: Sequence[Box]
     problems: Sequence[str] = ()
     """What was wrong with other boxes, which were left out."""
+    has_answered: bool = True
+    """Whether the upstream detector has said anything new. Without that, no boxes do not mean no signs."""
 
 
 class Regions(Closing):

@@ -1,4 +1,4 @@
-"""The loop of one source: its frames, their signs, and its own tracker."""
+"""The loop of one source: it reads each frame, turns it upright, finds its boxes, and shows it to a viewpoint."""
 
 import dataclasses
 import logging
@@ -11,24 +11,14 @@ from edgecaps.core.arrays import Box
 from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
 from edgecaps.core.orientation import UPRIGHT, Orientation
-from edgecaps.runtime.events import (
-    Event,
-    Frame,
-    FrameResult,
-    Header,
-    HealthEvent,
-    PassedEvent,
-    Problem,
-    Sign,
-    SignEvent,
-)
-from edgecaps.runtime.limit.passing import Passings
-from edgecaps.runtime.recogniser import Recogniser
+from edgecaps.runtime.clip_clock import ClipClock
+from edgecaps.runtime.drive import Drive
+from edgecaps.runtime.events import Event, Frame, FrameResult, Header, HealthEvent, Problem
+from edgecaps.runtime.motion.table import MotionTable
 from edgecaps.runtime.regions import Given, Regions
-from edgecaps.runtime.search import Search
 from edgecaps.runtime.sources.base import Fault, HealthChange, Source
-from edgecaps.runtime.timing import StageTimes
-from edgecaps.runtime.tracker import Tracker
+from edgecaps.runtime.sources.health import STALLED_AFTER_S
+from edgecaps.runtime.viewpoint import Viewpoint
 
 _TURN_S = 0.1
 
@@ -37,68 +27,95 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class LoopSettings:
+    began_s: float
+    """The moment on the monotonic clock from which a live source's times count."""
     regions: Regions | None = None
     """Where to look. Without it, the detector searches each frame."""
     orientation: Orientation = UPRIGHT
     max_frames: int | None = None
     realtime: bool = False
     """Whether a recording is played at its own pace."""
+    motion_table: MotionTable | None = None
+    clip_clock: ClipClock | None = None
+    """It is there if all clips are one drive."""
 
 
 class SourceLoop:
-    """It owns nothing but what it knows of the signs in view."""
-
-    def __init__(
-        self,
-        source: Source,
-        name: str,
-        recogniser: Recogniser,
-        search: Search,
-        settings: LoopSettings,
-        times: StageTimes,
-        began_s: float,
-    ) -> None:
-        """`began_s` is the moment on the monotonic clock from which a live source's times count."""
-        self.source, self.name = source, name
-        self._recogniser, self._settings, self._times, self._began_s = recogniser, settings, times, began_s
-        self._tracker = None if source.stills else Tracker(recogniser.classifier.card)
-        # A fixed region or a whole frame never comes nearer, so there is no passing to see.
-        self.sees_passings = not source.stills and (settings.regions is None or settings.regions.are_tight)
-        self._search, self._passings = search, Passings()
-        self._clock_offset_s: float | None = None
+    def __init__(self, source: Source, name: str, drive: Drive, viewpoint: Viewpoint, settings: LoopSettings) -> None:
+        self.source = source
+        self.name = name
+        self.drive = drive
+        self._viewpoint = viewpoint
+        self._settings = settings
         self._size: tuple[int, ...] | None = None
-        self._latest_s = 0.0
+        self._latest_s = drive.time_s
+        self._clock_offset_s = settings.began_s if source.is_live else None
+        """What the monotonic clock reads at this source's time zero, if it runs at a real pace."""
+        self._answered_s: float | None = None
+        self._lacks_boxes = False
 
     def turns(self, stopping: threading.Event) -> Iterator[list[Event]]:
         """Yield the events of each turn, which are none while it waits, until the source ends or `stopping` is set."""
-        regions, frames, asked_ns = self._settings.regions, 0, monotonic_ns()
+        regions = self._settings.regions
+        times = self.drive.times
+        frames = 0
+        asked_ns = monotonic_ns()
         for reading in self.source:
             if stopping.is_set():
                 return
-            if isinstance(reading, Frame):
+            if not isinstance(reading, Frame):
+                yield [] if reading is None else [self._report(reading)]
+            elif (frame := self._on_our_clock(reading)) is not None:
                 # A file costs its decoding. A frame that comes in its own time costs only its wait for the loop.
-                self._times.add("capture", reading.captured_ns if self.source.is_live else asked_ns, monotonic_ns())
+                times.add("capture", reading.captured_ns if self.source.is_live else asked_ns, monotonic_ns())
                 if self._settings.realtime and not self.source.is_live:
-                    yield from self._wait_until_due(reading.time_s, stopping)
-                    reading = reading.captured_now()
-                frame = self._upright(reading)
-                while (events := self.process(frame)) is None:
+                    yield from self._wait_until_due(frame.time_s, stopping)
+                    frame = frame.captured_now()
+                while (events := self._process(frame)) is None:
                     yield []
                     if stopping.is_set():
                         return
                 done_ns = monotonic_ns()
                 yield events
-                self._times.add("output", done_ns, monotonic_ns())
+                times.add("output", done_ns, monotonic_ns())
                 frames += any(isinstance(event, FrameResult) for event in events)
                 if frames == self._settings.max_frames:
                     return
-            else:
-                yield [] if reading is None else [self._report(reading)]
             asked_ns = monotonic_ns()
         if regions is not None and not stopping.is_set():
             yield [self.problem(message) for message in regions.leftovers()]
-        if self.sees_passings and not stopping.is_set():
-            yield [*self._passings.finish(self.header())]
+
+    def problem(self, message: str) -> Problem:
+        """Return a problem of this source that is about no one frame."""
+        return Problem(self.header(), message)
+
+    def header(self, number: int | None = None, time_s: float | None = None) -> Header:
+        """Return the header for that frame and time, or for the present."""
+        if not self.source.is_live:
+            self._latest_s = self._latest_s if time_s is None else time_s
+            return Header(self.name, number, self._latest_s, drive=self.drive.number)
+        now_s = self.time_at(time.monotonic())
+        time_s = now_s if time_s is None else time_s
+        # The time of day is read anew each time, since a board's clock is often set only after it has started.
+        return Header(self.name, number, time_s, time.time() - (now_s - time_s), self.drive.number)
+
+    def time_at(self, monotonic_s: float) -> float:
+        """Return this source's time at a moment of the monotonic clock."""
+        return self._latest_s if self._clock_offset_s is None else monotonic_s - self._clock_offset_s
+
+    def _on_our_clock(self, frame: Frame) -> Frame | None:
+        """Return the frame upright and with its time on the drive, or None if it is to be left out."""
+        time_s: float | None = frame.time_s
+        if self.source.is_live:
+            time_s = self.time_at(frame.time_s)
+        elif self._settings.clip_clock is not None:
+            time_s = self._settings.clip_clock.time_of(self.source, frame)
+        if time_s is None:
+            return None
+        orientation = self._settings.orientation
+        image = frame.image_bgr if orientation == UPRIGHT else orientation.apply(frame.image_bgr)
+        aspect = orientation.pixel_aspect(frame.pixel_aspect)
+        return dataclasses.replace(frame, image_bgr=image, pixel_aspect=aspect, time_s=time_s)
 
     def _wait_until_due(self, time_s: float, stopping: threading.Event) -> Iterator[list[Event]]:
         if self._clock_offset_s is None:
@@ -107,85 +124,62 @@ class SourceLoop:
             time.sleep(min(wait_s, _TURN_S))
             yield []
 
-    def process(self, frame: Frame) -> list[Event] | None:
-        """Return what was passed, the frame's problems, result and confirmed signs, or None while boxes are awaited."""
-        header, regions = self.header(frame.number, frame.time_s), self._settings.regions
-        problems: list[str] = []
-        if regions is None:
-            signs = self._search.signs_in(frame, self._times)
-        else:
-            try:
-                if (given := regions.for_frame(frame)) is None:
-                    return None
-            except InputError as error:
-                if not self.source.stills:
-                    raise
-                return [Problem(header, str(error))]
-            boxes, problems = _usable(given, frame)
-            signs = self._recogniser.read(frame.image_bgr, boxes, regions.are_tight, self._times)
-        problems += self._follow_size(frame)
-        signs, confirmed, passed = self._track(header, frame, signs)
-        done_ns = monotonic_ns()
-        self._times.add_frame(frame.captured_ns, done_ns, frame.dropped)
-        kept, rejected = [s for s in signs if not s.is_rejected], [s for s in signs if s.is_rejected]
-        result = FrameResult(header, frame, kept, rejected, (done_ns - frame.captured_ns) / 1e6)
-        return [*passed, *(Problem(header, message) for message in problems), result, *confirmed]
+    def _process(self, frame: Frame) -> list[Event] | None:
+        """Return the frame's events, or None while its boxes or its frame graph are awaited."""
+        regions = self._settings.regions
+        # A recording waits for a frame graph that was asked for. A camera cannot, and is searched in tiles meanwhile.
+        if regions is None and not self.source.is_live and not self._viewpoint.search.is_ready(frame, _TURN_S):
+            return None
+        try:
+            given = None if regions is None else regions.for_frame(frame)
+        except InputError as error:
+            if not self.source.stills:
+                raise
+            return [Problem(self.header(frame.number, frame.time_s), str(error))]
+        if regions is not None and given is None:
+            return None
 
-    def problem(self, message: str) -> Problem:
-        """Return a problem of this source that is about no one frame."""
-        return Problem(self.header(), message)
+        header = self.header(frame.number, frame.time_s)
+        if self._settings.motion_table is not None:
+            for time_s, motion in self._settings.motion_table.take_until(frame.time_s):
+                self.drive.report_motion(time_s, motion)
+        pose = self.drive.odometer.at(frame.time_s)
+        boxes, messages = (None, []) if given is None else _usable(given, frame)
+        events: list[Event] = [Problem(header, message) for message in (*messages, *self._note_size(frame))]
+        if given is not None:
+            events += self._watch_upstream(header, given)
+            if not given.has_answered:
+                return [*events, self._viewpoint.result(header, frame, pose, [])]
+        return [*events, *self._viewpoint.process(header, frame, pose, boxes)]
 
-    def _upright(self, frame: Frame) -> Frame:
-        if (orientation := self._settings.orientation) != UPRIGHT:
-            image, aspect = orientation.apply(frame.image_bgr), orientation.pixel_aspect(frame.pixel_aspect)
-            frame = dataclasses.replace(frame, image_bgr=image, pixel_aspect=aspect)
-        return dataclasses.replace(frame, time_s=frame.time_s - self._began_s) if self.source.is_live else frame
-
-    def header(self, number: int | None = None, time_s: float | None = None) -> Header:
-        """Return the header for that frame and time, or for the present."""
-        if not self.source.is_live:
-            self._latest_s = self._latest_s if time_s is None else time_s
-            return Header(self.name, number, self._latest_s)
-        now_s = time.monotonic() - self._began_s
-        time_s = now_s if time_s is None else time_s
-        # The time of day is read anew each time, since a board's clock is often set only after it has started.
-        return Header(self.name, number, time_s, time.time() - (now_s - time_s))
+    def _watch_upstream(self, header: Header, given: Given) -> list[HealthEvent]:
+        if given.has_answered or self._answered_s is None:
+            self._answered_s = header.time_s
+        lacks_boxes = header.time_s - self._answered_s > STALLED_AFTER_S
+        if lacks_boxes == self._lacks_boxes:
+            return []
+        self._lacks_boxes = lacks_boxes
+        return [HealthEvent(header, "no_boxes" if lacks_boxes else "ok", monotonic_ns())]
 
     def _report(self, reading: HealthChange | Fault) -> Event:
         if isinstance(reading, HealthChange):
-            return HealthEvent(self.header(None, reading.at_ns / 1e9 - self._began_s), reading.state, reading.at_ns)
+            self._answered_s, self._lacks_boxes = None, False
+            return HealthEvent(self.header(None, self.time_at(reading.at_ns / 1e9)), reading.state, reading.at_ns)
         if reading.frame is not None and self._settings.regions is not None:
             self._settings.regions.skip(reading.frame)
-        return Problem(self.header(reading.frame, reading.time_s), reading.message)
+        time_s = reading.time_s if self._settings.clip_clock is None else None
+        return Problem(self.header(reading.frame, time_s), reading.message)
 
-    def _follow_size(self, frame: Frame) -> list[str]:
-        """Carry the tracks over to a frame of another size. Return a problem if fixed regions cannot follow."""
+    def _note_size(self, frame: Frame) -> list[str]:
+        """Return a problem if the frame has another size than the last, and fixed regions cannot follow."""
         before, self._size = self._size, frame.image_bgr.shape[1::-1]
-        if self._tracker is None or before is None or before == self._size:
+        if self.source.stills or before is None or before == self._size:
             return []
-        self._passings = Passings()  # a change of size is no motion
-        self._tracker.rescale(self._size[0] / before[0], self._size[1] / before[1])
         change = "{} changes from {}x{} to {}x{} at frame {}.".format(self.name, *before, *self._size, frame.number)
         if self._settings.regions is not None and self._settings.regions.are_fixed:
             return [f"{change} The fixed regions now cover another part of the road. Give the source one size."]
         log.info("%s Boxes are in each frame's own pixels.", change)
         return []
-
-    def _track(
-        self, header: Header, frame: Frame, signs: list[Sign]
-    ) -> tuple[list[Sign], list[SignEvent], list[PassedEvent]]:
-        if self._tracker is None:
-            return signs, [], []
-        started_ns = monotonic_ns()
-        tracked, confirmed = self._tracker.update(frame.time_s, signs)
-        self._search.follow(frame.time_s, tracked)
-        events = [
-            SignEvent(header, frame.captured_ns, s.track_id or 0, s.box_xyxy, s.prediction, s.zone, s.plate)
-            for s in confirmed
-        ]
-        passed = self._passings.update(header, frame, tracked, confirmed) if self.sees_passings else []
-        self._times.add("track", started_ns, monotonic_ns())
-        return tracked, events, passed
 
 
 def _usable(given: Given, frame: Frame) -> tuple[list[Box], list[str]]:

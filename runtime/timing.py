@@ -16,10 +16,12 @@ class Histogram:
     def __init__(self) -> None:
         self._counts = [0] * _BINS
         self._max_ms = 0.0
+        self.total_ms = 0.0
 
     def add(self, ms: float) -> None:
         self._counts[min(int(math.log(max(ms / _SMALLEST_MS, 1), _BIN_RATIO)), _BINS - 1)] += 1
         self._max_ms = max(self._max_ms, ms)
+        self.total_ms += ms
 
     def summary(self) -> dict[str, float]:
         totals = list(itertools.accumulate(self._counts))
@@ -55,7 +57,12 @@ class StageTimes:
     def add_frame(self, captured_ns: int, done_ns: int, dropped: int) -> None:
         self.add("latency", captured_ns, done_ns)
         with self._lock:
-            self.frames, self.dropped = self.frames + 1, self.dropped + dropped
+            self.frames += 1
+            self.dropped += dropped
+
+    def mean_ms(self, stage: str) -> float:
+        """Return the stage's time for an average frame, counting the frames that did not need it."""
+        return self._stages[stage].total_ms / max(self.frames, 1)
 
     def summary(self) -> dict[str, dict[str, float]]:
         return {name: histogram.summary() for name, histogram in self._stages.items() if name in self._used}

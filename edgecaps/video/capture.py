@@ -20,8 +20,8 @@ import numpy as np
 
 from edgecaps.core.errors import EdgecapsError, InputError
 from edgecaps.video.blank import is_blank
-from edgecaps.video.decoding import Decoded, Decoder, Mishap, main_video_stream
-from edgecaps.video.messages import GRACE_S, Header, Kind, Request, send
+from edgecaps.video.decoding import BARE_FORMATS, Decoded, Decoder, Mishap, main_video_stream
+from edgecaps.video.messages import GRACE_S, Header, Kind, Outbox, Request
 from edgecaps.video.pictures import Picture
 from edgecaps.video.ros import image_from_message, ros_module, ros_node
 
@@ -30,8 +30,6 @@ _STREAM_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "100000", "fps
 `nobuffer` would: the first keyframe is among them."""
 _USER_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 """The field's usual place for FFmpeg options, as key;value|key;value."""
-_MADE_UP_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc", "m4v", "mpegvideo")
-"""These formats carry no times, and FFmpeg counts their frames at a rate that it assumes."""
 _PIXELS_PER_THREAD = 1920 * 1080
 """Each decoder thread holds a frame back, so only large frames get more than two."""
 _DISCOVERY_POLL_S = 0.05
@@ -39,37 +37,39 @@ _LONGEST_RECORDING_S, _LARGEST_RECORDING_BYTES, _MOST_RECORDED_FRAMES = 86_400, 
 """Live servers announce no length at all, or an absurd one."""
 
 
-def _send_picture(parent: socket.socket, picture: Picture, header: Header) -> None:
+def _send_picture(parent: Outbox, picture: Picture, header: Header) -> None:
     """Send a picture under a BLANK header that says when it was taken, as a FRAME if it shows anything."""
     image = picture.image_bgr
     if is_blank(image):
-        send(parent, header)
+        parent.send(header)
         return
     height, width = image.shape[:2]
     header = header._replace(kind=Kind.FRAME, height=height, width=width, pixel_aspect=picture.pixel_aspect)
-    send(parent, header._replace(checksum=zlib.crc32(image[::3].tobytes())), image)
+    parent.send(header._replace(checksum=zlib.crc32(image[::3].tobytes())), image)
 
 
-def _read_stream(request: Request, parent: socket.socket) -> None:
+def _read_stream(request: Request, parent: Outbox) -> None:
     own = dict(pair.partition(";")[::2] for pair in os.environ.get(_USER_OPTIONS, "").split("|") if pair)
     with av.open(str(request.address), "r", options=_STREAM_OPTIONS | own, metadata_errors="ignore") as container:
         if (stream := main_video_stream(container)) is None:
             return
         name = container.format.name
+        if container.size and container.size > 0 and (name == "image2" or name.endswith("_pipe")):
+            raise EOFError("It answers with a single picture, as many cameras do while they start.")
         if str(request.address).lower().startswith(("http", "file")) and (
             0 < (container.duration or 0) < _LONGEST_RECORDING_S * av.time_base
             or 1 < stream.frames < _MOST_RECORDED_FRAMES
             or (0 < (container.size or 0) < _LARGEST_RECORDING_BYTES and name not in ("hls", "dash", "mpjpeg"))
         ):
             raise InputError("serves a recording, not a live stream. Download it and run on the file.")
-        send(parent, Header(Kind.OPENED))
+        parent.send(Header(Kind.OPENED))
         threads = min(request.threads, 1 + math.ceil(stream.width * stream.height / _PIXELS_PER_THREAD))
         for item in Decoder(container, stream, threads):
             if isinstance(item, Decoded):
-                stream_s = math.nan if name in _MADE_UP_TIMESTAMPS or item.time_s is None else item.time_s
+                stream_s = math.nan if name in BARE_FORMATS or item.time_s is None else item.time_s
                 _send_picture(parent, item.picture, Header(Kind.BLANK, time.monotonic_ns(), stream_s))
             elif item is Mishap.LOST_FRAME:
-                send(parent, Header(Kind.LOST_FRAME))
+                parent.send(Header(Kind.LOST_FRAME))
 
 
 def _open_device(request: Request) -> cv2.VideoCapture:
@@ -83,11 +83,11 @@ def _open_device(request: Request) -> cv2.VideoCapture:
     return capture
 
 
-def _read_device(request: Request, parent: socket.socket) -> None:
+def _read_device(request: Request, parent: Outbox) -> None:
     capture = _open_device(request)
     try:
         if capture.isOpened():
-            send(parent, Header(Kind.OPENED, fps=max(capture.get(cv2.CAP_PROP_FPS), 0)))
+            parent.send(Header(Kind.OPENED, fps=max(capture.get(cv2.CAP_PROP_FPS), 0)))
         while capture.grab():
             captured_ns = time.monotonic_ns()
             driver_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 if request.driver == "v4l2" else 0
@@ -96,7 +96,7 @@ def _read_device(request: Request, parent: socket.socket) -> None:
             except cv2.error:
                 image = None
             if image is None or image.dtype != np.uint8:  # USB cameras now and then send a broken JPEG
-                send(parent, Header(Kind.LOST_FRAME))
+                parent.send(Header(Kind.LOST_FRAME))
                 continue
             if image.shape[2:] != (3,):
                 image = cv2.cvtColor(image, cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
@@ -107,15 +107,15 @@ def _read_device(request: Request, parent: socket.socket) -> None:
         capture.release()
 
 
-def _read_topic(request: Request, parent: socket.socket) -> None:
-    """Subscribe with sensor QoS and a queue of one, so that only the newest image ever waits."""
+def _read_topic(request: Request, parent: Outbox) -> None:
+    """Subscribe with a queue of one, so that only the newest image ever waits."""
     sensor_msgs, qos = ros_module("sensor_msgs.msg"), ros_module("rclpy.qos")
     types = {f"sensor_msgs/msg/{name}": getattr(sensor_msgs, name) for name in ("Image", "CompressedImage")}
 
     def forward(message: Any) -> None:
         captured_ns, stamp = time.monotonic_ns(), message.header.stamp
         if (image := image_from_message(message)) is None:
-            send(parent, Header(Kind.LOST_FRAME))
+            parent.send(Header(Kind.LOST_FRAME))
             return
         header = Header(Kind.BLANK, captured_ns, stamp_ns=stamp.sec * 10**9 + stamp.nanosec)
         _send_picture(parent, Picture(image), header._replace(text=message.header.frame_id.encode()))
@@ -125,9 +125,12 @@ def _read_topic(request: Request, parent: socket.socket) -> None:
             time.sleep(_DISCOVERY_POLL_S)
         if (kind := publishers[0].topic_type) not in types:
             raise InputError(f"carries {kind}. Give a topic of sensor_msgs/Image or CompressedImage.")
-        profile = qos.QoSProfile(depth=1, reliability=qos.ReliabilityPolicy.BEST_EFFORT)
+        # A large image comes in many parts, and only a reliable subscription asks again for one that is lost.
+        policies = qos.ReliabilityPolicy
+        is_reliable = all(publisher.qos_profile.reliability == policies.RELIABLE for publisher in publishers)
+        profile = qos.QoSProfile(depth=1, reliability=policies.RELIABLE if is_reliable else policies.BEST_EFFORT)
         node.create_subscription(types[kind], request.address, forward, profile)
-        send(parent, Header(Kind.OPENED))
+        parent.send(Header(Kind.OPENED))
         executor = ros_module("rclpy.executors").SingleThreadedExecutor(context=node.context)
         executor.add_node(node)
         executor.spin()
@@ -145,11 +148,12 @@ def _follow_parent_out(parent: socket.socket) -> None:
 
 
 def main() -> None:
-    parent = socket.socket(fileno=0)
-    request = Request(*json.loads(parent.makefile("rb").readline()))
-    threading.Thread(target=_follow_parent_out, args=(parent,), daemon=True).start()
+    channel = socket.socket(fileno=0)
+    request = Request(*json.loads(channel.makefile("rb").readline()))
+    threading.Thread(target=_follow_parent_out, args=(channel,), daemon=True).start()
     cv2.setNumThreads(1)
-    try:
-        _READERS[request.driver](request, parent)
-    except EdgecapsError as error:
-        send(parent, Header(Kind.REFUSED, text=str(error).encode()))
+    with Outbox(channel) as parent:
+        try:
+            _READERS[request.driver](request, parent)
+        except EdgecapsError as error:
+            parent.send(Header(Kind.REFUSED, text=str(error).encode()))

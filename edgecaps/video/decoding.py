@@ -14,6 +14,9 @@ from edgecaps.video.pictures import Converter, Deinterlacer, Picture
 
 MAX_FRAME_PIXELS = 2**26
 """Twice an 8K frame."""
+BARE_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc", "m4v", "mpegvideo")
+"""These carry no times, and FFmpeg counts their frames at a rate that it finds in a header or assumes."""
+_ONE_PICTURE_IN_SEVERAL_SIZES = ("hls", "dash")
 _SILENT_ABOUT_ERRORS = ("mjpeg", "hevc")
 """These decoders neither fail nor mark a frame that they could not finish, unless they are told to fail."""
 _MOST_FAILED_READS = 1000
@@ -125,9 +128,18 @@ class Decoder:
 
 
 def main_video_stream(container: InputContainer) -> av.VideoStream | None:
-    """Return the track that a player would show, if there is one that can be decoded. A cover picture is none."""
-    stream = container.streams.best("video")
-    if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+    """Return the first video track that is switched on and can be decoded. A cover picture is none.
+
+    A dash camera with two lenses puts the front first. FFmpeg's own choice would be the one with more bits.
+    """
+    if container.format.name == "tty":  # FFmpeg would play a text file as a film of its characters
         return None
-    is_text = container.format.name == "tty"  # FFmpeg would play a text file as a film of its characters
-    return None if is_text or stream.disposition & av.stream.Disposition.attached_pic else stream
+    flags = av.stream.Disposition
+    tracks = [
+        stream
+        for stream in container.streams.video
+        if stream.codec_context is not None and not stream.disposition & flags.attached_pic
+    ]
+    if container.format.name in _ONE_PICTURE_IN_SEVERAL_SIZES:
+        return max(tracks, key=lambda stream: stream.width * stream.height, default=None)
+    return next((stream for stream in tracks if stream.disposition & flags.default), tracks[0] if tracks else None)

@@ -2,7 +2,10 @@
 
 import importlib
 import importlib.util
-from collections.abc import Iterator
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +15,7 @@ import numpy as np
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import BackendError, InputError
 
+_ARGUMENTS = "EDGECAPS_ROS_ARGUMENTS"
 _ENCODINGS: dict[str, tuple[int, int | None]] = {
     "bgr8": (3, None),
     "8UC3": (3, None),
@@ -55,12 +59,32 @@ def ros_module(name: str) -> Any:
         ) from error
 
 
+def topic_name(address: str) -> str:
+    """Return the topic of an address such as ros:/camera/image_raw. Raises InputError or BackendError."""
+    need_ros()
+    topic = "/" + address.removeprefix("ros:").lstrip("/")
+    if not re.fullmatch(r"(/[A-Za-z_]\w*)+", topic):
+        raise InputError(f"{address} does not name a ROS topic. Write it like ros:/camera/image_raw.")
+    return topic
+
+
+def use_ros_arguments(arguments: Sequence[str]) -> None:
+    """Give every node that is made from now on, in this process and in its cameras', what followed --ros-args."""
+    os.environ[_ARGUMENTS] = json.dumps(["--ros-args", *arguments])
+
+
 @contextmanager
 def ros_node(name: str) -> Iterator[Any]:
     """Yield a node in a context of its own, so that a program's own use of rclpy and its signals are left alone."""
     rclpy = ros_module("rclpy")
     context = rclpy.Context()
-    rclpy.init(args=[], context=context, signal_handler_options=ros_module("rclpy.signals").SignalHandlerOptions.NO)
+    no_handlers = ros_module("rclpy.signals").SignalHandlerOptions.NO
+    try:
+        rclpy.init(
+            args=json.loads(os.environ.get(_ARGUMENTS, "[]")), context=context, signal_handler_options=no_handlers
+        )
+    except RuntimeError as error:
+        raise InputError(f"ROS 2 cannot start ({error}). Check what follows --ros-args.") from error
     try:
         node = rclpy.create_node(name, context=context, start_parameter_services=False)
         yield node

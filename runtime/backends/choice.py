@@ -51,6 +51,12 @@ def _stored(target: Target, *order: Precision) -> Callable[[ModelFolder[Card]], 
     return lambda folder: [precision for precision in order if folder.has(graph_name(precision, target))]
 
 
+def _tensorrt_precisions(folder: ModelFolder[Card]) -> list[Precision]:
+    """Those that an export was asked for come first, since their engines were built and gated."""
+    stored = _stored("tensorrt", "fp16", "int8", "fp32")(folder)
+    return sorted(stored, key=lambda precision: precision not in folder.card.exported)
+
+
 def tensorrt_obstacle() -> str | None:
     """Return why engines cannot run here, if they cannot."""
     try:
@@ -103,6 +109,8 @@ def _torch_obstacle() -> str | None:
 
 
 def _torch_precisions(folder: ModelFolder[Card]) -> list[Precision]:
+    if folder.card.architecture.is_imported:
+        return []
     return ["fp32", "fp16"] if require("torch", "train", "The torch backend").cuda.is_available() else ["fp32"]
 
 
@@ -110,9 +118,7 @@ def _torch_precisions(folder: ModelFolder[Card]) -> list[Precision]:
 BACKENDS = {
     backend.name: backend
     for backend in (
-        BackendType(
-            "tensorrt", _open_tensorrt, tensorrt_obstacle, _stored("tensorrt", "fp16", "int8", "fp32"), _open_engine
-        ),
+        BackendType("tensorrt", _open_tensorrt, tensorrt_obstacle, _tensorrt_precisions, _open_engine),
         BackendType(
             "onnxruntime",
             _open_onnxruntime,

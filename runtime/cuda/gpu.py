@@ -1,10 +1,15 @@
 """Finding the GPU."""
 
+import ctypes
 import importlib
+import threading
 from dataclasses import dataclass
 from typing import Any
 
 from edgecaps.core.errors import BackendError
+
+_contexts: list[Any] = []
+_context_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -12,6 +17,7 @@ class Gpu:
     name: str
     capability: str
     """Its compute capability, written like sm87."""
+    multiprocessors: int = 0
 
 
 def load_pycuda() -> Any:
@@ -37,9 +43,19 @@ def load_pycuda() -> Any:
 
 def find_gpu() -> Gpu:
     """Return the first GPU. CUDA_VISIBLE_DEVICES decides which that is."""
-    device = load_pycuda().Device(0)
+    driver = load_pycuda()
+    device = driver.Device(0)
     major, minor = device.compute_capability()
-    return Gpu(device.name(), f"sm{major}{minor}")
+    return Gpu(device.name(), f"sm{major}{minor}", device.get_attribute(driver.device_attribute.MULTIPROCESSOR_COUNT))
+
+
+def primary_context() -> Any:
+    """Return the context that TensorRT and PyTorch use too. PyCUDA would detach it with any object that is dropped."""
+    with _context_lock:
+        if not _contexts:
+            _contexts.append(load_pycuda().Device(0).retain_primary_context())
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(_contexts[0]))  # so not even Python's exit drops it
+        return _contexts[0]
 
 
 def driver_cuda_major() -> int | None:

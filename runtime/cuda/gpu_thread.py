@@ -5,6 +5,7 @@ its thread ends aborts the process. Python delivers signals to the main thread o
 """
 
 import atexit
+import logging
 import queue
 import threading
 from collections.abc import Callable
@@ -18,12 +19,21 @@ Resource = TypeVar("Resource")
 Result = TypeVar("Result")
 
 
+log = logging.getLogger(__name__)
+
+
+class StuckContextError(Exception):
+    """The context could not be popped, as may happen after a device fault."""
+
+
 class GpuThread(Generic[Resource]):
     """`create` runs on the thread and registers its clean-up on the stack, which unwinds there too."""
 
     def __init__(self, create: Callable[[ExitStack], Resource]) -> None:
         self._jobs: queue.SimpleQueue[tuple[Callable[[Resource], Any], Future[Any]] | None] = queue.SimpleQueue()
-        self._lock, self._open = threading.Lock(), True
+        self._lock = threading.Lock()
+        self._open = True
+        self._released = threading.Event()
         ready: Future[None] = Future()
         # A daemon, since Python joins other threads before it runs the exit handler that ends this one.
         self._thread = threading.Thread(target=self._serve, args=(create, ready), name="gpu", daemon=True)
@@ -47,10 +57,20 @@ class GpuThread(Generic[Resource]):
         with self._lock:
             self._open = False
             self._jobs.put(None)
-        self._thread.join()
+        self._released.wait()
         atexit.unregister(self.close)
 
     def _serve(self, create: Callable[[ExitStack], Resource], ready: Future[None]) -> None:
+        try:
+            self._work(create, ready)
+        except StuckContextError as error:
+            log.warning("While releasing the GPU: %s", error)
+            self._released.set()
+            threading.Event().wait()  # for good, since the end of this thread would abort the process
+        finally:
+            self._released.set()
+
+    def _work(self, create: Callable[[ExitStack], Resource], ready: Future[None]) -> None:
         with ExitStack() as stack:
             try:
                 resource = create(stack)

@@ -9,7 +9,8 @@ import numpy as np
 
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import BackendError, require
-from edgecaps.runtime.cuda.gpu import load_pycuda
+from edgecaps.runtime.cuda.gpu import load_pycuda, primary_context
+from edgecaps.runtime.cuda.gpu_thread import StuckContextError
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +24,8 @@ class CudaStream:
         """Push the primary context, which TensorRT and PyTorch use too. `stack` frees all and pops it last."""
         self._stack, self._driver = stack, load_pycuda()
         self.error: type[Exception] = self._driver.Error
-        context = self._driver.Device(0).retain_primary_context()
-        context.push()
-        self._at_exit(context.pop)
+        primary_context().push()
+        stack.callback(self._pop_context)
         self._held: dict[str, Any] = {}
         stack.callback(self._held.clear)  # streams and events have no free(); they go with their last reference
         self._held["stream"] = self._driver.Stream()
@@ -38,6 +38,12 @@ class CudaStream:
         self.input_address = self.allocate(self._host_input.nbytes)
         self.output_address = self.allocate(self._host_output.nbytes)
         self.last_ms: dict[str, float] = {}
+
+    def _pop_context(self) -> None:
+        try:
+            primary_context().pop()
+        except self.error as error:
+            raise StuckContextError(str(error)) from error
 
     def _at_exit(self, release: Callable[[], object]) -> None:
         """After a device fault every call fails, and the context must still get popped."""

@@ -1,13 +1,12 @@
 """The contract of an output."""
 
 from abc import abstractmethod
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from edgecaps.core.closing import Closing
 from edgecaps.runtime.events import Event
 
 Item = TypeVar("Item")
-WhenFull = Literal["wait", "drop_oldest"]
 
 TICK_S = 0.1
 
@@ -15,15 +14,14 @@ TICK_S = 0.1
 class Output(Closing, Generic[Item]):
     """`Outputs` runs each output on a thread of its own, behind a bounded queue.
 
-    `write`, `tick` and `close` are called on that thread. They raise OutputError if the output cannot go on.
+    `write`, `tick` and `close` are called on that thread, and may raise OutputError. That ends a run on recordings.
+    A live run reports it and goes on calling them.
     """
 
     capacity = 64
     """How many items may wait in its queue."""
-    when_full: WhenFull = "drop_oldest"
-    """What a full queue does: hold up the loop so that nothing is lost, or drop the item that has waited longest."""
-    is_essential = True
-    """Whether its failure ends the run. If not, the failure is reported and the run goes on without it."""
+    is_a_record = False
+    """Whether recordings wait for it, so that it loses nothing. A live run never waits, and drops the oldest item."""
 
     @abstractmethod
     def select(self, event: Event) -> Item | None:
@@ -31,6 +29,10 @@ class Output(Closing, Generic[Item]):
 
         A FrameResult holds its whole picture, so queue one only if the picture is needed.
         """
+
+    def select_end(self, source: str) -> Item | None:
+        """Return what to queue now that this source has ended, or None. The loop calls it."""
+        return None
 
     @abstractmethod
     def write(self, item: Item) -> None: ...

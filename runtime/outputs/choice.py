@@ -1,84 +1,87 @@
 """From what a user asked for to outputs."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgecaps.core.errors import InputError
+from edgecaps.runtime.can_link import CanLink
 from edgecaps.runtime.outputs.base import Output
+from edgecaps.runtime.outputs.can_bus import CanBus
 from edgecaps.runtime.outputs.fan_out import Outputs
-from edgecaps.runtime.outputs.jsonl import JsonLines
+from edgecaps.runtime.outputs.jsonl import JsonLines, LogSettings, describe_run
+from edgecaps.runtime.outputs.ros import RosPublisher
 from edgecaps.runtime.outputs.sign_table import SignTable
+from edgecaps.runtime.outputs.state_file import StateFile
+from edgecaps.runtime.outputs.status import StatusBoard
+from edgecaps.runtime.outputs.video import Videos, VideoTarget, video_paths
 from edgecaps.runtime.pipeline import Pipeline
-
-STDOUT = "-"
 
 log = logging.getLogger(__name__)
 
 
-def video_paths(path: Path, sources: int) -> list[Path]:
-    """Return the file for each source. With several, drive.mp4 becomes drive-1.mp4, drive-2.mp4 and so on."""
-    return [path] if sources == 1 else [path.with_stem(f"{path.stem}-{count}") for count in range(1, sources + 1)]
+@dataclass(frozen=True)
+class OutputSettings:
+    log: LogSettings | None = None
+    video: Path | None = None
+    table: Path | None = None
+    thumbnails: Path | None = None
+    view_address: str | None = None
+    can: CanLink | None = None
+    ros_node: str | None = None
+    state: Path | None = None
+
+    @property
+    def has_a_bus(self) -> bool:
+        return self.can is not None or self.ros_node is not None
+
+    def files(self, sources: int) -> list[Path]:
+        """Return the files that a run on that many sources writes."""
+        videos = video_paths(self.video, sources) if self.video else []
+        return [path for path in (self.log.path if self.log else None, self.table, self.state, *videos) if path]
 
 
-def _log(target: str, pipeline: Pipeline) -> list[Output[Any]]:
-    is_live = any(loop.source.is_live for loop in pipeline.loops)
-    return [JsonLines(None if target == STDOUT else Path(target), keep_earlier=is_live)]
-
-
-def _videos(target: str, pipeline: Pipeline) -> list[Output[Any]]:
-    from edgecaps.runtime.outputs.video import VideoFile
-
-    pairs = zip(video_paths(Path(target), len(pipeline.loops)), pipeline.loops, strict=True)
-    return [VideoFile(path, loop.source.fps, loop.source.is_live, loop.name) for path, loop in pairs]
-
-
-def sign_table(pipeline: Pipeline, path: Path | None, thumbnails: Path | None) -> list[Output[Any]]:
-    """Return the output for a table of signs, their pictures or both, or nothing if neither is wanted."""
-    is_live = any(loop.source.is_live for loop in pipeline.loops)
-    return [SignTable(path, thumbnails, keep_earlier=is_live, sorts=not is_live)] if path or thumbnails else []
-
-
-def _view(address: str, pipeline: Pipeline) -> list[Output[Any]]:
-    from edgecaps.runtime.outputs.view import LiveView
-
-    sources = [loop.name for loop in pipeline.loops]
-    view = LiveView(address, sources, pipeline.times, str(pipeline.recogniser.classifier.backend))
-    log.info("Live view: %s", view.url)
-    return [view]
-
-
-def _can(address: str, pipeline: Pipeline) -> list[Output[Any]]:
-    from edgecaps.runtime.outputs.can_bus import CanBus
-
-    return [CanBus(address)]
-
-
-def _ros(node_name: str, pipeline: Pipeline) -> list[Output[Any]]:
-    from edgecaps.runtime.outputs.ros import RosPublisher
-
-    return [RosPublisher(node_name)]
-
-
-OUTPUTS: dict[str, Callable[[str, Pipeline], list[Output[Any]]]] = {
-    "jsonl": _log,
-    "save": _videos,
-    "view": _view,
-    "can": _can,
-    "ros": _ros,
-}
-"""For each kind of output, the function that opens it from its target, such as a file name or an address."""
-
-
-def open_outputs(pipeline: Pipeline, targets: Mapping[str, str | Path | None], *own: Output[Any]) -> Outputs:
-    """Start the outputs that `targets` names by their keys in `OUTPUTS`, along with any of the caller's own."""
+def open_outputs(pipeline: Pipeline, settings: OutputSettings, *own: Output[Any]) -> Outputs:
+    """Start the outputs, along with any of the caller's own. Give each of the pipeline's events to the result."""
     with ExitStack() as stack:
-        opened = [
-            stack.enter_context(output)
-            for kind, target in targets.items()
-            if target is not None
-            for output in OUTPUTS[kind](str(target), pipeline)
-        ]
+        opened = [stack.enter_context(output) for output in _open_each(pipeline, settings)]
         stack.pop_all()
-    return Outputs([*opened, *own], pipeline.stopping)
+    outputs = Outputs([*opened, *own], pipeline.stopping, pipeline.is_live, settings.has_a_bus)
+    pipeline.on_source_end = outputs.end_source
+    pipeline.on_turn = outputs.check
+    return outputs
+
+
+def _open_each(pipeline: Pipeline, settings: OutputSettings) -> Iterator[Output[Any]]:
+    live_drive = pipeline.drive.number if pipeline.is_live else None
+    if settings.log is not None:
+        yield JsonLines(settings.log, describe_run(pipeline.recogniser, pipeline.rules), keep_earlier=pipeline.is_live)
+    if settings.table or settings.thumbnails:
+        yield SignTable(settings.table, settings.thumbnails, pipeline.is_live)
+    if settings.video is not None:
+        yield from _videos(pipeline, settings.video)
+    if settings.view_address is not None:
+        from edgecaps.runtime.outputs.view import LiveView
+        from edgecaps.runtime.outputs.view_state import ViewState
+
+        view = LiveView(settings.view_address, ViewState(pipeline, StatusBoard(live_drive)))
+        log.info("Live view: %s", view.url)
+        yield view
+    if settings.can is not None:
+        yield CanBus(settings.can, StatusBoard(live_drive))
+    if settings.ros_node is not None:
+        yield RosPublisher(settings.ros_node, StatusBoard(live_drive))
+    if settings.state is not None:  # last, since opening it uses up the stored limit
+        if not pipeline.has_one_drive:
+            raise InputError("--state is one drive's, and there are several clips. Give one, or add --one-drive.")
+        yield StateFile(settings.state, pipeline.drive, pipeline.is_live)
+
+
+def _videos(pipeline: Pipeline, path: Path) -> Iterator[Videos]:
+    """Sources that play at the same time get a writer each, and those that follow each other share one."""
+    paths = video_paths(path, len(pipeline.sources))
+    for lane in pipeline.lanes():
+        yield Videos({pipeline.names[at]: VideoTarget(paths[at], pipeline.sources[at]) for at in lane})

@@ -1,10 +1,12 @@
-"""Hands each event to every output, so that a slow one holds up no other."""
+"""Hands each event to every output, so that a slow or broken one holds up no other."""
 
 import collections
 import logging
+import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from edgecaps.core.closing import Closing
@@ -14,6 +16,8 @@ from edgecaps.runtime.outputs.base import TICK_S, Output
 
 _GIVE_UP_S = 3.0
 """At the end, an output that hangs for this long is left behind, unless it must lose nothing and no one hurries."""
+_REPORT_AGAIN_S = 60.0
+"""An output's trouble is reported once, and again only after it has been free of it for this long."""
 
 log = logging.getLogger(__name__)
 
@@ -21,94 +25,143 @@ log = logging.getLogger(__name__)
 class _Worker:
     """One output, its queue and its thread."""
 
-    def __init__(self, output: Output[Any], stopping: threading.Event) -> None:
-        self.output, self._stopping = output, stopping
+    def __init__(self, output: Output[Any], stopping: threading.Event, is_live: bool, outlives_readers: bool) -> None:
+        self.output = output
+        self.waits = output.is_a_record and not is_live
         self.dropped = 0
         self.failure: BaseException | None = None
+        self._stopping = stopping
+        self._is_live = is_live
+        self._outlives_readers = outlives_readers
         self._items: collections.deque[Any] = collections.deque()
-        self._changed, self._closing, self._moved_s = threading.Condition(), False, time.monotonic()
+        self._reports: collections.deque[str] = collections.deque()
+        self._troubled_s: dict[str, float] = {}
+        self._changed = threading.Condition()
+        self._is_closing = False
+        self._moved_s = time.monotonic()
         self._thread = threading.Thread(target=self._work, name="output", daemon=True)
         self._thread.start()
 
-    def put(self, event: Event) -> None:
-        if (item := self.output.select(event)) is None:
+    def put(self, item: object) -> None:
+        if item is None:
             return
         with self._changed:
-            while self.output.when_full == "wait" and self._is_full() and not self._is_hopeless():
+            while self.waits and self._is_full() and not self._is_hopeless():
                 self._changed.wait(TICK_S)
             if self._is_full():
                 self._items.popleft()
                 self.dropped += 1
+                if self.output.is_a_record and time.monotonic() - self._moved_s > _GIVE_UP_S:
+                    self._report("blocked", f"{self.output} is blocked, and loses its oldest items. Check its reader.")
             self._items.append(item)
             self._changed.notify_all()
 
+    def take_reports(self) -> list[str]:
+        return [*(self._reports.popleft() for _ in range(len(self._reports))), *self.output.take_reports()]
+
     def begin_closing(self) -> None:
         with self._changed:
-            self._closing = True
+            self._is_closing = True
             self._changed.notify_all()
 
     def join(self) -> None:
         while self._thread.is_alive() and not self._is_hopeless():
             self._thread.join(TICK_S)
-        self.dropped += len(self._items) if self.failure is None else 0
+        if self.failure is None:
+            self.dropped += len(self._items)
 
     def _is_full(self) -> bool:
         return len(self._items) >= self.output.capacity
 
     def _is_hopeless(self) -> bool:
-        may_leave = self._stopping.is_set() or self.output.when_full != "wait"
+        may_leave = self._stopping.is_set() or not self.waits
         is_stuck = may_leave and time.monotonic() - self._moved_s > _GIVE_UP_S
         return is_stuck or not self._thread.is_alive()
 
+    def _report(self, trouble: str, message: str) -> None:
+        now_s = time.monotonic()
+        if now_s - self._troubled_s.get(trouble, -math.inf) > _REPORT_AGAIN_S:
+            self._reports.append(message)
+        self._troubled_s[trouble] = now_s
+
     def _work(self) -> None:
         try:
-            with self.output:
-                tick_s = time.monotonic() + TICK_S
-                while self._items or not self._closing:
-                    with self._changed:
-                        self._changed.wait_for(lambda: self._items or self._closing, tick_s - time.monotonic())
-                        item = self._items.popleft() if self._items else None
-                        self._changed.notify_all()
-                    if item is not None:
-                        self.output.write(item)
-                    self._moved_s = now_s = time.monotonic()
-                    if now_s >= tick_s:
-                        self.output.tick()
-                        tick_s += TICK_S * (1 + (now_s - tick_s) // TICK_S)
+            try:
+                self._work_off_queue()
+            finally:
+                self._attempt(self.output.close)
         except BaseException as error:
             self.failure = error
+
+    def _work_off_queue(self) -> None:
+        tick_s = time.monotonic() + TICK_S
+        while self._items or not self._is_closing:
+            with self._changed:
+                self._changed.wait_for(lambda: self._items or self._is_closing, tick_s - time.monotonic())
+                item = self._items.popleft() if self._items else None
+                self._changed.notify_all()
+            if item is not None:
+                self._attempt(partial(self.output.write, item))
+            self._moved_s = now_s = time.monotonic()
+            if now_s >= tick_s:
+                self._attempt(self.output.tick)
+                tick_s += TICK_S * (1 + (now_s - tick_s) // TICK_S)
+
+    def _attempt(self, call: Callable[[], None]) -> None:
+        try:
+            call()
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            if not self._outlives_readers:
+                raise
+            self._report("failed", f"{self.output} cannot be written: its reader has gone. The run goes on.")
+        except OutputError as error:
+            if not self._is_live:
+                raise
+            self._report("failed", str(error))
 
 
 class Outputs(Closing):
     """It owns the outputs. Closing it lets each work off its queue, and then closes it.
 
-    If `stopping` is set, an output that hangs is given up after a few seconds, and does not keep the run from ending.
+    Args:
+        stopping: Once it is set, an output that hangs is given up after a few seconds.
+        is_live: Whether there is a camera. Then no output may hold up the loop or end the run.
+        has_listeners: Whether a bus depends on the run. Then not even a closed pipe ends a live one.
     """
 
-    def __init__(self, outputs: Iterable[Output[Any]], stopping: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        outputs: Iterable[Output[Any]],
+        stopping: threading.Event | None = None,
+        is_live: bool = False,
+        has_listeners: bool = False,
+    ) -> None:
         stopping = stopping or threading.Event()
+        workers = [_Worker(output, stopping, is_live, is_live and has_listeners) for output in outputs]
         # Those that may make the loop wait get each event last.
-        self._workers = [_Worker(output, stopping) for output in sorted(outputs, key=lambda o: o.when_full == "wait")]
+        self._workers = sorted(workers, key=lambda worker: worker.waits)
         self.problems = 0
         """How many Problem events have passed, including those for failed outputs."""
 
     def write(self, event: Event) -> None:
-        """Queue the event for every output. Raises what an essential output has raised since the last call."""
+        """Queue the event for every output. Raises what has ended an output since the last call."""
         self.problems += isinstance(event, Problem)
         for worker in self._workers:
-            worker.put(event)
-        self._report_failures(event.header)
+            worker.put(worker.output.select(event))
+        self.check(event.header)
 
-    def _report_failures(self, header: Header) -> None:
-        for message in [message for worker in self._workers for message in worker.output.take_reports()]:
+    def end_source(self, source: str) -> None:
+        for worker in self._workers:
+            worker.put(worker.output.select_end(source))
+
+    def check(self, header: Header) -> None:
+        """Pass on the outputs' troubles as problems. Call it also while there are no events."""
+        for message in [message for worker in self._workers for message in worker.take_reports()]:
             self.write(Problem(header, message))
         for worker in self._workers:
             if worker.failure is not None:
                 self._workers.remove(worker)
-                if worker.output.is_essential or not isinstance(worker.failure, OutputError):
-                    raise worker.failure
-                self.write(Problem(header, str(worker.failure)))
-                return
+                raise worker.failure
 
     def close(self) -> None:
         workers, self._workers = self._workers, []
@@ -116,6 +169,9 @@ class Outputs(Closing):
             worker.begin_closing()
         for worker in workers:
             worker.join()
+            for message in worker.take_reports():
+                self.problems += 1
+                log.error("%s", message)
             if worker.dropped:
                 log.warning("%s could not keep up, and left out %d items.", worker.output, worker.dropped)
         for worker in workers:

@@ -49,17 +49,20 @@ def detections_message(vision_msgs: Any, detections: Detections) -> Any:
 class RosPublisher(Output[Detections | bool]):
     """An item is a frame's detections, or True for a change of status."""
 
-    def __init__(self, node_name: str) -> None:
+    def __init__(self, node_name: str, board: StatusBoard) -> None:
         need_ros()
         self._std, self._diagnostics = ros_module("std_msgs.msg"), ros_module("diagnostic_msgs.msg")
         if not node_name.isidentifier():
             raise InputError(f"{node_name!r} cannot name a ROS node. Use letters, digits and underscores.")
-        self._board, self._stack = StatusBoard(), ExitStack()
+        self._board = board
+        self._stack = ExitStack()
         self._node = node = self._stack.enter_context(ros_node(node_name))
         self._kmh = node.create_publisher(self._std.Int16, "~/speed_limit", _QUEUE_DEPTH)
         self._limit = node.create_publisher(self._std.String, "~/limit", _QUEUE_DEPTH)
+        self._over_limit = node.create_publisher(self._std.UInt8, "~/over_limit", _QUEUE_DEPTH)
         self._health = node.create_publisher(self._diagnostics.DiagnosticArray, "/diagnostics", _QUEUE_DEPTH)
-        self._detections, self._reported = None, ("", 0.0)
+        self._detections = None
+        self._reported = ("", 0.0)
         try:
             self._vision = ros_module("vision_msgs.msg")
             self._detections = node.create_publisher(self._vision.Detection2DArray, "~/detections", _QUEUE_DEPTH)
@@ -93,19 +96,16 @@ class RosPublisher(Output[Detections | bool]):
             time.sleep(_LAST_WORD_S)
 
     def _publish(self, status: Status) -> None:
-        fields = {
-            "state": status.state,
-            "kmh": status.kmh,
-            "conditional_kmh": status.conditional_kmh,
-            "cause": status.cause,
-        }
+        fields = status.limit_fields()
         self._kmh.publish(
             self._std.Int16(data=status.kmh or (UNLIMITED_KMH if status.state == "unlimited" else UNKNOWN_KMH))
         )
         self._limit.publish(self._std.String(data=json.dumps(fields)))
+        self._over_limit.publish(self._std.UInt8(data=status.over_limit))
         if status.health == self._reported[0] and time.monotonic() - self._reported[1] < _DIAGNOSTICS_EVERY_S:
             return
-        self._reported, types = (status.health, time.monotonic()), self._diagnostics
+        self._reported = (status.health, time.monotonic())
+        types = self._diagnostics
         levels = {"ok": types.DiagnosticStatus.OK, "starting": types.DiagnosticStatus.WARN}
         report = types.DiagnosticStatus(
             level=levels.get(status.health, types.DiagnosticStatus.ERROR),
@@ -115,5 +115,9 @@ class RosPublisher(Output[Detections | bool]):
             values=[types.KeyValue(key=key, value=str(value)) for key, value in fields.items()],
         )
         message = types.DiagnosticArray(status=[report])
+        if status.motion != "none":
+            level = types.DiagnosticStatus.OK if status.motion == "ok" else types.DiagnosticStatus.WARN
+            name = f"{self._node.get_name()}: motion"
+            message.status.append(types.DiagnosticStatus(level=level, name=name, message=status.motion))
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._health.publish(message)

@@ -4,59 +4,101 @@ import time
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from edgecaps.runtime.events import Event, FrameResult, Health, HealthEvent, LimitEvent, PassedEvent
-from edgecaps.runtime.limit.keeper import BLIND_S
-from edgecaps.runtime.log_lines import Cause, LimitState
+from edgecaps.core.units import Unit
+from edgecaps.runtime.drive import MOTION
+from edgecaps.runtime.events import Event, FrameResult, Health, HealthEvent, LimitEvent, OverLimitEvent, PassedEvent
+from edgecaps.runtime.log_lines import Cause, LimitState, Stage
+from edgecaps.runtime.tuning import UNSEEN_M, USUAL_SPEED_M_S
 
 Condition = Literal[Health, "starting", "no_results", "stopped"]
 """A camera's health, or that of edgecaps itself."""
+
+_EXPIRES_AFTER_S = UNSEEN_M / USUAL_SPEED_M_S
+"""A loop that hangs cannot say how far the vehicle goes, so this is what a drive without a speed allows."""
 
 
 @dataclass(frozen=True)
 class Status:
     state: LimitState = "unknown"
     kmh: int | None = None
+    posted: int | None = None
+    unit: Unit = "km/h"
     conditional_kmh: int | None = None
     cause: Cause = "start"
+    over_limit: Stage = 0
     health: Condition = "starting"
+    motion: Literal["none", "ok", "lost"] = "none"
     last_sign: PassedEvent | None = None
     signs_passed: int = 0
 
     def without_limit(self, cause: Cause, health: Condition) -> "Status":
-        return replace(self, state="unknown", kmh=None, conditional_kmh=None, cause=cause, health=health)
+        return replace(
+            self, state="unknown", kmh=None, posted=None, conditional_kmh=None, over_limit=0, cause=cause, health=health
+        )
+
+    def limit_fields(self) -> dict[str, str | int | None]:
+        names = ("state", "kmh", "posted", "unit", "conditional_kmh", "cause", "over_limit")
+        return {name: getattr(self, name) for name in names}
 
 
 class StatusBoard:
-    """The loop's thread writes to it, and an output's thread reads it. A limit holds only while frames keep coming."""
+    """The status of one drive. The loop's thread writes to it, and an output's thread reads it.
 
-    def __init__(self) -> None:
+    A limit holds only while frames keep coming.
+    """
+
+    def __init__(self, live_drive: int | None = None) -> None:
+        """Given the number of the cameras' drive, it ignores recordings. Else it follows the one that plays."""
+        self._is_live = live_drive is not None
+        self._drive = live_drive
         self._status = Status()
         self._health: dict[str, Health] = {}
-        self._captured_ns: int | None = None
+        self._fresh_ns: int | None = None
 
     def note(self, event: Event) -> bool:
         """Take in an event, and return whether the status has changed."""
-        before = status = self._status
-        if isinstance(event, LimitEvent):
-            status = replace(
-                status, state=event.state, kmh=event.kmh, conditional_kmh=event.conditional_kmh, cause=event.cause
-            )
-        elif isinstance(event, PassedEvent):
-            status = replace(status, last_sign=event, signs_passed=status.signs_passed + 1)
-        elif isinstance(event, FrameResult | HealthEvent):
-            self._health[event.source] = event.state if isinstance(event, HealthEvent) else "ok"
-            worst: Health = next((health for health in self._health.values() if health != "ok"), "ok")
-            status = status if worst == status.health else replace(status, health=worst)
-        self._status = status
+        before = self._status
+        if event.header.drive != self._drive:
+            if self._is_live:
+                return False
+            self._drive = event.header.drive
+            self._health = {}
+            self._status = replace(before.without_limit("start", "starting"), motion="none")
+        self._status = self._after(self._status, event)
         if isinstance(event, FrameResult):
-            self._captured_ns = max(self._captured_ns or 0, event.frame.captured_ns)
-        return status is not before
+            self._fresh_ns = max(self._fresh_ns or 0, event.frame.captured_ns)
+        elif self._fresh_ns is None and self._status.state != "unknown":  # a restored limit, before any frame
+            self._fresh_ns = time.monotonic_ns()
+        return self._status != before
 
     def now(self) -> Status:
-        captured_ns, status = self._captured_ns, self._status
-        if captured_ns is None or (time.monotonic_ns() - captured_ns) / 1e9 <= BLIND_S:
+        fresh_ns, status = self._fresh_ns, self._status
+        if fresh_ns is None or (time.monotonic_ns() - fresh_ns) / 1e9 <= _EXPIRES_AFTER_S:
             return status
         return status.without_limit("camera_fault", "no_results" if status.health == "ok" else status.health)
 
     def at_the_end(self) -> Status:
         return self._status.without_limit("stopped", "stopped")
+
+    def _after(self, status: Status, event: Event) -> Status:
+        match event:
+            case LimitEvent():
+                status = replace(status, state=event.state, kmh=event.kmh, posted=event.posted, unit=event.unit)
+                stage = 0 if event.kmh is None else status.over_limit
+                return replace(status, conditional_kmh=event.conditional_kmh, cause=event.cause, over_limit=stage)
+            case OverLimitEvent():
+                return replace(status, over_limit=event.over_limit)
+            case PassedEvent():
+                return replace(status, last_sign=event, signs_passed=status.signs_passed + 1)
+            case HealthEvent() if event.source == MOTION:
+                return replace(status, motion="ok" if event.state == "ok" else "lost")
+            case HealthEvent():
+                self._health[event.source if self._is_live else ""] = event.state
+            case FrameResult():
+                self._health.setdefault(event.source if self._is_live else "", "ok")
+                if event.motion is not None and status.motion == "none":
+                    status = replace(status, motion="ok")
+            case _:
+                return status
+        worst: Health = next((health for health in self._health.values() if health != "ok"), "ok")
+        return status if worst == status.health else replace(status, health=worst)

@@ -19,13 +19,16 @@ _MOST_CLIENTS = 16
 class Content(Protocol):
     def state(self) -> Mapping[str, Any]: ...
 
+    def history(self) -> Mapping[str, Any]: ...
+
     def picture(self, query: Mapping[str, str]) -> bytes: ...
 
 
 class ViewServer(ThreadingHTTPServer):
     def __init__(self, address: tuple[str, int], view: Content) -> None:
         super().__init__(address, _Handler)
-        self.view, self._places = view, threading.Semaphore(_MOST_CLIENTS)
+        self.view = view
+        self._places = threading.Semaphore(_MOST_CLIENTS)
 
     def server_bind(self) -> None:
         """HTTPServer's own would look up the machine's name, which takes many seconds where there is no network."""
@@ -48,13 +51,16 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 5
 
     def do_GET(self) -> None:
-        view, (path, _, query) = self.server.view, self.path.partition("?")
+        view = self.server.view
+        path, _, query = self.path.partition("?")
         if not self._is_addressed_to_us():
             self.send_error(HTTPStatus.FORBIDDEN, "Open this page as localhost or by IP address")
         elif path == "/":
             self._send(_PAGE.read_bytes(), "text/html; charset=utf-8")
         elif path == "/state.json":
             self._send(json.dumps(view.state()).encode(), "application/json")
+        elif path == "/history.json":
+            self._send(json.dumps(view.history()).encode(), "application/json")
         elif path == "/frame.jpg" and (picture := view.picture(dict(parse_qsl(query)))):
             self._send(picture, "image/jpeg")
         else:

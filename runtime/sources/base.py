@@ -9,6 +9,9 @@ from pathlib import Path
 from edgecaps.core.closing import Closing
 from edgecaps.runtime.events import Frame, Health
 
+MAX_CAMERAS = 16
+"""Each takes a process and two threads."""
+
 
 @dataclass(frozen=True)
 class HealthChange:
@@ -41,6 +44,8 @@ class Source(Closing):
     """The image files, if it consists of those. Their frames are unrelated, and so are not tracked."""
     fps = 30.0
     """Its nominal rate. Each frame has its own true time."""
+    recorded_s: float | None = None
+    """When a recording was made, in seconds on the camera's own calendar, if it says."""
     opened_s = math.inf
     """When a live source was opened, on the monotonic clock. Its frames' times are on that clock too."""
 

@@ -17,12 +17,13 @@ from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.live import Camera, LiveSource
 from edgecaps.runtime.sources.recorded import Stills
 from edgecaps.video.messages import Driver, Request
-from edgecaps.video.ros import need_ros
+from edgecaps.video.ros import topic_name
 
 NO_GSTREAMER = (
     "This OpenCV has no GStreamer support; pip's wheels never do. On a Jetson: pip uninstall opencv-python "
     "opencv-python-headless, and make the virtual environment with --system-site-packages to use the board's own."
 )
+_USUAL_FPS = 30.0
 _TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 
 log = logging.getLogger(__name__)
@@ -31,8 +32,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class SourceSettings:
     size: tuple[int, int] = (1280, 720)
-    fps: float = 30.0
-    """A USB or CSI camera is asked for this size and this rate."""
+    fps: float | None = None
+    """A USB or CSI camera is asked for this size and this rate. A video that holds no times is played at this rate."""
     wait: bool = False
     """Whether to keep trying a camera that is away at the start."""
     threads: int | None = None
@@ -45,7 +46,7 @@ def has_gstreamer() -> bool:
 def _live(driver: Driver, address: str | int, name: str, remedy: str, settings: SourceSettings) -> Source:
     if driver == "gstreamer" and not has_gstreamer():
         raise InputError(f"Cannot open {name}. {NO_GSTREAMER}")
-    request = Request(driver, address, settings.size, settings.fps, thread_count(settings.threads))
+    request = Request(driver, address, settings.size, settings.fps or _USUAL_FPS, thread_count(settings.threads))
     return LiveSource(Camera(request, name, remedy), settings.wait)
 
 
@@ -61,7 +62,7 @@ def _csi(text: str, settings: SourceSettings) -> Source:
     sensor, (width, height) = text.removeprefix("csi:").lstrip("/"), settings.size
     pipeline = (
         f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},height={height},"
-        f"framerate={round(settings.fps)}/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
+        f"framerate={round(settings.fps or _USUAL_FPS)}/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
     )
     remedy = "Check the ribbon cable and that the sensor has this size, then: sudo systemctl restart nvargus-daemon."
     return _live("gstreamer", pipeline, f"CSI camera {sensor}", remedy, settings)
@@ -73,9 +74,7 @@ def _stream(url: str, settings: SourceSettings) -> Source:
 
 
 def _topic(text: str, settings: SourceSettings) -> Source:
-    need_ros()
-    if not re.fullmatch(r"(/[A-Za-z_]\w*)+", topic := "/" + text.removeprefix("ros:").lstrip("/")):
-        raise InputError(f"{text} does not name a ROS topic. Write it like ros:/camera/image_raw.")
+    topic = topic_name(text)
     return _live("ros", topic, f"ros:{topic}", "Check `ros2 topic list` and ROS_DOMAIN_ID.", settings)
 
 
@@ -95,6 +94,17 @@ ADDRESSES: dict[str, Callable[[str, SourceSettings], Source]] = {
 """For each pattern that an address may start with, the function that opens it. The first that fits is taken."""
 
 
+def is_on_disk(address: int | str | Path) -> bool:
+    # Not Path.exists, which raises on a pipeline that is longer than a file name.
+    return not isinstance(address, int) and os.path.exists(address) and not Path(address).is_char_device()  # noqa: PTH110
+
+
+def is_camera(address: int | str | Path) -> bool:
+    if isinstance(address, int):
+        return True
+    return not is_on_disk(address) and any(re.match(pattern, str(address)) for pattern in ADDRESSES)
+
+
 def open_source(source: int | str | Path, settings: SourceSettings | None = None) -> Source:
     """Open a camera's index or device, csi:N, ros:/TOPIC, a URL, a GStreamer pipeline, a video, an image or a folder.
 
@@ -103,8 +113,7 @@ def open_source(source: int | str | Path, settings: SourceSettings | None = None
     text, settings = str(source), settings or SourceSettings()
     if isinstance(source, int):
         return _device(source, settings)
-    # Not Path.exists, which raises on a pipeline that is longer than a file name.
-    if os.path.exists(text) and not Path(text).is_char_device():  # noqa: PTH110
+    if is_on_disk(text):
         return _files(Path(text), settings)
     for pattern, open_address in ADDRESSES.items():
         if re.match(pattern, text):
@@ -135,4 +144,4 @@ def _files(path: Path, settings: SourceSettings) -> Source:
         return Stills([path], str(path))
     from edgecaps.runtime.sources.video import Video  # only now, since PyAV takes a while to import
 
-    return Video(path, read_ahead=thread_count(settings.threads) > 1)
+    return Video(path, read_ahead=thread_count(settings.threads) > 1, fps=settings.fps)

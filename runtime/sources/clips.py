@@ -1,5 +1,7 @@
 """Many recordings in one run, where one that is bad must not stop the rest."""
 
+import dataclasses
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -7,8 +9,8 @@ from pathlib import Path
 
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import list_images
-from edgecaps.runtime.sources.base import Reading, Source
-from edgecaps.runtime.sources.choice import SourceSettings, open_source
+from edgecaps.runtime.sources.base import MAX_CAMERAS, Reading, Source
+from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
 from edgecaps.runtime.sources.recorded import Stills
 
 VIDEO_SUFFIXES = frozenset(
@@ -17,6 +19,8 @@ VIDEO_SUFFIXES = frozenset(
 )
 MAX_CLIPS = 20_000
 """That is two weeks of a dash camera's one-minute files."""
+
+log = logging.getLogger(__name__)
 
 
 class Unreadable(Source):
@@ -31,15 +35,12 @@ class Unreadable(Source):
 
 def open_sources(addresses: Sequence[int | str | Path], settings: SourceSettings, stack: ExitStack) -> list[Source]:
     """Open each address on the stack. A folder gives a source for each of its videos, and one for its images."""
-    expanded: list[int | str | Path | Source] = []
-    for address in addresses:
-        others: list[Path] = []
-        is_folder = not isinstance(address, int) and os.path.isdir(address)  # noqa: PTH112  (a pipeline is too long a name)
-        images = list_images(Path(str(address)), others=others) if is_folder else []
-        clips = [path for path in others if path.suffix.lower() in VIDEO_SUFFIXES]
-        expanded += [*clips, *([Stills(images, str(address))] if images else [])] if clips else [address]
+    check_camera_count(sum(map(is_camera, addresses)))
+    expanded = [one for address in addresses for one in _expand(address)]
     if len(expanded) > MAX_CLIPS:
         raise InputError(f"There are {len(expanded):,} clips, over the limit of {MAX_CLIPS:,} a run. Split them.")
+    if len(expanded) > 1:  # the other cameras go on, so one that is away is a fault of health and is tried again
+        settings = dataclasses.replace(settings, wait=True)
     sources: list[Source] = []
     for one in expanded:
         try:
@@ -49,3 +50,23 @@ def open_sources(addresses: Sequence[int | str | Path], settings: SourceSettings
                 raise
             sources.append(Unreadable(str(one), error))
     return sources
+
+
+def check_camera_count(count: int) -> None:
+    if count > MAX_CAMERAS:
+        raise InputError(f"There are {count} cameras, over the limit of {MAX_CAMERAS} a run. Split them.")
+
+
+def _expand(address: int | str | Path) -> list[int | str | Path | Source]:
+    if isinstance(address, int) or not os.path.isdir(address):  # noqa: PTH112  (a pipeline is too long a name)
+        return [address]
+    others: list[Path] = []
+    images = list_images(Path(address), others=others)
+    clips = [path for path in others if path.suffix.lower() in VIDEO_SUFFIXES]
+    if not clips:
+        return [address]
+    if skipped := [path for path in others if path.suffix.lower() not in VIDEO_SUFFIXES]:
+        suffixes = ", ".join(sorted({path.suffix or "no suffix" for path in skipped}))
+        message = "Skipping %d files in %s (%s), such as %s. To read one as a video, name it."
+        log.warning(message, len(skipped), address, suffixes, skipped[0].name)
+    return [*clips, *([Stills(images, str(address))] if images else [])]

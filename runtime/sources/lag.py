@@ -14,6 +14,8 @@ _RESTART_S = 1.0
 _REMEMBERED_INTERVALS = 100
 _PAUSE_S, _PAUSE_INTERVALS = 0.3, 2.5
 """A wait for a frame that is longer than both of these is a pause, and not the camera's rate."""
+_PAUSES_OF_A_SLOWER_CAMERA = 6
+"""A link may stall a few times with single frames between. Only this many pauses in a row are a new rate."""
 _WATCH_S, _WATCH_INTERVALS = 1.0, 6
 """After a pause the rate is watched for the longer of these."""
 _CATCHING_UP = 0.1
@@ -32,6 +34,7 @@ class LagEstimate:
         self._stream_s = -math.inf
         self._opening: collections.deque[tuple[float, float]] = collections.deque()
         self._intervals_s: collections.deque[float] = collections.deque(maxlen=_REMEMBERED_INTERVALS)
+        self._pauses_in_a_row = 0
         self._lag_s = self._watched_from_s = self._lag_when_watched_s = 0.0
 
     def update(self, arrived_s: float, stream_s: float) -> float:
@@ -67,17 +70,20 @@ class LagEstimate:
         """
         usual_s = statistics.fmean(self._intervals_s) if len(self._intervals_s) >= _WATCH_INTERVALS else None
         if usual_s is not None and interval_s > max(_PAUSE_S, _PAUSE_INTERVALS * usual_s):
-            if self._lag_s == 0 or arrived_s - self._watched_from_s - interval_s > usual_s:
+            self._pauses_in_a_row += 1
+            if self._pauses_in_a_row < _PAUSES_OF_A_SLOWER_CAMERA:
                 self._lag_s += interval_s - usual_s
                 self._watched_from_s, self._lag_when_watched_s = arrived_s, self._lag_s
-            else:  # one pause straight after another: the camera has become slower
+            else:
                 self._intervals_s.clear()
                 self._lag_s = 0.0
-        elif usual_s is not None and self._lag_s > 0:
+            return self._lag_s
+        self._pauses_in_a_row = 0
+        if usual_s is not None and self._lag_s > 0:
             self._lag_s = max(0.0, self._lag_s + interval_s - usual_s)
             if (watched_s := arrived_s - self._watched_from_s) >= max(_WATCH_S, _WATCH_INTERVALS * usual_s):
                 is_backlog = self._lag_when_watched_s - self._lag_s > _CATCHING_UP * watched_s
-                self._lag_s *= is_backlog
+                self._lag_s = self._lag_s if is_backlog else 0.0
                 self._watched_from_s, self._lag_when_watched_s = arrived_s, self._lag_s
         elif interval_s > 0:
             self._intervals_s.append(interval_s)

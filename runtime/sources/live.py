@@ -7,6 +7,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from typing import NoReturn
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
@@ -60,6 +61,7 @@ class LiveSource(Source):
         self._frames = self._unreported_losses = 0
         self._losses_reported_s, self._opening_s = -math.inf, 0.0
         self._granted: tuple[int, int, float] | None = None
+        self._refusal = ""
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="camera", daemon=True)
         self._thread.start()
@@ -75,8 +77,10 @@ class LiveSource(Source):
                 if self._reports:
                     reading = self._reports.popleft()
                 elif (frame := self._newest) is not None:
-                    reading = dataclasses.replace(frame, dropped=0 if expected is None else frame.number - expected)
-                    self._newest, expected = None, frame.number + 1
+                    self._newest = None
+                    if time.monotonic() - frame.time_s <= STALE_S:  # or it grew old while our process was held up
+                        reading = dataclasses.replace(frame, dropped=0 if expected is None else frame.number - expected)
+                        expected = frame.number + 1
             yield reading
 
     def close(self) -> None:
@@ -109,8 +113,11 @@ class LiveSource(Source):
                 return
             except (EOFError, OSError):
                 pass
+        no_picture = f"No picture from {self.name}.{connection.last_words} {self._camera.remedy}"
         if self._monitor.state is None and not self._wait:
-            raise InputError(f"No picture from {self.name}. {self._camera.remedy} To keep trying, add --wait.")
+            raise InputError(f"{no_picture} To keep trying, add --wait.")
+        if self._monitor.state is None:
+            log.warning("%s It is tried again.", no_picture)
         self._monitor.lost()
         self._publish()
 
@@ -124,9 +131,12 @@ class LiveSource(Source):
             if message is not None:
                 header, image = message
                 if header.kind == Kind.REFUSED:
-                    raise InputError(f"{self.name} {header.words()}")
+                    self._refuse(f"{self.name} {header.words()}")
                 if header.kind == Kind.OPENED:
                     self._opening_s, deadline_s, granted_fps = now_s - started_s, now_s + KEYFRAME_TIMEOUT_S, header.fps
+                elif header.kind == Kind.SKIPPED:
+                    lag.update(header.captured_ns / 1e9, header.stream_s)
+                    self._frames += self._frames > 0
                 elif header.kind != Kind.LOST_FRAME:
                     connected_s = connected_s or now_s
                     frame = self._frame(header, image, lag, granted_fps)
@@ -147,6 +157,15 @@ class LiveSource(Source):
                 if self._monitor.state is None:
                     raise TimeoutError
                 return
+
+    def _refuse(self, message: str) -> NoReturn:
+        """A camera that has worked, or that we are to wait for, may answer otherwise only while it starts."""
+        if self._frames == 0 and not self._wait:
+            raise InputError(message)
+        if message != self._refusal:
+            self._refusal = message
+            self._report(message)
+        raise EOFError
 
     def _frame(self, header: Header, image_bgr: Pixels, lag: LagEstimate, granted_fps: float) -> Frame | None:
         """Return the frame if it may be used."""

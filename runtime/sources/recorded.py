@@ -1,6 +1,5 @@
 """Sources that give every frame: image files, and frames from a program."""
 
-import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import read_image
 from edgecaps.runtime.events import Frame
-from edgecaps.runtime.model import as_bgr
+from edgecaps.runtime.own_frames import FrameTimes, PixelFormat, to_bgr
 from edgecaps.runtime.sources.base import Fault, Reading, Source
 
 
@@ -32,9 +31,9 @@ class Stills(Source):
 
 
 class Frames(Source):
-    """Consecutive BGR frames from any iterable.
+    """Consecutive frames from any iterable, in BGR or another `pixel_format`, as `Drive.push` takes them.
 
-    `timestamps_s` gives each frame's time in seconds, and must rise. Without it, frames are 1 / `fps` apart.
+    `timestamps_s` gives each frame's time in seconds. Without it, frames are 1 / `fps` apart.
     """
 
     def __init__(
@@ -44,18 +43,24 @@ class Frames(Source):
         *,
         timestamps_s: Iterable[float] | None = None,
         name: str = "frames",
+        pixel_format: PixelFormat | None = None,
     ) -> None:
         if not 0 < fps < math.inf:
             raise InputError(f"fps is {fps}. Give the number of frames a second.")
-        self._images, self.fps, self.name = images_bgr, fps, name
-        self._timestamps_s = (number / fps for number in itertools.count()) if timestamps_s is None else timestamps_s
+        self.fps = fps
+        self.name = name
+        self._images = images_bgr
+        self._pixel_format = pixel_format
+        self._timestamps_s = timestamps_s
 
     def __iter__(self) -> Iterator[Reading]:
-        timestamps_s, previous_s = iter(self._timestamps_s), -math.inf
+        timestamps_s = None if self._timestamps_s is None else iter(self._timestamps_s)
+        times = FrameTimes()
         for number, image in enumerate(self._images):
-            if (given := next(timestamps_s, None)) is None:
+            if timestamps_s is None:
+                time_s = number / self.fps
+            elif (given := next(timestamps_s, None)) is None:
                 raise InputError(f"timestamps_s ends before frame {number}. Give one timestamp for each frame.")
-            if not previous_s < (time_s := float(given)) < math.inf:
-                raise InputError(f"Frame {number} has the timestamp {time_s}. Give seconds that rise with each frame.")
-            previous_s = time_s
-            yield Frame(number, as_bgr(image), time.monotonic_ns(), time_s)
+            else:
+                time_s = times.check(given)
+            yield Frame(number, to_bgr(image, self._pixel_format), time.monotonic_ns(), time_s)

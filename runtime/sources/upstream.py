@@ -186,12 +186,12 @@ class BoxStream(Regions):
     def _newest(self) -> Given:
         if self._ended:
             raise StreamError("The upstream detector closed its output, so there are no more boxes. Restart it.")
-        given = Given([], [])
+        given = Given([], [], has_answered=False)
         while not self._records.empty() and (item := self._take(0)):
             record, came_s = item
-            given = Given(
-                record.boxes if time.monotonic() - came_s < STALE_S else [], [*given.problems, *record.problems]
-            )
+            is_fresh = time.monotonic() - came_s < STALE_S
+            is_usable = is_fresh and bool(record.boxes or not record.problems)
+            given = Given(record.boxes if is_fresh else [], [*given.problems, *record.problems], is_usable)
         return given
 
     def leftovers(self) -> Iterator[str]:

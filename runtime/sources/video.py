@@ -1,5 +1,6 @@
 """A video file: every frame, with the file's own times."""
 
+import logging
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,16 @@ from av.container import InputContainer
 from edgecaps.core.errors import InputError
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.sources.base import Fault, Reading, Source
-from edgecaps.video.decoding import MAX_FRAME_PIXELS, Decoded, Decoder, Mishap, main_video_stream, silence_ffmpeg
+from edgecaps.video.decoding import (
+    BARE_FORMATS,
+    MAX_FRAME_PIXELS,
+    Decoded,
+    Decoder,
+    Mishap,
+    main_video_stream,
+    silence_ffmpeg,
+)
+from edgecaps.video.recording_time import recording_time
 from edgecaps.video.timeline import Damage, Timeline
 
 _OPTIONS = {"fflags": "+sortdts"}
@@ -22,37 +32,57 @@ _HIGHEST_FPS = 1000
 _MOST_PROMISED_FRAMES = 10**8
 """An AVI that was written to a pipe promises a billion frames."""
 _SLACK_FRAMES = 2.5
+_FFMPEGS_GUESS_FPS = 25
+"""It gives this for a bare stream that names no rate."""
+
+log = logging.getLogger(__name__)
 
 
 class Video(Source):
     """With `read_ahead`, the next frame is decoded on a thread while this one is worked on."""
 
-    def __init__(self, path: Path, read_ahead: bool = False) -> None:
+    def __init__(self, path: Path, read_ahead: bool = False, fps: float | None = None) -> None:
+        """`fps` is the rate of a bare stream, which holds no times."""
         self._path, self.name, self._read_ahead = path, str(path), read_ahead
         self._readings: Generator[Frame | Fault, None, None] | None = None
-        self._decoding = ThreadPoolExecutor(1, "decoder")
+        self._decoding: ThreadPoolExecutor | None = None
         silence_ffmpeg()
         container, stream = self._open()
-        if 0 < (fps := float(stream.guessed_rate or 0)) < _HIGHEST_FPS:
+        if 0 < (own_fps := float(stream.guessed_rate or 0)) < _HIGHEST_FPS:
+            self.fps = own_fps
+        self._is_bare = container.format.name in BARE_FORMATS
+        self._guesses_rate = self._is_bare and fps is None and self.fps == _FFMPEGS_GUESS_FPS
+        if self._is_bare and fps is not None:
             self.fps = fps
+        self.recorded_s = recording_time(container.metadata.get("creation_time", ""), path)
         # A file is opened again when its turn comes, so that many waiting ones take no memory. A pipe cannot be.
         self._pipe = None if path.is_file() else (container, stream)
         if self._pipe is None:
             container.close()
 
     def __iter__(self) -> Iterator[Reading]:
+        with closing(self):  # now, or each clip of a long run would keep its file and its thread
+            yield from self._frames()
+
+    def _frames(self) -> Iterator[Reading]:
         self._readings = readings = self._read()
-        ahead = self._decoding.submit(next, readings, None) if self._read_ahead else None
+        if self._guesses_rate:
+            log.warning(
+                "%s may not say its frame rate, and is taken as %g. If that is wrong, give --fps.", self.name, self.fps
+            )
+        self._decoding = decoding = ThreadPoolExecutor(1, "decoder")
+        ahead = decoding.submit(next, readings, None) if self._read_ahead else None
         while (reading := next(readings, None) if ahead is None else ahead.result()) is not None:
             if ahead is not None:
-                ahead = self._decoding.submit(next, readings, None)
+                ahead = decoding.submit(next, readings, None)
             yield reading.captured_now() if isinstance(reading, Frame) else reading
-        self._decoding.shutdown()  # or each clip of a long run would leave a thread behind
 
     def close(self) -> None:
-        self._decoding.shutdown()
+        if self._decoding is not None:
+            self._decoding.shutdown()
         if self._readings is not None:
             self._readings.close()
+        self._decoding = self._readings = None
         if self._pipe is not None:
             self._pipe[0].close()
 
@@ -86,7 +116,7 @@ class Video(Source):
                     timeline.note(item)
                     packets_at_bad_data = decoder.packets if item is Mishap.BAD_DATA else packets_at_bad_data
                 elif isinstance(item, Decoded):
-                    if damage := timeline.advance(item.time_s):
+                    if damage := timeline.advance(None if self._is_bare else item.time_s):
                         yield self._damaged(damage)
                     image, aspect = item.picture
                     yield Frame(timeline.number, image, time.monotonic_ns(), timeline.time_s, pixel_aspect=aspect)

@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
+from edgecaps.runtime.trt.cancelling import cancel_event
 from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, check_rtx_target
 
 WORKSPACE_BYTES = 2**30
@@ -23,7 +24,7 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
         builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)), "create a network"
     )
     parser = api.OnnxParser(network, trt.logger)
-    if not parser.parse(graph):
+    if not parser.parse(_for_tensorrt(graph)):
         raise trt.failure(
             f"parse the graph ({'; '.join(parser.get_error(i).desc() for i in range(parser.num_errors))})"
         )
@@ -49,7 +50,8 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
     timing_cache = None if trt.is_rtx else _attach_timings(trt, config, timings)
 
     console = Console(stderr=True)
-    progress = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    shows_progress = console.is_terminal and threading.current_thread() is threading.main_thread()
+    progress = Progress(console=console, transient=True, redirect_stdout=False, disable=not shows_progress)
     with _deferred_signals() as received, progress:
         monitor = _monitor(api, progress, received)
         config.progress_monitor = monitor
@@ -57,6 +59,15 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
     trt.check(engine, "build the engine")
     grown = None if timing_cache is None else timing_cache.serialize()
     return bytes(engine), b"" if grown is None else bytes(grown)
+
+
+def _for_tensorrt(graph: bytes) -> bytes:
+    """The FP32 graph serves ONNX Runtime too, and so has the sums that suit it. So have the graphs of 0.3.0."""
+    import onnx  # only here, since a start from cached engines should not wait for it
+
+    from edgecaps.core.graphs import with_plain_sums
+
+    return bytes(with_plain_sums(onnx.load_from_string(graph)).SerializeToString())
 
 
 def _attach_timings(trt: TensorRT, config: Any, timings: bytes) -> Any:
@@ -92,6 +103,7 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 def _monitor(api: Any, progress: Progress, received_signals: list[int]) -> Any:
     bars: dict[str, TaskID] = {}
+    cancelled = cancel_event()
 
     class Monitor(api.IProgressMonitor):  # type: ignore[misc]
         def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
@@ -100,7 +112,7 @@ def _monitor(api: Any, progress: Progress, received_signals: list[int]) -> Any:
         def step_complete(self, phase_name: str, step: int) -> bool:
             if phase_name in bars:
                 progress.update(bars[phase_name], completed=step + 1)
-            return not received_signals  # False cancels the build
+            return not (received_signals or cancelled.is_set())  # False cancels the build
 
         def phase_finish(self, phase_name: str) -> None:
             if phase_name in bars:

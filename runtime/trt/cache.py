@@ -11,10 +11,13 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from edgecaps.core.errors import GateError
 from edgecaps.core.files import sha256, write_whole
 from edgecaps.runtime.cuda.gpu import Gpu
 from edgecaps.runtime.trt.builder import WORKSPACE_BYTES, build_engine
 from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT
+
+_REFUSED = ".refused"
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,8 @@ def cache_folder() -> Path:
 def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: bool = False) -> Engine:
     """Return the cached engine if it is whole, or else a new one. A second process waits for the first one's build."""
     path = _engine_path(trt, graph, max_batch, gpu)
+    if path.with_suffix(_REFUSED).exists():
+        raise GateError("This engine failed the gate when it was exported. Use another --precision, or export again.")
     fitting = [path, _engine_path(trt, graph, max_batch, Gpu("", ANY_RTX_GPU))] if trt.is_rtx else [path]
     with ExitStack() as stack:
         with suppress(OSError):  # a cache that cannot be written to may still be read
@@ -57,9 +62,20 @@ def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: b
     return Engine(path, plan, built_now=True)
 
 
+def refuse(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu) -> None:
+    """Keep a run from building again, and using, an engine that has failed the gate on this GPU."""
+    write_cached(_engine_path(trt, graph, max_batch, gpu).with_suffix(_REFUSED), b"")
+
+
+def forget_refusal(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu) -> None:
+    with suppress(OSError):
+        _engine_path(trt, graph, max_batch, gpu).with_suffix(_REFUSED).unlink()
+
+
 def _key(trt: TensorRT, gpu: Gpu, *more: object) -> str:
-    # An RTX engine fits every GPU of one compute capability. TensorRT tunes for the very model.
-    device = gpu.capability if trt.is_rtx else f"{gpu.name} {gpu.capability}"
+    # An RTX engine fits every GPU of one compute capability. TensorRT tunes for the very model, and for the
+    # multiprocessors that a Jetson's power mode leaves switched on.
+    device = gpu.capability if trt.is_rtx else f"{gpu.name} {gpu.capability} {gpu.multiprocessors}"
     return f"{gpu.capability}-" + sha256(json.dumps([trt.version, platform.machine(), device, *more]).encode())[:24]
 
 

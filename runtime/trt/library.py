@@ -3,6 +3,7 @@
 import collections
 import functools
 import importlib
+import logging
 from typing import Any
 
 from edgecaps.core.errors import BackendError
@@ -13,6 +14,14 @@ _OLDEST = (10, 3)
 _TURING = "sm75"
 ANY_RTX_GPU = "ampere-and-later"
 """What TensorRT-RTX builds for when no GPU is named."""
+
+
+log = logging.getLogger(__name__)
+
+
+@functools.lru_cache(maxsize=256)
+def _warn_once(message: str) -> None:
+    log.warning("TensorRT warns: %s", message)
 
 
 class TensorRT:
@@ -27,6 +36,8 @@ class TensorRT:
             def log(self, severity: Any, message: str) -> None:
                 if int(severity) <= int(api.ILogger.Severity.ERROR):
                     errors.append(message.strip())
+                elif int(severity) == int(api.ILogger.Severity.WARNING):
+                    _warn_once(message.strip())
 
         self.logger, self._errors = Logger(), errors
 
@@ -42,7 +53,7 @@ class TensorRT:
     def _install(self) -> str:
         return f"Install the build that fits: {install_command('tensorrt-rtx' if self.is_rtx else 'tensorrt')}"
 
-    def failure(self, what: str, remedy: str = "Run `edgecaps doctor`, or use --backend onnxruntime.") -> BackendError:
+    def failure(self, what: str, remedy: str = "Run `edgecaps doctor`.") -> BackendError:
         reasons = " ".join(self._errors) or "It logged no reason."
         self._errors.clear()
         return BackendError(f"{self.version} could not {what}. {reasons} {remedy}")

@@ -5,6 +5,7 @@ An emulated processor is too slow to recognise frames in time, so the limits com
 
 import json
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -13,11 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from edgecaps.runtime import FrameResult, Header, LimitEvent, read_log
+from edgecaps.runtime.can_link import CanLink, CanSettings
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.outputs.can_bus import CanBus
 from edgecaps.runtime.outputs.fan_out import Outputs
+from edgecaps.runtime.outputs.status import StatusBoard
 
 HEADER, PATIENCE_S = Header("demo", 0, 0), 60
+BUS_OFF = 0x40
 heard = []
 
 
@@ -54,7 +58,7 @@ link("set", "vcan0", "up")
 receiver = socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW)
 receiver.bind(("vcan0",))
 threading.Thread(target=listen, args=(receiver,), daemon=True).start()
-with Outputs([CanBus("socketcan:vcan0")]) as outputs:
+with CanLink(CanSettings("socketcan:vcan0")) as bus, Outputs([CanBus(bus, StatusBoard())]) as outputs:
     for line in read_log("demo.jsonl"):
         if line["type"] == "limit":
             one_more_frame()
@@ -68,6 +72,10 @@ with Outputs([CanBus("socketcan:vcan0")]) as outputs:
     link("set", "vcan0", "up")
     one_more_frame()
     marks["back"] = len(heard)
+    problems = outputs.problems
+    turn_until(lambda: bus._failed_s is None)
+    receiver.send(struct.pack("=IB3x8s", socket.CAN_ERR_FLAG | BUS_OFF, 8, bytes(8)))
+    turn_until(lambda: outputs.problems > problems)
 time.sleep(0.5)
 result = {"frames": [data.hex() for data in heard], "marks": marks, "problems": outputs.problems}
 Path("result.json").write_text(json.dumps(result))

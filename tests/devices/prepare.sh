@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts what the emulated machines need into the folder given: a Linux kernel with its modules, an Arm Python with
-# edgecaps's dependencies, a Python with ROS 2, and ONNX Runtime for C++.
+# edgecaps's dependencies, a Python with ROS 2, ONNX Runtime for C++, and PyCUDA over a stand-in driver.
 # Debian's packages are downloaded and unpacked, never installed.
 set -euo pipefail
 folder=$(realpath -m "$1")
@@ -53,7 +53,8 @@ fi
 if [ ! -e "$folder/ros/ready" ]; then
   "$checkout/.venv/bin/python" -m venv --without-pip "$folder/ros"
   "$checkout/.venv/bin/pip" --python "$folder/ros/bin/python" install --quiet \
-    ros-rclpy==9.1.2 ros-rmw-fastrtps-cpp==9.3.3 ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1
+    ros-rclpy==9.1.2 ros-rmw-fastrtps-cpp==9.3.3 ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1 \
+    ros-nav-msgs==5.5.1
   printf '%s\n' "$checkout" "$checkout"/.venv/lib/python3*/site-packages \
     >"$(echo "$folder"/ros/lib/python3*/site-packages)/checkout.pth"
   touch "$folder/ros/ready"
@@ -63,3 +64,28 @@ if [ ! -e "$folder/onnxruntime/ready" ]; then
   micromamba create --quiet --yes --prefix "$folder/onnxruntime" --channel conda-forge 'onnxruntime-cpp=*=*cpu*'
   touch "$folder/onnxruntime/ready"
 fi
+
+# PyCUDA is built from its source package against NVIDIA's headers. Its calls that the stand-in lacks return an error.
+cuda=$folder/cuda
+build_driver() {
+  gcc -shared -fPIC -w -Wl,-soname,libcuda.so.1 -I"$cuda/include" -o "$cuda/lib/libcuda.so.1" \
+    "$checkout/tests/devices/cuda/driver.c" "$@"
+  ln -sf libcuda.so.1 "$cuda/lib/libcuda.so"
+}
+if [ ! -e "$cuda/ready" ]; then
+  mkdir -p "$cuda"/{lib,include,source}
+  "$checkout/.venv/bin/pip" install --quiet --no-deps --upgrade --target "$cuda/headers" \
+    'nvidia-cuda-runtime-cu12==12.6.*' 'nvidia-cuda-nvcc-cu12==12.6.*' 'nvidia-cuda-profiler-api-cu12==12.6.*'
+  cp -r "$cuda"/headers/nvidia/*/include/. "$cuda/include"
+  build_driver
+  "$checkout/.venv/bin/pip" download --quiet --no-deps --no-build-isolation --dest "$cuda" pycuda==2026.1
+  tar -xf "$cuda"/pycuda-*.tar.gz -C "$cuda/source" --strip-components 1
+  printf '%s\n' "CUDA_ENABLE_CURAND = False" "CXXFLAGS = ['-O0', '-g0']" "CUDA_ROOT = '$cuda'" \
+    "CUDA_INC_DIR = ['$cuda/include']" "CUDADRV_LIB_DIR = ['$cuda/lib']" >"$cuda/source/siteconf.py"
+  "$checkout/.venv/bin/pip" install --quiet --no-deps --no-build-isolation --target "$cuda/site" "$cuda/source"
+  "$checkout/.venv/bin/pip" install --quiet --no-deps --target "$cuda/site" pytools siphash24
+  touch "$cuda/ready"
+fi
+nm -D --undefined-only "$cuda"/site/pycuda/_driver*.so |
+  awk '$2 ~ /^cu[A-Z]/ { print "__attribute__((weak)) int " $2 "(void) { return 801; }" }' >"$cuda/unsupported.c"
+build_driver "$cuda/unsupported.c"

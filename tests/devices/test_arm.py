@@ -8,7 +8,7 @@ import pytest
 
 from edgecaps.core.boxes import iou
 from edgecaps.core.catalogue import CATALOGUE
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.photograph import drawn_crops
 from tests.devices.virtual_machine import CHECKOUT
 
@@ -27,7 +27,7 @@ print(json.dumps({"machine": platform.machine(), "scores": scores, "signs": sign
 # An Orin's cores have the dot-product instructions of the A76. The A72 has none, and gets other kernels.
 @pytest.mark.parametrize("cpu", ["cortex-a76", "cortex-a72"])
 def test_the_same_answers_come_out_on_aarch64(devices, recogniser, tmp_path, cpu):
-    classifier, drive, root = recogniser.classifier, Drive(), devices / "arm"
+    classifier, drive, root = recogniser.classifier, DrawnDrive(), devices / "arm"
     crops = drawn_crops(2, 40, signs=[CATALOGUE[class_id] for class_id in classifier.card.class_ids])[0]
     frames = np.stack([drive.frame(number) for number in (45, 120, 230)])
     np.savez(tmp_path / "inputs.npz", crops=crops, frames=frames)

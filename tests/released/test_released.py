@@ -13,7 +13,7 @@ import pytest
 
 from edgecaps.bench.report import read_report
 from edgecaps.core.folder import CALIBRATION, CARD, open_classifier, open_folder
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.runtime import Classifier, FrameResult, Frames, Pipeline, SignEvent, json_schema, read_log
 from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, save, save_video, scene
 
@@ -77,7 +77,7 @@ def test_a_log_opens_whole_and_fits_the_schema(log):
 
 
 def test_a_log_plays_back_as_boxes(tmp_path):
-    drive = Drive()
+    drive = DrawnDrive()
     video = save_video(tmp_path / "drive.avi", [drive.frame(n) for n in range(0, drive.frames, 2)], fps=15)
     log = RELEASED / "0.2.0/drive.jsonl"
     played = records(edgecaps("run", video, "--boxes", log, "--model", SHIPPED, "--jsonl", "-").stdout, "frame")
@@ -94,7 +94,7 @@ def test_a_bench_report_opens_whole_and_can_be_compared_with():
 
 
 def test_the_drawn_drive_gives_the_boxes_scores_and_events_that_it_gave_in_0_2_0():
-    drive = Drive()
+    drive = DrawnDrive()
     frames = Frames(map(drive.frame, range(0, drive.frames, 2)), fps=15)
     with Pipeline.open(frames, model=SHIPPED, backend="onnxruntime", precision="fp32", threads=1) as pipeline:
         replayed = [event.as_json() for event in pipeline if isinstance(event, FrameResult | SignEvent)]

@@ -1,5 +1,6 @@
 """The contract that every backend keeps, in every precision."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +13,7 @@ from edgecaps.core.folder_writing import write_folder
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
-from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, crop, scene
+from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, crop, edgecaps, scene
 
 CASES = [
     *(("onnxruntime", precision) for precision in PRECISIONS),
@@ -105,3 +106,21 @@ def test_a_backend_that_gives_other_scores_than_at_export_is_refused(choice, mod
     write_folder(model_copy, folder.card, files | {SELF_CHECK: safetensors.numpy.save(shifted)})
     with pytest.raises(BackendError, match="failed its self-check"):
         Classifier.load(model_copy, **choice)
+
+
+@pytest.mark.parametrize(
+    ("driver", "message"),
+    [
+        ("raise ModuleNotFoundError(name='pycuda')", "PyCUDA is not installed"),
+        ("raise ImportError('libcuda.so.1: cannot open shared object file')", "Install the NVIDIA driver"),
+        ("class Error(Exception): ...\ndef init(): raise Error('no CUDA-capable device')", "no usable GPU"),
+    ],
+)
+def test_asking_for_tensorrt_never_falls_back_to_the_cpu(tmp_path, driver, message):
+    (tmp_path / "pycuda").mkdir()
+    (tmp_path / "pycuda/__init__.py").touch()
+    (tmp_path / "pycuda/driver.py").write_text(driver)
+    result = edgecaps(
+        "run", "--demo", "--backend", "tensorrt", status=1, env=os.environ | {"PYTHONPATH": str(tmp_path)}
+    )
+    assert (message in result.stderr, result.stdout) == (True, "")

@@ -1,64 +1,25 @@
-"""The limit on CAN, through SLCAN's real wire protocol on a pseudo-terminal."""
+"""The limit on CAN, and the vehicle's motion from it."""
 
-import contextlib
 import itertools
-import os
-import threading
-import tty
+import signal
+import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive, Post
 from edgecaps.runtime import FrameResult, Frames, LimitEvent, Pipeline, Problem
+from edgecaps.runtime.can_link import CanLink, CanSettings
+from edgecaps.runtime.motion.can import CanMotion, VehicleSignals
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.can_bus import DBC, CanBus
-from edgecaps.runtime.outputs.choice import open_outputs
-from tests.support import DEMO_LIMITS, STOP, crop, edgecaps, wait_until
+from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
+from tests.adapters import Adapter, cantools
+from tests.cameras import mjpeg_camera, standing_before
+from tests.support import DEMO_LIMITS, STOP, crop, edgecaps, records, save, save_video, start, wait_until
 
-DATABASE = pytest.importorskip("cantools").database.load_file(DBC)
-
-
-def crc8_j1850(data):
-    crc = 0xFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc << 1 ^ 0x1D * (crc >> 7)) & 0xFF
-    return crc ^ 0xFF
-
-
-class Adapter:
-    """The far end of a serial CAN adapter. Unless it `listens`, nothing is taken off the wire."""
-
-    def __init__(self, link, listens=True):
-        self._far, self._near = os.openpty()
-        tty.setraw(self._near)
-        link.symlink_to(os.ttyname(self._near))
-        self.address, self._wire = f"slcan:{link}", b""
-        self.listen = threading.Thread(target=self._listen, daemon=True).start
-        if listens:
-            self.listen()
-        else:
-            os.set_blocking(self._near, False)
-            with contextlib.suppress(BlockingIOError):
-                while os.write(self._near, b"\r"):
-                    pass
-
-    def _listen(self):
-        with contextlib.suppress(OSError):
-            while chunk := os.read(self._far, 4096):
-                self._wire += chunk
-
-    def heard(self, identifier=0x4E0, message="SpeedLimitStatus"):
-        decode = DATABASE.get_message_by_name(message).decode
-        lines = [line for line in self._wire.decode().split("\r")[:-1] if line.startswith(f"t{identifier:03X}8")]
-        payloads = [bytes.fromhex(line[5:]) for line in lines]
-        assert all(crc8_j1850(payload[:7]) == payload[7] for payload in payloads)
-        return [decode(payload) for payload in payloads]
-
-    def last(self, signal):
-        return next((str(frame[signal]) for frame in reversed(self.heard())), None)
+OLD_DATABASE = cantools.database.load_file(Path(__file__).parents[1] / "released/0.3.0/edgecaps.dbc")
 
 
 class Problems(Output):
@@ -73,25 +34,43 @@ class Problems(Output):
         return
 
 
+def past_a(kmh, path, frames=130):
+    drive = DrawnDrive([Post(f"speed limit {kmh}", 30, 3), Post("stop", 400, 3)])
+    return save_video(path, [drive.frame(number) for number in range(0, 3 * frames, 3)])
+
+
 def test_cantools_decodes_the_demo_s_limits_and_the_last_word_is_unknown(tmp_path):
     adapter = Adapter(tmp_path / "tty")
     edgecaps("run", "--demo", "--country", "DE", "--can", adapter.address, "--can-ids", "0x300,0x301", "--threads", 1)
     wait_until(lambda: str(adapter.heard(0x300)[-1]["Cause"]) == "stopped", "the last frame")
-    frames = adapter.heard(0x300)
+    frames = adapter.heard(0x300, database=OLD_DATABASE)
     limits = ((f["SpeedLimit"] or None, f["ConditionalLimit"] or None, str(f["Cause"])) for f in frames)
     # On a busy machine the loop may stall, and the bus then rightly hears that nothing is known.
     changes = [limit for limit, _ in itertools.groupby(limit for limit in limits if limit[2] != "camera_fault")]
     # The adapter takes 2 s to open, so the first changes may be over by then.
     assert len(changes) >= 8 and changes == [*DEMO_LIMITS, (None, None, "stopped")][-len(changes) :]
-    assert [frame["RollingCounter"] for frame in frames] == [count % 256 for count in range(len(frames))]
-    assert {30, 70} <= {frame["SignSpeed"] for frame in adapter.heard(0x301, "LastSign")}
+    assert set(np.diff([frame["RollingCounter"] for frame in frames]) % 256) == {1}
+    assert {30, 70} <= {frame["SignSpeed"] for frame in adapter.heard(0x301, "LastSign", OLD_DATABASE)}
     assert not adapter.heard(0x4E0)
 
 
+def test_miles_and_both_stages_of_the_warning_come_in_29_bit_frames(tmp_path):
+    adapter, ids = Adapter(tmp_path / "tty"), "0x18FF5000,0x18FF5100"
+    (tmp_path / "speed.csv").write_text("time_s,speed_kmh\n" + "".join(f"{n / 2},43\n" for n in range(20)))
+    options = ("--country", "GB", "--motion", tmp_path / "speed.csv", "--can", adapter.address, "--can-ids", ids)
+    log = edgecaps("run", past_a(20, tmp_path / "a.avi", 70), *options, "--realtime", "--jsonl", "-").stdout
+    heard = {
+        (f["SpeedLimit"], f["PostedLimit"], str(f["PostedUnit"]), f["OverLimit"]) for f in adapter.heard(0x18FF5000)
+    }
+    assert {(32, 20, "mph", 1), (32, 20, "mph", 2)} <= heard
+    assert [line["over_limit"] for line in records(log, "over_limit")] == [1, 2]
+    assert [records(log, "limit")[-1][key] for key in ("kmh", "posted", "unit")] == [32, 20, "mph"]
+
+
 def test_a_stalled_loop_goes_on_sending_but_without_a_limit(tmp_path, recogniser):
-    adapter, drive = Adapter(tmp_path / "tty"), Drive()
+    adapter, drive = Adapter(tmp_path / "tty"), DrawnDrive()
     pipeline = Pipeline(Frames(map(drive.frame, range(0, 120, 3)), 10), recogniser)
-    with open_outputs(pipeline, {"can": adapter.address}) as outputs:
+    with CanLink(CanSettings(adapter.address)) as link, open_outputs(pipeline, OutputSettings(can=link)) as outputs:
         wait_until(adapter.heard, "the bus to open")
         has_limit = False
         for event in pipeline:
@@ -104,27 +83,130 @@ def test_a_stalled_loop_goes_on_sending_but_without_a_limit(tmp_path, recogniser
         assert (adapter.last("LimitState"), adapter.last("SpeedLimit")) == ("unknown", "0")
 
 
-@pytest.mark.parametrize("fault", ["unplugged", "full"])
+@pytest.mark.parametrize("fault", ["unplugged", "full", "refusing"])
 def test_a_dead_bus_is_reported_once_holds_up_nothing_and_is_used_when_it_is_back(tmp_path, recogniser, fault):
-    link, problems = tmp_path / "tty", Problems()
-    adapter = Adapter(link, listens=False) if fault == "full" else None
-    pipeline = Pipeline(Frames(itertools.repeat(crop(STOP))), recogniser, realtime=True)
-    with open_outputs(pipeline, {"can": f"slcan:{link}"}, problems) as outputs:
+    path, problems = tmp_path / "tty", Problems()
+    adapter = None if fault == "unplugged" else Adapter(path, fault != "full", b"\a" * (fault == "refusing"))
+    pipeline = Pipeline(Frames(map(standing_before(STOP), itertools.count())), recogniser, realtime=True)
+    with (
+        CanLink(CanSettings(f"slcan:{path}")) as link,
+        open_outputs(pipeline, OutputSettings(can=link), problems) as outputs,
+    ):
         events = iter(pipeline)
         wait_until(lambda: outputs.write(next(events)) or problems.messages, "the report")
-        if adapter is None:
-            adapter = Adapter(link)
-        else:
+        adapter = adapter or Adapter(path)
+        adapter.answer = b""
+        if fault == "full":
             adapter.listen()
         wait_until(lambda: outputs.write(next(events)) or adapter.last("CameraHealth") == "ok", "frames")
     [message] = problems.messages
-    assert "is down or full" in message
+    assert f"slcan:{path} is down or full" in message
+
+
+def test_frames_do_not_pile_up_behind_one_that_waits_and_the_counter_shows_the_wait(tmp_path, recogniser):
+    adapter, problems = Adapter(tmp_path / "tty", answer=b"z\r"), Problems()
+    pipeline = Pipeline(Frames(map(standing_before(STOP), itertools.count())), recogniser, realtime=True)
+    with (
+        CanLink(CanSettings(adapter.address)) as link,
+        open_outputs(pipeline, OutputSettings(can=link), problems) as outputs,
+    ):
+        events = iter(pipeline)
+        wait_until(lambda: outputs.write(next(events)) or len(adapter.heard()) > 5, "frames")
+        adapter.answer, before = b"", len(adapter.heard())
+        wait_until(lambda: outputs.write(next(events)) or problems.messages, "the report")
+        waiting = len(adapter.heard())
+        adapter.answer = b"z\r"
+        wait_until(lambda: outputs.write(next(events)) or len(adapter.heard()) > waiting, "the bus to come back")
+    frames = adapter.heard()
+    assert waiting - before <= 1
+    assert (frames[waiting]["RollingCounter"] - frames[waiting - 1]["RollingCounter"]) % 256 > 1
+
+
+def test_a_pause_of_our_own_process_is_no_fault_of_the_bus(tmp_path):
+    adapter = Adapter(tmp_path / "tty", answer=b"z\r")
+    with start("run", "--demo", "--loop", "--crops", "--can", adapter.address, "--threads", 1) as process:
+        for pause_s in [0.04] * 15 + [1.0]:
+            count = len(adapter.heard())
+            wait_until(lambda count=count: len(adapter.heard()) > count, "a frame")
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(pause_s)
+            process.send_signal(signal.SIGCONT)
+        process.terminate()
+        assert "CAN" not in process.communicate()[1]
+
+
+def test_a_recording_s_limit_neither_reaches_a_live_bus_nor_outlives_its_clip(tmp_path):
+    clip = past_a(120, tmp_path / "a.avi", 45)
+    adapter, log = Adapter(tmp_path / "tty"), tmp_path / "log.jsonl"
+    with (
+        mjpeg_camera(standing_before(STOP)) as camera,
+        start("run", camera.url, clip, "--realtime", "--can", adapter.address, "--jsonl", log) as process,
+    ):
+        wait_until(lambda: log.exists() and '"kmh": 120, "posted"' in log.read_text(), "the clip's limit")
+        count = len(adapter.heard())
+        wait_until(lambda: len(adapter.heard()) > count + 3, "more frames")
+        process.terminate()
+        process.communicate()
+    assert {frame["SpeedLimit"] for frame in adapter.heard()} == {0}
+
+    adapter = Adapter(tmp_path / "other tty")
+    photographs = [save(tmp_path / f"photographs/{n}.png", crop(STOP)) for n in range(12)]
+    edgecaps("run", clip, photographs[0].parent, "--realtime", "--can", adapter.address)
+    limits = [(frame["SpeedLimit"], str(frame["Cause"])) for frame in adapter.heard()]
+    last = max(at for at, (kmh, _) in enumerate(limits) if kmh == 120)
+    assert (0, "start") in limits[last:]
+
+
+def test_a_real_car_s_frames_give_its_speed_and_yaw_rate(data, tmp_path):
+    adapter, dbc = Adapter(tmp_path / "tty"), data / "drives/toyota.dbc"
+    database = cantools.database.load_file(dbc, strict=False)
+    texts = [line.split()[2].split("#") for line in (data / "drives/toyota.log").read_text().splitlines()]
+    frames = [(int(identifier, 16), bytes.fromhex(payload)) for identifier, payload in texts]
+    signals = ("--vehicle-dbc", dbc, "--speed-signal", "SPEED.SPEED", "--yaw-signal", "kinematics.yaw_rate")
+    log, heard = tmp_path / "log.jsonl", set()
+
+    def has_heard(expected):
+        lines = records(log.read_text().rpartition("\n")[0], "frame") if log.exists() else []
+        heard.update((line["speed_kmh"], line["yaw_rate_dps"]) for line in lines if "speed_kmh" in line)
+        return expected in heard
+
+    with (
+        mjpeg_camera(standing_before(STOP)) as camera,
+        start("run", camera.url, "--can", adapter.address, "--motion", "can", *signals, "--jsonl", log) as process,
+    ):
+        wait_until(adapter.heard, "the bus to open")
+        for part in np.array_split(np.arange(len(frames)), 5):
+            pair = [next(frames[at] for at in part if frames[at][0] == wanted) for wanted in (0x024, 0x0B4)]
+            yaw, speed = (database.decode_message(*frame) for frame in pair)
+
+            def is_logged(pair=pair, expected=(speed["SPEED"], yaw["YAW_RATE"]), other=frames[part[0]]):
+                for frame in (*pair, *[other] * (other[0] not in (0x024, 0x0B4))):
+                    adapter.receive(*frame)
+                return has_heard(expected)
+
+            wait_until(is_logged, "the motion")
+        process.terminate()
+        process.communicate()
+    assert len({speed for speed, _ in heard}) >= 4
+
+
+def test_a_signal_that_the_dbc_lacks_is_named_with_those_like_it(tmp_path):
+    (dbc := tmp_path / "car.dbc").write_text('BO_ 1 WHEELS: 8 X\n SG_ SPEED : 0|8@1+ (1,0) [0|255] "rpm" X\n')
+    with CanLink(CanSettings("virtual:car")) as link:
+        for name, message in (("WHEEL.SPEED", "such as: WHEELS.SPEED"), ("WHEELS.SPEED", "is in rpm")):
+            with pytest.raises(InputError, match=message):
+                CanMotion(link, VehicleSignals(dbc, name))
 
 
 @pytest.mark.parametrize(
-    ("address", "message"),
-    [("can0", "socketcan:can0"), ("slcan:x?ids=0x300,0x300", "two different"), ("slcan:x?ids=1,0x800", "11-bit")],
+    ("options", "message"),
+    [
+        (("--can", "can0"), "socketcan:can0"),
+        (("--can", "slcan:x", "--can-ids", "0x300,0x300"), "two different"),
+        (("--can", "slcan:x", "--can-ids", "1,0x20000000"), "29 bits"),
+        (("--can", "kvaser:0", "--max-frames", 30), "kvaser:0 is down"),
+        (("--motion", "can"), "--vehicle-dbc"),
+    ],
 )
-def test_a_bad_address_is_explained(address, message):
-    with pytest.raises(InputError, match=message):
-        CanBus(address)
+def test_a_bad_setting_is_explained(options, message):
+    assert message in edgecaps("run", "--demo", *options, status=1).stderr

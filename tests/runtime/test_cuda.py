@@ -1,4 +1,4 @@
-"""The CUDA layer on a real GPU. TensorRT is not needed: a copy on the device stands in for the network."""
+"""The CUDA layer on a real GPU, or on the stand-in driver. A copy on the device stands in for the network."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from edgecaps.core.errors import BackendError
 from edgecaps.runtime.cuda.gpu import load_pycuda
 from edgecaps.runtime.cuda.gpu_thread import GpuThread
 from edgecaps.runtime.cuda.stream import CudaStream
-from tests.runtime import gpu_doubles
 
 pytestmark = pytest.mark.gpu
 
@@ -55,10 +54,3 @@ def test_the_stream_uses_the_primary_context(driver):
     current = thread.call(lambda _: driver.Context.get_current().handle)
     assert current == driver.Device(0).retain_primary_context().handle
     thread.close()
-
-
-def test_the_pycuda_doubles_have_the_real_names(driver):
-    assert all(hasattr(driver, name) for name in vars(gpu_doubles.pycuda))
-    for name in ("Context", "Device", "Stream", "Event", "DeviceAllocation", "PagelockedHostAllocation"):
-        members = [member for member in vars(getattr(gpu_doubles, name)) if not member.startswith("_")]
-        assert all(hasattr(getattr(driver, name), member) for member in members)

@@ -1,27 +1,44 @@
 """Outputs behind their queues, and the files that a run leaves on a bad day."""
 
+import csv
+import fcntl
 import os
 import resource
 import threading
+import time
 
 import pytest
 
-from edgecaps.core.errors import OutputError
-from edgecaps.runtime import Frames, Header, Pipeline, Problem
-from edgecaps.runtime.outputs import choice
+from edgecaps.core.errors import InputError, OutputError
+from edgecaps.runtime import Header, Pipeline, Problem, read_log
+from edgecaps.runtime.limit.rules import load_rules
 from edgecaps.runtime.outputs.base import Output
+from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
 from edgecaps.runtime.outputs.fan_out import Outputs
-from edgecaps.runtime.regions import WholeFrame
-from tests.support import STOP, class_folders, count_frames, crop, edgecaps, records, save_video, start, wait_until
+from edgecaps.runtime.outputs.jsonl import JsonLines, LogSettings, describe_run
+from tests.cameras import mjpeg_camera, standing_before
+from tests.support import (
+    STOP,
+    class_folders,
+    count_frames,
+    crop,
+    edgecaps,
+    records,
+    save_video,
+    scene,
+    start,
+    wait_until,
+)
 
 EVENTS = [Problem(Header("test", n, n), str(n)) for n in range(20)]
+ROAD = scene([(STOP, 100, 60, 70)])
 
 
 class Recorder(Output):
     capacity = 4
 
-    def __init__(self, when_full="wait", blocked=False, failure=None):
-        self.when_full, self.failure, self.items, self.ticks, self.closed = when_full, failure, [], 0, False
+    def __init__(self, is_a_record=True, blocked=False, failure=None):
+        self.is_a_record, self.failure, self.items, self.ticks, self.closed = is_a_record, failure, [], 0, False
         self.free, self.entered = threading.Event(), threading.Event()
         blocked or self.free.set()
 
@@ -42,20 +59,20 @@ class Recorder(Output):
         self.closed = True
 
 
-def test_an_output_that_hangs_holds_up_neither_the_events_nor_the_ticks_of_another(caplog):
-    video, bus = Recorder("drop_oldest", blocked=True), Recorder()
-    with Outputs([video, bus]) as outputs:
+def test_in_a_live_run_an_output_that_hangs_holds_up_nothing_and_is_reported(caplog):
+    log, bus = Recorder(blocked=True), Recorder(is_a_record=False)
+    bus.capacity = 10_000
+    with Outputs([log, bus], is_live=True) as outputs:
         outputs.write(EVENTS[0])
-        video.entered.wait()
-        for event in EVENTS[1:]:
-            outputs.write(event)
-        wait_until(lambda: bus.items == EVENTS and bus.ticks > 3, "the bus")
-        video.free.set()
-    assert (video.items, video.closed, bus.closed) == ([EVENTS[0], *EVENTS[-4:]], True, True)
-    assert "left out 15 items" in caplog.text
+        log.entered.wait()
+        wait_until(lambda: outputs.write(EVENTS[1]) or any("is blocked" in e.message for e in bus.items), "the report")
+        assert bus.ticks > 3
+        log.free.set()
+    assert (len(log.items), log.closed, bus.closed) == (1 + log.capacity, True, True)
+    assert "left out" in caplog.text
 
 
-def test_an_output_that_must_lose_nothing_holds_the_loop_and_gets_everything():
+def test_recordings_wait_for_a_record_which_gets_everything():
     log, written = Recorder(blocked=True), []
     with Outputs([log]) as outputs:
         loop = threading.Thread(target=lambda: [written.append(outputs.write(event)) for event in EVENTS])
@@ -68,23 +85,111 @@ def test_an_output_that_must_lose_nothing_holds_the_loop_and_gets_everything():
     assert log.items == EVENTS
 
 
-def test_a_failure_ends_the_run_or_becomes_a_problem_for_the_others():
+def test_a_failure_ends_a_run_on_recordings_and_in_a_live_one_is_reported_once_and_tried_again():
     with pytest.raises(OutputError, match="full"), Outputs([Recorder(failure=OutputError("full"))]) as outputs:
         outputs.write(EVENTS[0])
-    optional, other = Recorder(failure=OutputError("full")), Recorder()
-    optional.is_essential = False
-    with Outputs([optional, other]) as outputs:
-        wait_until(lambda: outputs.write(EVENTS[0]) or "full" in [e.message for e in other.items], "the report")
+    failing, other = Recorder(failure=OutputError("full")), Recorder()
+    other.capacity = 10_000
+    with Outputs([failing, other], is_live=True) as outputs:
+        wait_until(lambda: outputs.write(EVENTS[0]) or len(other.items) > 10, "events")
+        failing.failure = None
+        wait_until(lambda: outputs.write(EVENTS[0]) or failing.items, "the output to work again")
+    assert [event.message for event in other.items].count("full") == 1
 
 
-def test_a_new_output_is_one_class_and_one_entry_in_the_table(recogniser, monkeypatch):
-    added = Recorder()
-    monkeypatch.setitem(choice.OUTPUTS, "recorder", lambda target, pipeline: [added])
-    pipeline = Pipeline(Frames([crop(STOP)] * 3), recogniser, WholeFrame())
-    with choice.open_outputs(pipeline, {"recorder": "anywhere", "jsonl": None}) as outputs:
+def test_a_live_run_outlasts_a_full_disk_for_each_of_its_files(tmp_path):
+    (tmp_path / "crops").symlink_to("/dev/full/crops")
+    options = ("--jsonl", "/dev/full", "--thumbnails", tmp_path / "crops", "--csv", tmp_path / "signs.csv")
+    with mjpeg_camera(standing_before(STOP)) as camera:
+        result = edgecaps("run", camera.url, *options, "--max-frames", 60, status=1)
+    assert result.stderr.count("cannot be written") == 2 and "60 frames" in result.stderr
+    assert [row["label"] for row in csv.DictReader((tmp_path / "signs.csv").read_text().splitlines())] == ["stop"]
+
+
+def test_sigterm_ends_a_run_whose_terminal_is_blocked(tmp_path):
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    log = tmp_path / "log.jsonl"
+    with (
+        mjpeg_camera(standing_before(STOP)) as camera,
+        start("run", camera.url, "--jsonl", log, stdout=writing, stderr=writing) as process,
+    ):
+        wait_until(log.exists, "the run to start")
+        threading.Thread(target=os.write, args=(writing, bytes(10**5)), daemon=True).start()
+        size = log.stat().st_size
+        wait_until(lambda: log.stat().st_size > size + 20_000, "the run to go on")
+        process.terminate()
+        wait_until(lambda: process.poll() is not None, "the run to end")
+    assert records(log.read_text(), "frame") and os.read(reading, 1)
+
+
+@pytest.mark.parametrize("option", ["--csv", "--jsonl", "--save", "--html"])
+def test_an_output_replaces_only_an_earlier_one_of_its_own_kind(tmp_path, option):
+    first, second = (save_video(tmp_path / name, [ROAD] * 4) for name in ("a.mp4", "b.mp4"))
+    before = first.read_bytes()
+    assert "would be overwritten" in edgecaps("run", option, first, second, status=1).stderr
+    assert first.read_bytes() == before
+    for _ in range(2):
+        edgecaps("run", second, option, tmp_path / "out.mp4")
+
+
+@pytest.fixture
+def open_log(recogniser, tmp_path):
+    def opened(**settings):
+        return JsonLines(LogSettings(tmp_path / "log.jsonl", **settings), describe_run(recogniser, load_rules("DE")))
+
+    return opened
+
+
+def test_a_file_that_another_run_is_writing_is_left_alone(open_log):
+    with open_log() as log:
+        log.write(EVENTS[0].as_json())
+        with pytest.raises(InputError, match="Another run is writing"):
+            open_log()
+
+
+@pytest.mark.parametrize("rotation", ["copytruncate", "rename"])
+def test_a_rotated_log_starts_again_with_what_ran(open_log, tmp_path, built_in, rotation):
+    path = tmp_path / "log.jsonl"
+    with open_log() as log:
+        log.write(EVENTS[0].as_json())
+        os.truncate(path, 0) if rotation == "copytruncate" else path.rename(tmp_path / "log.1")
+        log.write(EVENTS[1].as_json())
+    run, problem = read_log(path)
+    assert run["models"]["classifier"]["weights_sha256"] == built_in.card.files["weights.safetensors"]
+    assert (run["country"], problem["message"], b"\0" in path.read_bytes()) == ("DE", "1", False)
+
+
+def test_a_capped_log_stays_under_its_cap_over_restarts_and_deletes_only_its_own_parts(open_log, tmp_path):
+    (bystander := tmp_path / "log.20200101-000000.jsonl").write_text("notes")
+    for _ in range(6):
+        with open_log(max_bytes=20_000) as log:
+            for event in EVENTS * 5:
+                log.write(event.as_json())
+    assert 12_000 < sum(path.stat().st_size for path in tmp_path.glob("log*")) < 21_000
+    assert bystander.exists() and list(read_log(tmp_path / "log.jsonl"))[-1]["message"] == "19"
+
+
+def test_frame_lines_can_be_left_out_and_a_reader_skips_new_types(tmp_path):
+    log = edgecaps("run", save_video(tmp_path / "a.avi", [ROAD] * 4), "--jsonl", "-", "--no-frame-lines").stdout
+    (tmp_path / "log.jsonl").write_text(f'{{"type": "weather", "format_version": 1}}\n{log}')
+    assert [line["type"] for line in read_log(tmp_path / "log.jsonl")] == ["run", "limit", "sign"]
+
+
+def test_a_clip_s_rows_pictures_and_video_are_finished_when_it_ends(tmp_path):
+    clips = [save_video(tmp_path / f"{n}{'行车记录仪' * 15}.avi", [ROAD] * 4) for n in range(12)]
+    settings = OutputSettings(video=tmp_path / "seen.mp4", table=tmp_path / "signs.csv", thumbnails=tmp_path / "crops")
+    open_files = []
+    with Pipeline.open(clips, threads=1) as pipeline, open_outputs(pipeline, settings) as outputs:
         for event in pipeline:
             outputs.write(event)
-    assert [type(event).__name__ for event in added.items] == [*["FrameResult"] * 3, "SignEvent"]
+            if event.source == str(clips[-1]):
+                wait_until(lambda: settings.table.read_text().count(",stop,") >= 11, "the rows of the earlier clips")
+                assert len(list(settings.thumbnails.glob("*.jpg"))) >= 11
+            open_files.append((len(os.listdir("/proc/self/fd")), threading.active_count()))  # noqa: PTH208
+            time.sleep(0.002)
+    assert all(last - first <= 4 for first, last in zip(open_files[10], open_files[-1], strict=True))
+    assert [count_frames(tmp_path / f"seen-{n}.mp4") for n in range(1, 13)] == [4] * 12
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".avi"])

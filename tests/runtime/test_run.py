@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.data.drawn.drive import DEMO_ROUTE, ROUTE, Drive
+from edgecaps.data.drawn.drive import DEMO_ROUTE, ROUTE, DrawnDrive
 from edgecaps.runtime import Pipeline, SignEvent
 from edgecaps.runtime.regions import FixedRegions
 from edgecaps.runtime.sources.recorded import Frames
@@ -51,7 +51,7 @@ def test_the_demo_gives_each_sign_once_and_the_limits_that_they_set(tmp_path):
     limits = records(result.stdout, "limit")
     assert [(line["kmh"], line["conditional_kmh"], line["cause"]) for line in limits] == DEMO_LIMITS
     frames = records(result.stdout, "frame")
-    assert [frame["frame"] for frame in frames] == list(range(Drive.demo().frames))
+    assert [frame["frame"] for frame in frames] == list(range(DrawnDrive.demo().frames))
     assert count_frames(tmp_path / "demo.mp4") == len(frames)
     assert {"captured_ns", "latency_ms", "dropped"} <= frames[9].keys()
     assert frames[9]["signs"][0].keys() == {
@@ -65,12 +65,13 @@ def test_the_demo_gives_each_sign_once_and_the_limits_that_they_set(tmp_path):
         "top",
         "zone",
         "plate",
+        "plate_kind",
     }
     assert {"capture", "detect", "crop", "inference", "output"} <= set(result.stderr.split())
 
 
 def test_a_drive_at_ten_frames_a_second_confirms_each_sign_once():
-    drive = Drive()
+    drive = DrawnDrive()
     with Pipeline.open(Frames(map(drive.frame, range(0, drive.frames, 3)), fps=10), threads=1) as pipeline:
         labels = [event.prediction.label for event in pipeline if isinstance(event, SignEvent)]
     assert sorted(labels) == sorted(post.label for post in ROUTE)
@@ -118,9 +119,10 @@ def test_an_empty_or_truncated_video_is_named(tmp_path, name, kept, message):
     ],
 )
 def test_a_run_that_cannot_start_says_why_and_destroys_nothing(video, tmp_path, arguments, message):
-    (log := tmp_path / "log.jsonl").write_text("yesterday")
+    yesterday = '{"type": "error", "format_version": 1, "message": "yesterday"}'
+    (log := tmp_path / "log.jsonl").write_text(yesterday)
     assert message in edgecaps("run", video, "--jsonl", log, *arguments, status=1).stderr
-    assert log.read_text() == "yesterday"
+    assert log.read_text() == yesterday
 
 
 def test_a_huge_image_is_refused_from_its_header(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.runtime import Detector, FrameResult, Frames, LimitEvent, Pipeline, SignEvent
 from edgecaps.runtime.tiling import Focus, cut_tiles, layout
 from tests.support import KEEP_RIGHT, STOP, scene
@@ -28,7 +28,7 @@ def tiles_run(recogniser, monkeypatch):
 
 
 def test_a_drive_gives_the_same_signs_and_limits_at_most_four_frames_later(recogniser, tiles_run):
-    drive, signs, limits, tiles = Drive(), {}, {}, {}
+    drive, signs, limits, tiles = DrawnDrive(), {}, {}, {}
     for search in ("full", "auto"):
         tiles_run.clear()
         events = list(

@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import threading
-import time
 import urllib.error
 import urllib.request
 
@@ -11,97 +9,124 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.runtime import Header, HealthEvent, LimitEvent, Pipeline, SignEvent
-from edgecaps.runtime.outputs.annotate import place_labels
+from edgecaps.data.drawn.drive import DrawnDrive, Post
+from edgecaps.runtime import Frames, Pipeline
+from edgecaps.runtime.annotate import place_labels
+from edgecaps.runtime.outputs.status import StatusBoard
 from edgecaps.runtime.outputs.view import LiveView
-from edgecaps.runtime.predictions import Prediction
+from edgecaps.runtime.outputs.view_state import ViewState
 from edgecaps.runtime.regions import WholeFrame
-from edgecaps.runtime.sources.recorded import Frames
-from tests.support import STOP, crop, edgecaps, start, wait_until
+from tests.cameras import mjpeg_camera, standing_before
+from tests.pages import SCREENS, assert_nothing_is_cut, edges, resize, text
+from tests.support import STOP, crop, edgecaps, save_video, start, wait_until
 
-NAMES = ["front", "<b>rear"]
-AT_A_GLANCE = ("limit", "cause", "newest", "health", "speed", "cameras")
-
-
-def text(browser, element):
-    return browser.find_element("id", element).text
+AT_A_GLANCE = ("limit", "cause", "because", "vehicle", "health", "cameras")
+DRIVE = DrawnDrive([Post("speed limit 30", 30, 3), Post("end of speed limit 30", 70, 3), Post("stop", 400, 3)])
 
 
-def resize(browser, width, height):
-    metrics = {"width": width, "height": height, "deviceScaleFactor": 2, "mobile": width < 1000}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+def open_page(browser, process):
+    browser.get(next(line for line in process.stderr if "Live view" in line).split()[-1])
 
 
-def edges(browser, element):
-    script = "const r = document.getElementById(arguments[0]).getBoundingClientRect();"
-    return browser.execute_script(f"{script} return [r.left, r.top, r.right, r.bottom]", element)
+class Played:
+    """Serves a pipeline, which goes on only when the test says so. Its frames never grow old."""
+
+    def __init__(self, pipeline):
+        self._board = StatusBoard()
+        self.view = LiveView("127.0.0.1:0", ViewState(pipeline, self._board))
+        self._events = iter(pipeline)
+        pipeline.on_source_end = self.view.select_end
+
+    def until(self, condition):
+        for event in self._events:
+            self.view.select(event)
+            self._board._fresh_ns = None
+            if condition(event):
+                return
 
 
-def test_the_demo_fits_the_first_screen_of_phones_and_laptops_and_its_end_is_no_fault(browser):
-    with start("run", "--demo", "--loop", "--view-address", "127.0.0.1:0", "--threads", 1) as process:
+def test_the_limit_s_sign_reason_and_speed_fit_phones_and_laptops(browser, recogniser, tmp_path):
+    (tmp_path / "motion.csv").write_text("time_s,speed_kmh\n" + "".join(f"{n},53\n" for n in range(9)))
+    frames = Frames(map(DRIVE.frame, range(0, 230, 3)), 12.2)
+    played = Played(Pipeline(frames, recogniser, country="GB", motion=tmp_path / "motion.csv"))
+    with played.view:
+        played.until(lambda event: event.time_s > 3)
+        browser.get(played.view.url)
+        wait_until(lambda: text(browser, "limit") == "30", "the limit")
+        assert [text(browser, name) for name in ("cause", "because", "vehicle")] == [
+            *("30 mph (48 km/h): from a sign", "speed limit 30 mph", "Going 33 mph, over the limit")
+        ]
+        assert browser.execute_script("return document.getElementById('cause-picture').naturalWidth") > 20
+        for width, height in SCREENS:
+            resize(browser, width, height)
+            boxes = [edges(browser, element) for element in AT_A_GLANCE]
+            assert all(0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height for x1, y1, x2, y2 in boxes), boxes
+            assert not any(itertools.starmap(overlap, itertools.combinations(boxes, 2)))
+            assert_nothing_is_cut(browser, width)
+
+
+def test_a_folder_shows_the_playing_clip_and_keeps_all_that_was_found(browser, tmp_path):
+    save_video(tmp_path / "1 <b>bold.avi", [DRIVE.frame(n) for n in range(0, 210, 3)])
+    (tmp_path / "2.mp4").write_bytes(b"damaged")
+    save_video(tmp_path / "3.avi", [DRIVE.frame(n) for n in range(0, 30, 3)])
+    with Pipeline.open(tmp_path, threads=1) as pipeline:
+        played = Played(pipeline)
+        with played.view:
+            resize(browser, 844, 390)
+            browser.get(played.view.url)
+            played.until(lambda event: event.time_s > 1.5)
+            wait_until(lambda: "speed limit 30 ahead" in text(browser, "signs"), "the sign")
+            played.until(lambda event: event.time_s > 6.8)
+            wait_until(lambda: "--country would give its limit" in text(browser, "cause"), "the reason")
+            assert "1 of 3" in text(browser, "cameras") and "1 <b>bold.avi" in text(browser, "cameras")
+            assert_nothing_is_cut(browser, 844)
+            played.until(lambda event: event.source.endswith("2.mp4"))
+            wait_until(lambda: "2.mp4: cannot be read" in text(browser, "health"), "the damaged clip")
+            played.until(lambda event: False)
+            wait_until(lambda: text(browser, "health").endswith("3.avi: finished"), "the last clip")
+    wait_until(lambda: text(browser, "health") == "run ended", "the end")
+    assert len(browser.find_elements("tag name", "figure")) == 1 and edges(browser, "cameras")[3] > 300
+    assert text(browser, "signs").count("passed") == 2 and "30 km/h from a sign" in text(browser, "limits")
+    assert "2.mp4" in text(browser, "faults")
+
+
+def test_a_camera_that_drops_is_named_and_its_return_is_no_fault(browser):
+    with (
+        mjpeg_camera(standing_before(STOP)) as front,
+        mjpeg_camera(standing_before(STOP)) as rear,
+        start("run", front.url, rear.url, "--view-address", "127.0.0.1:0", "--threads", 1) as process,
+    ):
         try:
-            browser.get(next(line for line in process.stderr if "Live view" in line).split()[-1])
-            wait_until(lambda: text(browser, "limit").isdigit() and text(browser, "health") == "camera ok", "a limit")
-            wait_until(lambda: browser.execute_script("return document.querySelector('img').naturalWidth"), "a picture")
-            wait_until(lambda: "fps" in text(browser, "speed") and " s ago" in text(browser, "newest"), "the figures")
-            for width, height in ((390, 720), (844, 390), (1366, 650)):
-                resize(browser, width, height)
-                boxes = [edges(browser, element) for element in AT_A_GLANCE]
-                assert all(0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height for x1, y1, x2, y2 in boxes), boxes
-                assert not any(itertools.starmap(overlap, itertools.combinations(boxes, 2)))
-                assert boxes[0][2] - boxes[0][0] >= 170
-                assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+            open_page(browser, process)
+            resize(browser, 390, 720)
+            wait_until(lambda: text(browser, "cameras").count(" fps") == 2, "each camera's rate")
+            name = f"http://127.0.0.1:{rear.server_port}"
+            rear.picture, picture = lambda n: crop(STOP, 96) * 0, rear.picture
+            wait_until(lambda: text(browser, "health").startswith(name), "the fault")
+            wait_until(lambda: name in text(browser, "cause"), "the reason")
+            assert_nothing_is_cut(browser, 390)
+            rear.picture = picture
+            wait_until(lambda: text(browser, "health") == "camera ok", "the camera to come back")
+            assert "no limit has been passed since" in text(browser, "cause")
         finally:
-            process.terminate()
-            process.communicate()
-    assert process.returncode == 0
-    wait_until(lambda: "Not live" in text(browser, "cameras"), "the page to notice")
+            process.kill()
+    wait_until(lambda: "not answering" in text(browser, "cameras"), "the page to notice")
     assert text(browser, "limit") == "?"
-    age = text(browser, "newest")
-    wait_until(lambda: text(browser, "newest") != age, "the sign's age to go on")
 
 
 @pytest.fixture
 def view(recogniser):
-    pipeline = Pipeline([Frames([crop(STOP)] * 4, name=name) for name in NAMES], recogniser, WholeFrame())
-    with LiveView("127.0.0.1:0", NAMES, pipeline.times, "a backend") as served:
-        for event in pipeline:
-            served.select(event)
-        yield served
-
-
-def test_a_fault_shows_without_waiting_for_a_picture_and_a_label_stays_text(browser, view, classifier, monkeypatch):
-    label, scores = "<img src=x onerror=alert(1)>", classifier.classify([crop(STOP)])[0].scores
-    header, prediction, release = (
-        Header("front", 0, 0),
-        Prediction(0, label, 0.9, scores, classifier.card),
-        threading.Event(),
-    )
-    monkeypatch.setattr(view, "picture", lambda _: release.wait() and b"")
-    resize(browser, 1366, 650)
-    browser.get(view.url)
-    view.select(SignEvent(header, time.monotonic_ns(), 9, (0, 0, 1, 1), prediction))
-    view.select(HealthEvent(Header("<b>rear", None, 0), "frozen", 0))
-    wait_until(lambda: "<b>rear\nNot live: camera frozen" in text(browser, "cameras"), "the warning")
-    release.set()
-    assert label in text(browser, "newest")
-    resize(browser, 390, 720)
-    assert 0 < edges(browser, "newest-age")[2] <= edges(browser, "newest")[2] <= 390
-
-
-def test_a_limit_goes_away_when_frames_stop_coming(view):
-    view.select(LimitEvent(Header("front", 0, 0), "limit", 50, None, "sign", 1))
-    wait_until(lambda: view.state()["limit"]["cause"] == "camera_fault", "the limit to expire")
-    assert view.state()["limit"]["kmh"] is None
+    played = Played(Pipeline(Frames([crop(STOP)] * 4), recogniser, WholeFrame()))
+    with played.view:
+        played.until(lambda event: False)
+        yield played.view
 
 
 def test_before_the_first_frame_no_broken_picture_shows(browser, recogniser):
-    with LiveView("127.0.0.1:0", ["front"], Pipeline(Frames([]), recogniser).times, "a backend") as waiting:
+    with Played(Pipeline(Frames([]), recogniser)).view as waiting:
         browser.get(waiting.url)
-        wait_until(lambda: text(browser, "health") == "waiting for the camera", "the page")
-        assert not browser.find_element("tag name", "img").is_displayed()
-        waiting._has_ended = True
-        wait_until(lambda: text(browser, "health") == "run ended", "the end")
+        wait_until(lambda: text(browser, "health") == "waiting for the first frame", "the page")
+        assert not any(image.is_displayed() for image in browser.find_elements("tag name", "img"))
 
 
 def overlap(first, second):
@@ -119,7 +144,7 @@ def test_labels_hide_neither_a_sign_nor_each_other(signs):
 
 def test_only_its_own_address_is_answered(view):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    assert json.load(direct.open(f"{view.url}state.json"))["signs"][0]["label"] == "stop"
+    assert json.load(direct.open(f"{view.url}history.json"))["signs"][0][0] == "stop"
     assert direct.open(f"{view.url}frame.jpg").read()[:2] == b"\xff\xd8"
     with pytest.raises(urllib.error.HTTPError, match="403"):
         direct.open(urllib.request.Request(f"{view.url}frame.jpg", headers={"Host": "other.example"}))

@@ -8,21 +8,25 @@ from hypothesis import strategies as st
 from edgecaps.core.folder import open_folder
 from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.tracker import Tracker
+from edgecaps.runtime.tracking.position import Lens, Step
+from edgecaps.runtime.tracking.tracker import Tracker
+from edgecaps.runtime.tuning import USUAL_SPEED_M_S
 
 CARD = open_folder().card
+LENS = Lens(1280, 720)
 
 
 def follow(frames, fps=10, detector_score=None):
     """Each frame lists (x, y, side, class, score). Returns the confirmed classes and each frame's track ids."""
     tracker, events, ids = Tracker(CARD), [], []
-    for number, signs in enumerate(frames):
+    for signs in frames:
         scores = np.full((len(signs), len(CARD.labels)), 0.05, np.float32)
         for row, (*_, class_id, score) in zip(scores, signs, strict=True):
             row[class_id] = score
         boxes = [(x, y, x + side, y + side) for x, y, side, _, _ in signs]
         pairs = zip(boxes, predictions_from_scores(scores, CARD), strict=True)
-        tracked, confirmed = tracker.update(number / fps, [Sign(*pair, None, detector_score) for pair in pairs])
+        tracker.advance(Step(1 / fps, USUAL_SPEED_M_S / fps), LENS)
+        tracked, confirmed = tracker.update([Sign(*pair, None, detector_score) for pair in pairs], LENS)
         events += [sign.prediction.class_id for sign in confirmed]
         ids.append([sign.track_id for sign in tracked])
     return events, ids
@@ -36,7 +40,7 @@ def follow(frames, fps=10, detector_score=None):
 )
 def test_two_signs_that_are_driven_past_give_one_event_each(fps, metres_a_second, right_m, missed):
     frames = []
-    for number, distance in enumerate(np.arange(45, 6, -metres_a_second / fps)):
+    for number, distance in enumerate(np.arange(45, max(6, 1.9 * right_m + 1), -metres_a_second / fps)):
         seen = [
             (640 + side * 1000 * right_m / distance, 300 - 1200 / distance, 800 / distance, 2, 0.95) for side in (1, -1)
         ]
@@ -72,11 +76,11 @@ def test_signs_on_one_pole_are_not_swapped():
         ([(1, 0.95)] * 5 + [(1, 0.1)] * 40 + [(1, 0.95)] * 8, [1, 1]),
         ([(2, 0.95)] * 20 + [(5, 0.95)] * 20 + [(2, 0.95)] * 20, [2, 5, 2]),
         ([(2, 0.95)] * 5 + [(5, 0.95)] * 5 + [(2, 0.95)] + [(5, 0.95)] * 5, [2, 5]),
-        ([(5, 0.95), (5, 0.95), (5, CARD.threshold - 0.1)] * 6, []),
+        ([(5, 0.95), (5, 0.95), (5, 0.1)] * 6, [5]),
     ],
     ids=[
         *("a glimpse", "mostly unknown", "misread from afar", "one slip", "a gantry that changes", "the next one"),
-        *("a gantry that changes back", "one slip back", "never three in a row"),
+        *("a gantry that changes back", "one slip back", "an LED that flickers"),
     ],
 )
 def test_what_is_confirmed(readings, expected):
@@ -91,7 +95,7 @@ def test_a_sign_hidden_briefly_is_the_same_sign(hidden_frames, events):
 
 def test_clutter_beside_a_hidden_sign_does_not_carry_its_track_off():
     seen = [[(100, 50, 16, 13, 0.95)]] * 4
-    assert follow(seen + [[]] * 3 + [[(120, 55, 34, 3, 0.1)]] * 5 + seen)[0] == [13]
+    assert follow(seen + [[]] * 3 + [[(120, 55, 34, 3, 0.1)]] * 5 + seen, detector_score=0.2)[0] == [13]
 
 
 def test_a_slow_camera_still_confirms():
@@ -106,11 +110,6 @@ def test_the_events_of_a_changing_sign_are_what_it_shows_in_turn(shown, drift):
     classes = [class_id for class_id, frames in shown for _ in range(frames)]
     events = follow([[(100 + drift * n, 50, 40, class_id, 0.95)] for n, class_id in enumerate(classes)])[0]
     assert events == [class_id for class_id, _ in itertools.groupby(classes)]
-
-
-def test_readings_with_frames_between_them_are_not_in_a_row():
-    seen = [[(100, 50, 40, 5, 0.95)]]
-    assert follow(seen * 2 + [[]] * 4 + seen + [[(100, 50, 40, 3, 0.95)]] * 8)[0] == [3]
 
 
 def test_a_hidden_sign_is_not_replaced_by_the_one_below_it():

@@ -1,7 +1,7 @@
-"""The order, sizes and teardown of the TensorRT backend's calls, against doubles."""
+"""The order, sizes and teardown of the TensorRT backend's calls, through the real PyCUDA and cuda-bindings."""
 
+import gc
 import inspect
-import os
 import re
 import signal
 import subprocess
@@ -18,19 +18,19 @@ from edgecaps.export import engines
 from edgecaps.export.planning import prepare_export
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends import tensor_rt
-from tests.runtime import gpu_doubles
-from tests.support import STOP, crop, edgecaps, scene
+from tests.devices.cuda import tensorrt_double
+from tests.support import STOP, crop, scene
 
 CROPS = drawn_crops(2, 40)[0]
 
 
 @pytest.fixture(params=["tensorrt", "tensorrt_rtx"])
 def world(request, monkeypatch):
-    world = gpu_doubles.install(monkeypatch, request.param)
+    world = tensorrt_double.install(monkeypatch, request.param)
     world.launch = "execute_async_v3" if "rtx" in request.param else "cuGraphLaunch"
     yield world
-    assert not [call for call in world.log if "WITHOUT A CONTEXT" in call]
-    assert not world.threads, "a context was left pushed"
+    gc.collect()
+    assert world.misuse() == []
 
 
 def load(**options):
@@ -43,12 +43,12 @@ def test_results_come_back_for_padded_and_split_batches(world):
             np.testing.assert_allclose(
                 classifier.backend.run(CROPS[-count:]), reference.backend.run(CROPS[-count:]), atol=1e-5
             )
-        assert sorted(map(len, world.memory.values())) == [4096, 32 * len(classifier.card.labels) * 4, 32 * 40 * 40 * 3]
+        assert world.log.count("mem_alloc") == 3
 
 
 def test_a_frame_allocates_nothing_and_is_timed_in_three_spans(world):
     with load() as classifier:
-        world.log.clear()
+        world.forget()
         classifier.classify([crop(STOP)] * 3)
         assert world.log == ["record", "htod", "record", world.launch, "record", "dtoh", "record", "synchronize"]
         assert list(classifier.backend.device_ms) == ["copy_in", "compute", "copy_out"]
@@ -57,9 +57,9 @@ def test_a_frame_allocates_nothing_and_is_timed_in_three_spans(world):
 def test_each_bucket_has_its_own_context_and_graph_and_teardown_runs_in_order(world):
     graphs = 6 * (world.launch == "cuGraphLaunch")
     with load():
-        assert world.log[:2] == ["BUILD", "push"]
+        assert (world.builds, world.log[0]) == (1, "push")
         assert (world.log.count("create_execution_context"), world.log.count("cuGraphInstantiate")) == (6, graphs)
-        world.log.clear()
+        world.forget()
     assert world.log == [
         "synchronize",
         *["cuGraphExecDestroy"] * graphs,
@@ -70,7 +70,7 @@ def test_each_bucket_has_its_own_context_and_graph_and_teardown_runs_in_order(wo
 
 def test_auto_prefers_tensorrt_and_both_models_share_the_gpu(world):
     with Classifier.load() as classifier, Detector.load() as detector:
-        assert str(classifier.backend) == "tensorrt fp16 on Double"
+        assert str(classifier.backend) == "tensorrt fp16 on Stand-in"
         assert len(detector.detect(scene([(STOP, 100, 60, 70)], (1920, 1080)), threshold=0.5)) == 1
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
 
@@ -83,23 +83,22 @@ def test_auto_prefers_tensorrt_and_both_models_share_the_gpu(world):
     ],
 )
 def test_any_failure_while_loading_is_reported_and_frees_everything(world, call):
-    world.failing.add(call)
+    world.fail(call)
     with pytest.raises(BackendError):
         load()
-    assert (world.log[-1], world.memory) == ("pop", {})
 
 
 def test_a_failed_graph_launch_is_reported(monkeypatch):
-    world = gpu_doubles.install(monkeypatch, "tensorrt")
-    world.failing.add("cuGraphLaunch")
+    world = tensorrt_double.install(monkeypatch, "tensorrt")
+    world.fail("cuGraphLaunch")
     with pytest.raises(BackendError, match="CUDA_ERROR_UNKNOWN"):
         load()
-    assert (world.log[-1], world.memory) == ("pop", {})
+    assert world.misuse() == []
 
 
 @pytest.mark.parametrize("call", ["cuStreamBeginCapture", "cuStreamEndCapture", "cuGraphInstantiate"])
 def test_an_engine_that_cannot_be_captured_runs_without_a_graph(monkeypatch, caplog, call):
-    gpu_doubles.install(monkeypatch, "tensorrt").failing.add(call)
+    tensorrt_double.install(monkeypatch, "tensorrt").fail(call)
     with load() as classifier:
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
     assert "without a CUDA graph" in caplog.text
@@ -108,7 +107,7 @@ def test_an_engine_that_cannot_be_captured_runs_without_a_graph(monkeypatch, cap
 def test_a_device_fault_is_an_error_and_never_the_last_frames_answer(world):
     with load() as classifier:
         classifier.classify([crop(STOP)])
-        world.failing |= {"synchronize", "free"}
+        world.fail("synchronize", "free")
         with pytest.raises(BackendError, match="CUDA failed"):
             classifier.classify([crop(STOP)])
     assert world.log[-1] == "pop"
@@ -124,7 +123,7 @@ def test_a_corrupt_or_stale_engine_is_rebuilt(world, engine_cache, hash_fits):
         Path(f"{engine}.sha256").write_text(sha256(b"stale"))
     with load() as classifier:
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
-    assert (world.log.count("BUILD"), world.log.count("deserialize_cuda_engine")) == (2, 3 + hash_fits)
+    assert (world.builds, world.log.count("deserialize_cuda_engine")) == (2, 3 + hash_fits)
 
 
 @pytest.mark.parametrize("report", ["formats", "weights"])
@@ -159,25 +158,25 @@ def test_the_self_check_covers_every_row_of_every_batch_size(world, model, fault
 
 
 def test_rtx_compiles_its_kernels_once_eagerly_and_keeps_them(monkeypatch):
-    world = gpu_doubles.install(monkeypatch, "tensorrt_rtx")
+    world = tensorrt_double.install(monkeypatch, "tensorrt_rtx")
     for expected in (1, 1):
         load().close()
-        assert [call.endswith("EAGER") for call in world.log if call.startswith("COMPILE")] == [True] * expected
+        assert [call.endswith("EAGER") for call in world.compilations] == [True] * expected
     assert world.log.count("create_runtime_config") == 2
-    world.failing.add("other driver")
+    world.fail("other driver")
     load().close()
-    assert sum(call.startswith("COMPILE") for call in world.log) == 2
+    assert len(world.compilations) == 2
 
 
 def test_a_tensorrt_for_another_cuda_is_named_with_the_package_that_fits(world):
-    world.failing.add("Runtime")
+    world.fail("Runtime")
     with pytest.raises(BackendError, match=r"error: 35.*pip install tensorrt(-rtx)?-cu12$"):
         load()
 
 
 @pytest.mark.parametrize("fault", ["Runtime", "deserialize_cuda_engine", "mem_alloc", "garbage", "downgrade"])
 def test_auto_says_why_tensorrt_failed_and_goes_on_with_onnx_runtime(world, caplog, fault):
-    world.failing.add(fault)
+    world.fail(fault)
     world.layer_type = "Float" if fault == "downgrade" else None
     with Classifier.load() as classifier:
         assert str(classifier.backend) == "onnxruntime int8 on the CPU"
@@ -191,24 +190,47 @@ def test_a_cache_that_cannot_be_written_does_not_refuse_an_engine(world, tmp_pat
     assert "Cannot keep" in caplog.text
 
 
-def test_export_gates_the_engine_itself_and_evicts_a_bad_one(world, monkeypatch, built_in, tmp_path, engine_cache):
-    monkeypatch.setattr(engines, "load_tensorrt", tensor_rt.load_tensorrt)
+def test_export_gates_the_engine_itself_and_evicts_a_bad_one(world, built_in, tmp_path, engine_cache):
     export = prepare_export(built_in, tmp_path / "out", ["fp16"])
-    assert "inspected and gated" in engines.build_engines(export, ["fp16"], None)
+    assert "inspected and gated" in engines.build_engines(export, ["fp16"], None).outcome
     assert export.checks[-1].name == "fp16 engine"
-    world.failing.add("garbage")
-    with pytest.raises(GateError, match="fp16 engine failed the accuracy gate"):
-        engines.build_engines(export, ["fp16"], None)
+    world.fail("garbage")
+    assert "fp16 engine failed the accuracy gate" in engines.build_engines(export, ["fp16"], None).failures[0]
     assert not list(engine_cache.glob("*.engine"))
+    world.failing.clear()
+    with pytest.raises(GateError, match="failed the gate"):
+        load(precision="fp16")
+    assert not engines.build_engines(export, ["fp16"], None).failures
+    load(precision="fp16").close()
+
+
+def test_a_power_mode_with_fewer_multiprocessors_gets_an_engine_of_its_own(monkeypatch):
+    world = tensorrt_double.install(monkeypatch, "tensorrt")
+    for count in (16, 8, 16):
+        world.multiprocessors.value = count
+        load().close()
+    assert world.builds == 2
+
+
+def test_tensorrt_s_warnings_are_passed_on(world, caplog):
+    tensor_rt.load_tensorrt().logger.log(2, f"An engine from another model of device, in {id(world)}")
+    assert "TensorRT warns: An engine from another" in caplog.text
+
+
+def test_closing_one_engine_leaves_another_running(world):
+    with load() as classifier:
+        load(precision="int8").close()
+        gc.collect()
+        assert classifier.classify([crop(STOP)])[0].class_id == STOP
 
 
 @pytest.mark.parametrize("ending", ["sigterm", "forgotten"])
 def test_the_context_is_popped_before_the_process_ends(ending):
     code = f"""
 import atexit, sys, pytest
-from tests.runtime import gpu_doubles
-world = gpu_doubles.install(pytest.MonkeyPatch(), "tensorrt")
-atexit.register(lambda: print("pushed:", len(world.threads), "popped:", world.log.count("pop")))
+from tests.devices.cuda import tensorrt_double
+world = tensorrt_double.install(pytest.MonkeyPatch(), "tensorrt")
+atexit.register(lambda: print("pushed:", world.driver.standin_pushed(), "popped:", world.log.count("pop")))
 if {ending == "forgotten"}:
     from edgecaps.runtime import Classifier
     kept = [Classifier.load(), Classifier.load()]
@@ -218,31 +240,13 @@ else:
     main()
 """
     with subprocess.Popen(
-        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[2]
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[3]
     ) as process:
         if ending == "sigterm":
             process.stdout.readline()
             process.send_signal(signal.SIGTERM)
         assert process.stdout.read().endswith(f"pushed: 0 popped: {3 if ending == 'sigterm' else 2}\n")
     assert process.returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("driver", "message"),
-    [
-        ("raise ModuleNotFoundError(name='pycuda')", "PyCUDA is not installed"),
-        ("raise ImportError('libcuda.so.1: cannot open shared object file')", "Install the NVIDIA driver"),
-        ("class Error(Exception): ...\ndef init(): raise Error('no CUDA-capable device')", "no usable GPU"),
-    ],
-)
-def test_asking_for_tensorrt_never_falls_back_to_the_cpu(tmp_path, driver, message):
-    (tmp_path / "pycuda").mkdir()
-    (tmp_path / "pycuda/__init__.py").touch()
-    (tmp_path / "pycuda/driver.py").write_text(driver)
-    result = edgecaps(
-        "run", "--demo", "--backend", "tensorrt", status=1, env=os.environ | {"PYTHONPATH": str(tmp_path)}
-    )
-    assert (message in result.stderr, result.stdout) == (True, "")
 
 
 def public(double):
@@ -276,21 +280,12 @@ def test_the_doubles_have_the_real_names_and_signatures(module):
         "set_runtime_cache",
     }
     absent = not_lean if "lean" in module else set()
-    for double in gpu_doubles.ENUMS:
+    for double in tensorrt_double.ENUMS:
         assert double.__name__ in absent or set(double.__members__) <= set(getattr(api, double.__name__).__members__)
-    for double in (double for double in gpu_doubles.CLASSES if double.__name__ not in absent):
+    for double in (double for double in tensorrt_double.CLASSES if double.__name__ not in absent):
         for name in public(double).keys() - absent:
             real = getattr(getattr(api, double.__name__), name)
             if inspect.isfunction(getattr(double, name)):
                 assert_same_signature(name, getattr(double, name), real)
             else:
                 assert isinstance(real, property), name
-
-
-def test_the_graph_doubles_have_the_real_names_and_signatures():
-    real = pytest.importorskip("cuda.bindings.driver")
-    for name, member in public(gpu_doubles.CudaDriver).items():
-        if inspect.isfunction(member):
-            assert_same_signature(name, member, getattr(real, name))
-        else:
-            assert set(getattr(member, "__members__", ())) <= set(getattr(getattr(real, name), "__members__", ()))

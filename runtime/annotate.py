@@ -22,7 +22,20 @@ def annotate(result: FrameResult, size: tuple[int, int], zoom: float = 1.0, reje
 
     Lines and labels have the same size in any picture, times `zoom`. Rejected boxes are drawn only on request.
     """
-    image, aspect = result.frame.image_bgr, result.frame.pixel_aspect
+    frame = result.frame
+    return draw_signs(
+        frame.image_bgr, result.signs, size, frame.pixel_aspect, zoom, result.rejected if rejected else ()
+    )
+
+
+def draw_signs(
+    image: Pixels,
+    signs: Sequence[Sign],
+    size: tuple[int, int],
+    aspect: float = 1.0,
+    zoom: float = 1.0,
+    rejected: Sequence[Sign] = (),
+) -> Pixels:
     scale = min(size[0] / (image.shape[1] * aspect), size[1] / image.shape[0])
     width, height = max(1, round(image.shape[1] * aspect * scale)), max(1, round(image.shape[0] * scale))
     picture = np.zeros((size[1], size[0], 3), np.uint8)
@@ -41,10 +54,11 @@ def annotate(result: FrameResult, size: tuple[int, int], zoom: float = 1.0, reje
             round(y2 * scale) + rim,
         )
 
-    for box in map(outline, result.rejected if rejected else ()):
+    for box in map(outline, rejected):
         cv2.rectangle(picture, box[:2], box[2:], _UNKNOWN, line_px)
-    boxes, texts = [outline(sign) for sign in result.signs], [_text(sign) for sign in result.signs[:_MOST_LABELS]]
-    colours = [_UNKNOWN if sign.prediction.class_id is None else _KNOWN for sign in result.signs]
+    boxes = [outline(sign) for sign in signs]
+    texts = [_text(sign) for sign in signs[:_MOST_LABELS]]
+    colours = [_UNKNOWN if sign.prediction.class_id is None else _KNOWN for sign in signs]
     (_, text_height), descent = cv2.getTextSize("Ag", _FONT, _FONT_SCALE * zoom, line_px)
     widths = (cv2.getTextSize(text, _FONT, _FONT_SCALE * zoom, line_px)[0][0] for text in texts)
     labels = place_labels(

@@ -1,0 +1,1 @@
+"""One track for each sign: where it is, what it shows, and whether the vehicle goes by it."""

@@ -1,0 +1,115 @@
+"""Gives each box of a frame to a track, by geometry alone, and confirms each sign once."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecaps.core.arrays import Box
+from edgecaps.core.cards import ClassifierCard
+from edgecaps.runtime.events import Sign
+from edgecaps.runtime.tracking.position import Lens, Step
+from edgecaps.runtime.tracking.track import Track
+from edgecaps.runtime.tuning import CONFIRM_READINGS, GLIMPSE_S, HIDDEN_S
+
+
+class Tracked(NamedTuple):
+    signs: list[Sign]
+    """The frame's signs, with their track ids. Clutter that continues no track has none."""
+    confirmed: list[Sign]
+    """Those that this frame confirms, with their fused readings."""
+
+
+class Tracker:
+    """It follows the signs of one camera. For each frame, call `advance`, search the `windows`, and `update`."""
+
+    def __init__(self, card: ClassifierCard) -> None:
+        self._card = card
+        self._ids = itertools.count(1)
+        self.tracks: list[Track] = []
+
+    def advance(self, step: Step, lens: Lens) -> None:
+        for track in self.tracks:
+            track.advance(step, lens)
+        self.tracks = [track for track in self.tracks if track.reading.matters or _is_fresh(track)]
+
+    def windows(self, lens: Lens) -> list[Box]:
+        """Return where signs are expected in this frame."""
+        boxes = (lens.box_of(*track.position.place) for track in self.tracks if _is_fresh(track))
+        return [box for box in boxes if box is not None]
+
+    def update(self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True) -> Tracked:
+        matched = self._match(signs, lens)
+        tracked = Tracked([], [])
+        for at, sign in enumerate(signs):
+            track = matched.get(at)
+            if track is not None:
+                track.locate(sign, lens)
+            elif sign.is_promising:
+                track = Track(next(self._ids), sign, lens, self._card)
+                self.tracks.append(track)
+            else:
+                tracked.signs.append(sign)
+                continue
+            # A sign that the frame's edge cuts is easily misread, so that view cannot undo better ones.
+            is_cut = boxes_are_tight and lens.cuts(sign.box_xyxy)
+            if not (is_cut and track.reading.confirmed) and (fused := self._read(track, sign, lens)):
+                tracked.confirmed.append(fused)
+            tracked.signs.append(dataclasses.replace(sign, track_id=track.track_id))
+        return tracked
+
+    def _read(self, track: Track, sign: Sign, lens: Lens) -> Sign | None:
+        """Return the fused sign if this reading confirms it, for the first time or as another sign."""
+        before = track.reading.confirmed
+        if not track.reading.add(sign, lens.size_px(sign.box_xyxy)):
+            return None
+        fused = track.reading.confirmed
+        assert fused is not None
+        has_lapsed = track.unsure_s > HIDDEN_S
+        track.unsure_s = 0.0
+        if before is not None:
+            if before.prediction.class_id == fused.prediction.class_id and not has_lapsed:
+                return None
+            track.start_again(next(self._ids))
+        return dataclasses.replace(fused, track_id=track.track_id)
+
+    def _match(self, signs: Sequence[Sign], lens: Lens) -> dict[int, Track]:
+        """Return the track of each box that has one. Accepted boxes choose first, and then the likeliest pairs."""
+        tracks = [track for track in self.tracks if _may_be_seen(track, lens)]
+        if not tracks or not signs:
+            return {}
+        places = np.array([lens.place_of(sign.box_xyxy) for sign in signs])
+        costs = np.array([track.position.costs(places, lens) for track in tracks])
+        pairs = [
+            (signs[at].is_rejected, costs[row, at], row, at)
+            for row, at in np.argwhere(costs < np.inf).tolist()
+            if not signs[at].is_rejected or _is_firmly_held(tracks[row], lens)
+        ]
+        rows: dict[int, int] = {}
+        for _, _, row, at in sorted(pairs):
+            if at not in rows and row not in rows.values():
+                rows[at] = row
+        # When the signs of one pole all move by a sign's height, the best single pair is a wrong one.
+        for one, other in itertools.combinations(rows, 2):
+            swapped = costs[rows[other], one] + costs[rows[one], other]
+            is_alike = signs[one].is_rejected == signs[other].is_rejected
+            if is_alike and swapped < costs[rows[one], one] + costs[rows[other], other]:
+                rows[one], rows[other] = rows[other], rows[one]
+        return {at: tracks[row] for at, row in rows.items()}
+
+
+def _is_fresh(track: Track) -> bool:
+    """Whether it was seen a moment ago. On a slow camera, a few frames are a moment."""
+    return track.unseen_s <= GLIMPSE_S or track.unseen_frames < CONFIRM_READINGS
+
+
+def _is_firmly_held(track: Track, lens: Lens) -> bool:
+    """Whether a refused box may continue it. Clutter would carry off a lost or leaving track, whose gate is wide."""
+    return track.unseen_frames <= CONFIRM_READINGS and not lens.cuts(track.last_sign.box_xyxy)
+
+
+def _may_be_seen(track: Track, lens: Lens) -> bool:
+    is_in_view = lens.box_of(*track.position.place) is not None
+    return track.unseen_frames == 1 or (is_in_view and (track.unseen_s <= HIDDEN_S or _is_fresh(track)))
