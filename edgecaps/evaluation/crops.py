@@ -1,7 +1,7 @@
 """Accuracy on labelled crops."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,10 @@ def wilson_interval(right: int, count: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class CropResults:
-    """The arrays have an entry for each image that could be read. Classes are positions in the card's labels."""
+    """What `evaluate_model` gives for crops.
+
+    The arrays have an entry for each image that could be read. Classes are positions in the card's labels.
+    """
 
     card: ClassifierCard
     data: str
@@ -56,22 +59,41 @@ class CropResults:
     accepted: NDArray[np.bool_]
     has_rival: NDArray[np.bool_]
     """Whether a second class makes it unknown at any threshold."""
-    unreadable: list[str]
+    faults: list[str]
+    """One for each image that was left out."""
+    ran_on: dict[str, str]
+    origins: Mapping[Path, str]
+    """For a crop that was cut out of a scene, that scene and its place there."""
 
-    def summary(self) -> dict[str, Any]:
+    @property
+    def top1(self) -> float:
+        return float((self.truths == self.answers).mean())
+
+    def in_words(self) -> list[str]:
+        summary = self.as_json()
+        low, high = summary["top1_ci95"]
+        return [
+            self.data,
+            f"top-1 {self.top1:.2%} (95% interval {low:.2%} to {high:.2%}), {summary['errors']} errors",
+            f"{summary['accepted']:.2%} accepted at the threshold {summary['threshold']:.2f}, "
+            f"{summary['wrong_and_accepted']} of them wrong",
+        ]
+
+    def as_json(self) -> dict[str, Any]:
         right, accepted = self.truths == self.answers, self.accepted
         classes = len(self.card.labels)
         counts, hits = np.bincount(self.truths, minlength=classes), np.bincount(self.truths[right], minlength=classes)
         return {
             "data": self.data,
             "images": len(right),
-            "top1": float(right.mean()),
+            "top1": self.top1,
             "top1_ci95": wilson_interval(int(right.sum()), len(right)),
             "errors": int((~right).sum()),
             "threshold": self.card.threshold,
             "accepted": float(accepted.mean()),
             "wrong_and_accepted": int((accepted & ~right).sum()),
-            "unreadable": len(self.unreadable),
+            "unreadable": len(self.faults),
+            **self.ran_on,
             "classes": [
                 {"class_id": class_id, "label": label, "images": int(count), "top1": float(hit / count)}
                 for class_id, label, count, hit in zip(self.card.class_ids, self.card.labels, counts, hits, strict=True)
@@ -97,5 +119,6 @@ def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[],
     if not read:
         raise InputError(f"No image in {crops.folder} can be read. {unreadable[0]}")
     paths = [crops.paths[at] for at in read]
+    ran_on = {"backend": classifier.backend.name, "precision": classifier.backend.precision}
     columns = (np.array(targets)[read], np.array(answers), np.array(scores), np.array(accepted), np.array(rivals))
-    return CropResults(card, crops.description, paths, *columns, unreadable)
+    return CropResults(card, crops.description, paths, *columns, unreadable, ran_on, crops.origins)

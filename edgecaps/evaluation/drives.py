@@ -2,15 +2,16 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import Row, parse_rows, read_lines
-from edgecaps.runtime import Event, FrameResult, LimitEvent, PassedEvent
+from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.runtime import Event, FrameResult, LimitEvent, PassedEvent, Problem
 
 GRACE_S = 2.0
 """This near a true change, the limit before it and the limit after it both count as right."""
@@ -31,7 +32,28 @@ class Truth(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Shares:
+    """How the limit did over the part of a drive that had a true limit, or a wrong one."""
+
+    total: float
+    """That part, in seconds or in metres."""
+    right: float
+    too_high: float
+    """A limit where the table says unknown counts as too high."""
+    too_low: float
+    unknown: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.right:.1%} right, {self.too_high:.2%} too high, {self.too_low:.2%} too low, "
+            f"{self.unknown:.1%} unknown"
+        )
+
+
+@dataclass(frozen=True)
 class DriveScore:
+    """What `evaluate_model` gives for a drive."""
+
     seconds: float
     signs: int
     right: int
@@ -48,6 +70,24 @@ class DriveScore:
     changes: int
     changes_in_time: int
     """How many of the true limit's changes were followed within `GRACE_S`."""
+    by_time: Shares
+    by_distance: Shares | None
+    """It needs the vehicle's motion."""
+    faults: list[str]
+    """What could not be used of the video."""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def in_words(self) -> list[str]:
+        lines = [
+            f"{self.signs} signs in {self.seconds:.0f} s: {self.right} right, {self.missed} missed, {self.wrong} "
+            f"wrong; {self.doubled} doubled and {self.false} false events ({self.false_per_hour:.1f} an hour)",
+            f"Of the {self.by_time.total:.0f} s with a true limit: {self.by_time}",
+        ]
+        if self.by_distance is not None:
+            lines.append(f"Of its {self.by_distance.total / 1000:.2f} km: {self.by_distance}")
+        return [*lines, f"{self.changes_in_time} of its {self.changes} changes were followed within {GRACE_S:g} s"]
 
 
 def read_truth(path: Path, card: ClassifierCard) -> Truth:
@@ -56,7 +96,9 @@ def read_truth(path: Path, card: ClassifierCard) -> Truth:
     classes = {str(class_id): class_id for class_id in card.class_ids} | classes
     signs, limits = [], list[tuple[float, LimitValue]]()
     for row in parse_rows(read_lines(path), str(path), _COLUMNS):
-        time_s, name, limit = _seconds(row), row.cells.get("sign", ""), row.cells.get("limit", "").casefold()
+        time_s = row.seconds("time_s")
+        name = row.cells.get("sign", "")
+        limit = row.cells.get("limit", "").casefold()
         if name and (name := " ".join(name.replace("_", " ").split()).casefold()) not in classes:
             raise InputError(
                 f"{row.place}: the model has no sign {name!r}. Give a label such as {card.labels[0]!r}, or an id."
@@ -71,25 +113,19 @@ def read_truth(path: Path, card: ClassifierCard) -> Truth:
     return Truth(sorted(signs), sorted(limits, key=lambda pair: pair[0]))
 
 
-def _seconds(row: Row) -> float:
-    """A time is seconds, or is written as a player shows it, such as 1:02.5. Here 1.250 can only be a fraction."""
-    try:
-        parts = [float(part.replace(",", ".")) for part in row.text("time_s").split(":")]
-        if len(parts) > 3 or not all(0 <= part < 1e7 for part in parts):
-            raise ValueError
-    except ValueError:
-        raise InputError(f"{row.place}: time_s is {row.text('time_s')!r}. Give seconds, or minutes:seconds.") from None
-    return sum(part * 60.0**place for place, part in enumerate(reversed(parts)))
-
-
-def score_drive(events: Iterable[Event], truth: Truth) -> DriveScore:
-    """Score the `passed` and `limit` events of one recording."""
-    passed, limits, seconds = [], list[tuple[float, LimitValue]](), 0.0
+def score_drive(events: Iterable[Event], truth: Truth, metres_at: Callable[[float], float] | None = None) -> DriveScore:
+    """Score the `passed` and `limit` events of one recording. `metres_at` gives the distance driven by a time."""
+    passed = []
+    faults = []
+    limits: list[tuple[float, LimitValue]] = []
+    seconds = 0.0
     for event in events:
         if isinstance(event, FrameResult):
             seconds = event.time_s
         elif isinstance(event, PassedEvent) and event.prediction.class_id is not None:
             passed.append((event.time_s, event.prediction.class_id))
+        elif isinstance(event, Problem):
+            faults.append(event.message)
         elif isinstance(event, LimitEvent):
             limits.append((event.time_s, event.kmh or event.state))
     if (last_s := max(time_s for time_s, _ in (*truth.signs, *truth.limits, (0, 0)))) > seconds + MATCH_S:
@@ -97,13 +133,8 @@ def score_drive(events: Iterable[Event], truth: Truth) -> DriveScore:
             f"The table goes on to {last_s:g} s, and the video ends at {seconds:.1f} s. Give its own table."
         )
     right, wrong, doubled, false = _count_events(passed, truth.signs)
-    shares = _time_by_outcome(limits, truth.limits, seconds)
-    known_s = sum(shares.values())
-    changes = [
-        pair
-        for before, pair in itertools.pairwise([(0, "unknown"), *truth.limits])
-        if pair[1] != before[1] and pair[0] > 0
-    ]
+    by_time = score_limits(limits, truth.limits, seconds, float)
+    changes, changes_in_time = changes_followed(limits, truth.limits)
     return DriveScore(
         seconds=seconds,
         signs=len(truth.signs),
@@ -113,13 +144,25 @@ def score_drive(events: Iterable[Event], truth: Truth) -> DriveScore:
         doubled=doubled,
         false=false,
         false_per_hour=false * 3600 / max(seconds, 1e-9),
-        limit_seconds=known_s,
-        limit_right=shares["right"] / max(known_s, 1e-9),
-        limit_wrong=shares["wrong"] / max(known_s, 1e-9),
-        limit_unknown=shares["unknown"] / max(known_s, 1e-9),
-        changes=len(changes),
-        changes_in_time=sum(value in _between(limits, at_s, at_s + GRACE_S) for at_s, value in changes),
+        limit_seconds=by_time.total,
+        limit_right=by_time.right,
+        limit_wrong=by_time.too_high + by_time.too_low,
+        limit_unknown=by_time.unknown,
+        changes=changes,
+        changes_in_time=changes_in_time,
+        faults=faults,
+        by_time=by_time,
+        by_distance=None if metres_at is None else score_limits(limits, truth.limits, seconds, metres_at),
     )
+
+
+def changes_followed(
+    given: Sequence[tuple[float, LimitValue]], true: Sequence[tuple[float, LimitValue]]
+) -> tuple[int, int]:
+    """Return how often the true limit changes, and how many of those changes are followed within `GRACE_S`."""
+    pairs = itertools.pairwise([(0, "unknown"), *true])
+    changes = [(at_s, value) for (_, before), (at_s, value) in pairs if value != before and at_s > 0]
+    return len(changes), sum(value in _between(given, at_s, at_s + GRACE_S) for at_s, value in changes)
 
 
 def _count_events(passed: Sequence[tuple[float, int]], signs: Sequence[tuple[float, int]]) -> tuple[int, int, int, int]:
@@ -151,20 +194,37 @@ def _between(limits: Sequence[tuple[float, LimitValue]], from_s: float, to_s: fl
     return [limits[at][1] if at >= 0 else "unknown" for at in range(first - 1, last)]
 
 
-def _time_by_outcome(
-    given: Sequence[tuple[float, LimitValue]], true: Sequence[tuple[float, LimitValue]], seconds: float
-) -> dict[str, float]:
-    """Return the seconds with the right limit, a wrong one and none.
+def score_limits(
+    given: Sequence[tuple[float, LimitValue]],
+    true: Sequence[tuple[float, LimitValue]],
+    seconds: float,
+    progress_at: Callable[[float], float],
+) -> Shares:
+    """Return the shares of the drive's progress, which is time or distance, with each kind of answer.
 
-    Where the table says unknown, as after an end sign, saying so earns nothing, and giving a limit is wrong.
+    A stretch where the table says unknown, as after an end sign, is left out unless a limit is given there.
     """
     edges = {0.0, seconds, *(time_s for time_s, _ in given)}
     edges |= {time_s + shift for time_s, _ in true for shift in (-GRACE_S, 0, GRACE_S)}
-    totals = dict.fromkeys(("right", "wrong", "unknown"), 0.0)
+    totals = dict.fromkeys(("right", "too_high", "too_low", "unknown"), 0.0)
     for start_s, end_s in itertools.pairwise(sorted(edge for edge in edges if 0 <= edge <= seconds)):
         middle_s = (start_s + end_s) / 2
-        [ours], [theirs] = _between(given, middle_s, middle_s), _between(true, middle_s, middle_s)
+        [ours] = _between(given, middle_s, middle_s)
+        [theirs] = _between(true, middle_s, middle_s)
         is_right = ours in _between(true, middle_s - GRACE_S, middle_s + GRACE_S)
-        if theirs != "unknown" or (ours != "unknown" and not is_right and true and middle_s > true[0][0]):
-            totals["unknown" if ours == "unknown" else "right" if is_right else "wrong"] += end_s - start_s
-    return totals
+        has_begun = bool(true) and middle_s > true[0][0]
+        if theirs == "unknown" and (ours == "unknown" or is_right or not has_begun):
+            continue
+        if ours == "unknown":
+            outcome = "unknown"
+        elif is_right:
+            outcome = "right"
+        else:
+            outcome = "too_high" if _rank(ours) > _rank(theirs) else "too_low"
+        totals[outcome] += progress_at(end_s) - progress_at(start_s)
+    total = sum(totals.values())
+    return Shares(total, **{outcome: amount / max(total, 1e-9) for outcome, amount in totals.items()})
+
+
+def _rank(value: LimitValue) -> float:
+    return value if isinstance(value, int) else {"unknown": 0, "unlimited": math.inf}[value]

@@ -10,7 +10,8 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from edgecaps.bench.report import Report
 from edgecaps.bench.table import frame_cells, frame_lines, result_cells
 from edgecaps.machine.info import in_words
-from edgecaps.reports.page import chart_style, data_url, half_width_axes, png, write_page
+from edgecaps.reports.charts import chart_style, half_width_axes, png
+from edgecaps.reports.page import data_url, write_page
 
 _CAPSULE_LAYERS = ("votes", "routing")
 
@@ -40,9 +41,12 @@ def _charts(report: Report) -> dict[str, Figure]:
     axes = {name: half_width_axes() for name in ("frame", "stream", "spread", "throughput", "layers")}
     for name, title, frame in (
         ("frame", "A whole frame", report["frame"]),
-        ("stream", "A frame of a video", report["stream"]),
+        ("stream", "A video's frame", report["stream"]),
     ):
-        _bars(axes[name], {stage: times["p50_ms"] for stage, times in frame["stages"].items()}, f"{title} (median)")
+        means_ms = {stage: times["mean_ms"] for stage, times in frame["stages"].items()}
+        means_ms["other"] = max(frame["mean_ms"] - sum(means_ms.values()), 0)
+        ran_on = "{backend} {precision}".format(**report["results"][0])
+        _bars(axes[name], means_ms, f"{title}, {ran_on}: {sum(means_ms.values()):.2f} ms")
     _latency(report, axes["spread"], axes["throughput"])
     if layers := report.get("layers"):
         _bars(axes["layers"], layers["ms"], f"One crop (onnxruntime {layers['precision']})")
@@ -74,4 +78,4 @@ def _bars(axes: Axes, times_ms: dict[str, float], title: str) -> None:
     colours = ["tab:orange" if name in _CAPSULE_LAYERS else "tab:blue" for name in times_ms]
     axes.bar_label(axes.barh(list(times_ms), list(times_ms.values()), color=colours), fmt=" %.3f")
     axes.invert_yaxis()
-    axes.set(title=title, xlabel="ms", xmargin=0.15)
+    axes.set(title=title, xlabel="mean ms", xmargin=0.15)

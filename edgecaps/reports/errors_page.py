@@ -13,14 +13,16 @@ from matplotlib.figure import Figure
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.images import read_image
 from edgecaps.evaluation.crops import CLASSIFIER_THRESHOLDS, CropResults
-from edgecaps.reports.page import GALLERY_PICTURES, chart_style, data_url, half_width_axes, png, write_page
+from edgecaps.reports.charts import chart_style, half_width_axes, png
+from edgecaps.reports.page import data_url, write_page
 
+GALLERY_PICTURES = 36
 _CONFUSED_PAIRS = 15
 _MOST_NAMED_CLASSES = 80
 
 
-def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
-    summary, labels = results.summary(), results.card.labels
+def write_errors_page(path: Path, results: CropResults, subject: str) -> None:
+    summary, labels = results.as_json(), results.card.labels
     wrong = np.flatnonzero(results.truths != results.answers)
     mistakes = [
         {
@@ -28,8 +30,8 @@ def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
             "truth": labels[results.truths[at]],
             "answer": labels[results.answers[at]],
             "score": results.scores[at],
-            "accepted": results.accepted[at],
-            "file": results.paths[at].name,
+            "verdict": _verdict(results, at),
+            "file": results.origins.get(results.paths[at]) or Path(*results.paths[at].parts[-2:]),
         }
         for at in wrong[np.argsort(-results.scores[wrong])][:GALLERY_PICTURES]
     ]
@@ -54,13 +56,21 @@ def write_errors_page(path: Path, results: CropResults, backend: str) -> None:
         "errors.html",
         title="edgecaps evaluation",
         summary=summary,
-        backend=backend,
+        subject=subject,
         mistakes=mistakes,
         classes=classes,
         thresholds=thresholds,
         pairs=[(labels[truth], labels[answer], n) for (truth, answer), n in pairs.most_common(_CONFUSED_PAIRS)],
         **pictures,
     )
+
+
+def _verdict(results: CropResults, at: int) -> str:
+    if results.accepted[at]:
+        return "accepted"
+    if results.scores[at] < results.card.threshold:
+        return "rejected: under the threshold"
+    return f"rejected: it has a number, and a second class scores {results.card.rival_threshold:.2f} or more"
 
 
 def _at_threshold(results: CropResults, threshold: float) -> tuple[float, int]:

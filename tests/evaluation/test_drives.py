@@ -3,16 +3,16 @@ import json
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.evaluation.drives import Truth, read_truth, score_drive
-from edgecaps.runtime import FrameResult, Header, LimitEvent, PassedEvent
+from edgecaps.runtime import FrameResult, Header, LimitEvent, PassedEvent, Sign
 from tests.support import LIMIT_50, PRIORITY, STOP, crop, edgecaps, save_video
 
 
 def test_each_kind_of_mistake_is_counted_once(classifier):
     def passed(time_s, class_id):
         prediction = classifier.classify([crop(class_id)])[0]
-        return PassedEvent(Header("", 0, time_s), 1, (0, 0, 1, 1), prediction, False, False, 0)
+        return PassedEvent(Header("", 0, time_s), Sign((0, 0, 1, 1), prediction, 1))
 
     def limit(time_s, kmh):
         return LimitEvent(Header("", 0, time_s), "limit" if kmh else "unknown", kmh, None, "sign", None)
@@ -29,6 +29,7 @@ def test_each_kind_of_mistake_is_counted_once(classifier):
     assert (score.right, score.doubled, score.wrong, score.missed, score.false) == (1, 1, 1, 1, 1)
     assert (score.false_per_hour, score.limit_seconds, score.changes, score.changes_in_time) == (30, 100, 2, 2)
     assert (score.limit_right, score.limit_wrong, score.limit_unknown) == (0.3, 0.3, 0.4)
+    assert (score.by_time.too_high, score.by_time.too_low) == (0.3, 0)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_a_bad_row_is_named(tmp_path, built_in, row, message):
 
 
 def test_eval_scores_a_video_against_its_table(tmp_path):
-    drive, table = Drive(), tmp_path / "truth.csv"
+    drive, table = DrawnDrive(), tmp_path / "truth.csv"
     video = save_video(tmp_path / "drive.avi", [drive.frame(number) for number in range(0, 129, 3)])
     table.write_text("time_s,sign,limit\n2.25,speed limit 50,50\n3.5,priority road,\n4,no entry,\n")
     score = json.loads(edgecaps("eval", "--drive", video, "--truth", table, "--json").stdout)

@@ -4,9 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edgecaps import Recogniser, export_model
+from edgecaps.core.images import list_images, read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.crops import wilson_interval
-from edgecaps.evaluation.scenes import average_precision, best_threshold, hits
+from edgecaps.evaluation.matching import as_pairs, candidates_in, hits, reported
+from edgecaps.evaluation.scenes import average_precision
+from edgecaps.evaluation.threshold import best_threshold
 from tests.support import KEEP_RIGHT, NO_ENTRY, PRIORITY, STOP, class_folders, edgecaps, save, scene
 
 
@@ -57,3 +61,21 @@ def test_the_page_shows_the_mistakes_and_keeps_file_names_as_text(tmp_path, brow
         browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:'))")
         == [True] * 5
     )
+
+
+def test_eval_and_run_report_the_same_boxes_in_real_scenes(data, recogniser):
+    for path in list_images(data / "Sicily")[::12]:
+        image = read_image(path)
+        in_eval = reported(candidates_in(recogniser, image), recogniser.detector.card)
+        assert as_pairs(in_eval) == as_pairs(recogniser.recognise(image)), path
+
+
+def test_a_lower_threshold_lets_in_more_whether_it_is_given_or_stored(data, tmp_path):
+    images = [read_image(path) for path in list_images(data / "Sicily")[::6]]
+
+    def found(model=None, **options):
+        with Recogniser.load(model, backend="onnxruntime", precision="int8", **options) as loaded:
+            return sum(len(loaded.recognise(image)) for image in images)
+
+    export_model(output=tmp_path / "lenient", threshold=0.3, engines=False)
+    assert found(threshold=0.8) < found() < found(threshold=0.4) < found(threshold=0.3) == found(tmp_path / "lenient")
