@@ -81,6 +81,8 @@ def layer_times(
         "routing": "routing",
         "scores": "routing",
         "head": "head",
+        "convolutions": "convolutions",
+        "other": "other operators",
     }
     times: dict[str, float] = collections.defaultdict(float)
     for name, ms in nodes.items():
@@ -95,6 +97,7 @@ def start_up(run_options: Sequence[str]) -> StartUp:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout is not None and process.stderr is not None
         try:
+            process.stdout.readline()  # which model runs
             if not process.stdout.readline():
                 raise BackendError(f"`edgecaps run --demo` failed: {process.stderr.read().decode(errors='replace')}")
             first_s = time.perf_counter() - started

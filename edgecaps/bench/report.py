@@ -11,6 +11,7 @@ from edgecaps.core.errors import InputError
 from edgecaps.machine.info import Machine
 
 REPORT_FORMAT = 1
+REAL_SCENES = "real scenes"
 
 
 class Latency(TypedDict):

@@ -10,20 +10,21 @@ from pathlib import Path
 import safetensors.numpy
 
 from edgecaps.bench import probes, workloads
-from edgecaps.bench.report import REPORT_FORMAT, FrameLatency, Latency, ModelSummary, Report, Row
+from edgecaps.bench.report import REAL_SCENES, REPORT_FORMAT, FrameLatency, Latency, ModelSummary, Report, Row
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.verdicts import advice, observations
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import BackendError, GateError
 from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder, open_classifier
+from edgecaps.core.frame_format import FrameSize
 from edgecaps.core.images import list_images, read_image
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.evaluation.crops import evaluate_crops
 from edgecaps.machine.info import describe_machine
 from edgecaps.machine.sensors import Sensors, find_sensors
-from edgecaps.runtime import Classifier, Frames, Pipeline, Recogniser
+from edgecaps.runtime import Classifier, Drive, Recogniser
 from edgecaps.runtime.backends.base import CPU
 from edgecaps.runtime.backends.choice import BACKENDS, PrecisionChoice
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
@@ -53,7 +54,9 @@ class Plan:
 
 
 def run_bench(plan: Plan) -> Report:
-    names = ClassNames.of(open_classifier(plan.model).card, plan.names)
+    card = open_classifier(plan.model).card
+    size = max(map(FrameSize.parse, card.frames), default=workloads.FRAME_SIZE)
+    names = ClassNames.of(card, plan.names)
     test_set = labelled_crops(plan.data, "test", names) if plan.data else None
     images = [read_image(path) for path in list_images(plan.scenes)[:_REAL_FRAMES]] if plan.scenes else []
     with ExitStack() as stack:
@@ -62,16 +65,18 @@ def run_bench(plan: Plan) -> Report:
         )
         recognisers = [chosen, *(stack.enter_context(other) for other in _others(chosen.classifier, plan))]
         classifiers = [recogniser.classifier for recogniser in recognisers]
-        pipelines = [Pipeline(Frames(()), recogniser, search="full") for recogniser in recognisers]
-        stream = stack.enter_context(Pipeline(Frames(()), chosen))
+        drives = [stack.enter_context(Drive(recogniser=one, search="full")) for one in recognisers]
+        stream = stack.enter_context(Drive(recogniser=chosen))
         calls: dict[Hashable, Callable[[], object]] = {
             (classifier, batch): workloads.classify_call(classifier, batch)
             for classifier in classifiers
             for batch in plan.batches
         }
-        frames, video = images or workloads.drawn_frames(), workloads.drawn_video()
-        calls |= {pipeline: workloads.frame_call(pipeline, frames) for pipeline in pipelines}
-        calls[stream] = workloads.frame_call(stream, video)
+        frames = images or workloads.drawn_frames(size)
+        video = workloads.drawn_video(size)
+        calls |= {drive: workloads.frame_call(drive, frames) for drive in drives}
+        calls[stream] = workloads.frame_call(stream, video, plan.pace_fps or 30)
+        stream.prepare(video[0])
         if plan.baseline:
             calls["baseline"] = workloads.baseline_call()
         log.info("Timing %d rows.", len(calls))
@@ -79,7 +84,7 @@ def run_bench(plan: Plan) -> Report:
 
         results, sensors = [], find_sensors()
         for classifier in classifiers:
-            top1 = evaluate_crops(classifier, test_set).summary()["top1"] if test_set else None
+            top1 = evaluate_crops(classifier, test_set).top1 if test_set else None
             for batch in plan.batches:
                 results.append(_row(classifier, batch, timings[classifier, batch], calls[classifier, batch], sensors))
                 if top1 is not None:
@@ -91,12 +96,10 @@ def run_bench(plan: Plan) -> Report:
             "threads": plan.threads,
             "data": test_set.description if test_set else None,
             "results": results,
-            "frame": _frame(
-                pipelines[0], timings[pipelines[0]], frames, "real scenes" if images else "the drawn drive"
-            ),
+            "frame": _frame(drives[0], timings[drives[0]], frames, REAL_SCENES if images else "the drawn drive"),
             "frames": [
-                {"backend": classifier.backend.name, "precision": classifier.backend.precision, **timings[pipeline]}
-                for classifier, pipeline in zip(classifiers, pipelines, strict=True)
+                {"backend": classifier.backend.name, "precision": classifier.backend.precision, **timings[drive]}
+                for classifier, drive in zip(classifiers, drives, strict=True)
             ],
             "stream": _frame(stream, timings[stream], video, "the drawn drive"),
             "notes": [],
@@ -105,7 +108,7 @@ def run_bench(plan: Plan) -> Report:
         if plan.baseline:
             report["baseline"] = timings["baseline"]
         if plan.pace_fps:
-            report["paced"] = workloads.paced(calls[pipelines[0]], plan.pace_fps, 6 * plan.seconds)
+            report["paced"] = workloads.paced(calls[drives[0] if images else stream], plan.pace_fps, 6 * plan.seconds)
     if plan.explain:
         _explain(plan, classifiers, report)
     report["advice"] = advice(report)
@@ -113,8 +116,14 @@ def run_bench(plan: Plan) -> Report:
     return report
 
 
-def _frame(pipeline: Pipeline, latency: Latency, frames: list[Pixels], what: str) -> FrameLatency:
-    stages = {stage: ms for stage, ms in pipeline.times.summary().items() if stage != "latency"}
+def _frame(drive: Drive, latency: Latency, frames: list[Pixels], what: str) -> FrameLatency:
+    # The stages were also timed while warming up, so their means are scaled to the frames that counted.
+    scale = latency["mean_ms"] / drive.times.mean_ms("latency")
+    stages = {
+        stage: {**ms, "mean_ms": drive.times.mean_ms(stage) * min(scale, 1)}
+        for stage, ms in drive.times.summary().items()
+        if stage != "latency"
+    }
     return {**latency, "size": list(frames[0].shape[1::-1]), "frames": what, "stages": stages}
 
 

@@ -50,7 +50,7 @@ def frame_lines(report: Report) -> list[str]:
     ]
     if stream := report.get("stream"):
         lines.append(
-            f"In a 30 fps video of {stream['frames']}, searched as `run` does, a frame takes "
+            f"In a video of {stream['frames']}, searched as `run` does, a frame takes "
             f"{stream['mean_ms']:.2f} ms on average (p99 {stream['p99_ms']:.2f} ms)."
         )
     if paced := report.get("paced"):

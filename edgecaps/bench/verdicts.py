@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from edgecaps.bench.report import Latency, Report, Row
+from edgecaps.bench.report import REAL_SCENES, Latency, Report, Row
 from edgecaps.bench.timer import NOISY
 from edgecaps.export.gate import MAX_DROP
 
@@ -14,7 +14,10 @@ def row_name(row: Row) -> str:
 
 def _rows(report: Report) -> dict[str, Latency]:
     rows: dict[str, Latency] = {row_name(row): row for row in report["results"]}
-    return rows | {f"a frame of {report['frame']['frames']}": report["frame"]}
+    rows[f"a frame of {report['frame']['frames']}"] = report["frame"]
+    if "stream" in report:
+        rows["a frame of a {}x{} video".format(*report["stream"]["size"])] = report["stream"]
+    return rows
 
 
 def advice(report: Report) -> str:
@@ -82,15 +85,17 @@ class Budget:
     max_p99_ms: float | None = None
     """It holds for the backend and precision that `run` would use, at the smallest batch."""
     max_frame_p99_ms: float | None = None
+    """It holds for a frame as `run` searches it: one of a video or, given real scenes, one of those."""
     max_missed: int | None = None
     earlier: Report | None = None
     tolerance: float = 0.15
 
     def failures(self, report: Report) -> Iterator[str]:
         first = report["results"][0]
+        frame = report["frame"] if report["frame"]["frames"] == REAL_SCENES else report["stream"]
         for name, row, limit in (
             (row_name(first), first, self.max_p99_ms),
-            ("a frame", report["frame"], self.max_frame_p99_ms),
+            ("a frame", frame, self.max_frame_p99_ms),
         ):
             if limit is not None and row["p99_ms"] > limit:
                 yield f"The p99 of {name} is {row['p99_ms']:.3f} ms, over the budget of {limit:g} ms."

@@ -11,10 +11,9 @@ from edgecaps.bench.report import Paced
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import require
 from edgecaps.core.sessions import stock_session
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.photograph import drawn_crops
-from edgecaps.runtime import Classifier, Pipeline
-from edgecaps.runtime.events import Frame
+from edgecaps.runtime import Classifier, Drive
 
 FRAME_SIZE = (1360, 800)
 _CROP_SIDES_PX = (30, 35, 39, 43, 48, 56, 68, 96)
@@ -35,25 +34,25 @@ def classify_call(classifier: Classifier, batch: int) -> Callable[[], object]:
     return lambda: classifier.classify(next(batches))
 
 
-def drawn_frames() -> list[Pixels]:
-    drive = Drive()
-    return [cv2.resize(drive.frame(number), FRAME_SIZE) for number in range(30, 62, 2)]
+def drawn_frames(size: tuple[int, int] = FRAME_SIZE) -> list[Pixels]:
+    drive = DrawnDrive()
+    return [cv2.resize(drive.frame(number), size) for number in range(30, 62, 2)]
 
 
-def drawn_video() -> list[Pixels]:
+def drawn_video(size: tuple[int, int] = FRAME_SIZE) -> list[Pixels]:
     """Return consecutive frames with three signs in view, forwards and then backwards, so that they can loop."""
-    drive = Drive()
-    frames = [cv2.resize(drive.frame(number), FRAME_SIZE) for number in range(30, 46)]
+    drive = DrawnDrive()
+    frames = [cv2.resize(drive.frame(number), size) for number in range(30, 46)]
     return frames + frames[-2:0:-1]
 
 
-def frame_call(pipeline: Pipeline, images: Sequence[Pixels]) -> Callable[[], object]:
-    """Return a call that detects, classifies and tracks the signs of one frame."""
-    numbers, loop = itertools.count(), pipeline.loops[0]
+def frame_call(drive: Drive, images: Sequence[Pixels], fps: float = 30) -> Callable[[], object]:
+    """Return a call that takes one frame from its pixels to the limit."""
+    numbers = itertools.count()
 
     def call() -> object:
         number = next(numbers)
-        return loop.process(Frame(number, images[number % len(images)], time.monotonic_ns(), number / 30))
+        return drive.push(images[number % len(images)], number / fps)
 
     return call
 

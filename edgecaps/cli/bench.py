@@ -7,7 +7,6 @@ import typer
 
 from edgecaps.cli import options
 from edgecaps.cli.terminal import complain, note, say, say_json, show_table
-from edgecaps.core.errors import InputError
 
 OVER_BUDGET = 3
 
@@ -34,7 +33,9 @@ def bench(
         float | None, typer.Option(min=0.1, max=1000, metavar="FPS", help="Count missed deadlines at this rate.")
     ] = None,
     max_p99_ms: Annotated[float | None, typer.Option(min=0, help="A budget for the first row.")] = None,
-    max_frame_p99_ms: Annotated[float | None, typer.Option(min=0, help="A budget for a whole frame.")] = None,
+    max_frame_p99_ms: Annotated[
+        float | None, typer.Option(min=0, help="A budget for a frame, searched as `run` would.")
+    ] = None,
     max_missed: Annotated[int | None, typer.Option(min=0, help="A budget for --pace.")] = None,
     compare: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Fail if slower than this earlier --json report.")
@@ -47,35 +48,31 @@ def bench(
 ) -> None:
     """Time every available backend and precision. Exits with 3 if a budget is broken."""
     options.limit_threads(threads, uses_torch=True)
-    from edgecaps.bench.report import read_report
-    from edgecaps.bench.suite import Plan, run_bench
+    from edgecaps.bench.suite import Plan
     from edgecaps.bench.table import frame_cells, frame_lines, result_cells
-    from edgecaps.bench.verdicts import Budget
-    from edgecaps.core.overwriting import refuse_overwriting
+    from edgecaps.jobs.benchmarking import bench_model
     from edgecaps.machine.info import in_words
 
-    refuse_overwriting([html], inputs=[data, scenes, compare, model])
-    if max_missed is not None and pace is None:
-        raise InputError("--max-missed counts the deadlines of --pace. Add --pace FPS.")
-    budget = Budget(max_p99_ms, max_frame_p99_ms, max_missed, read_report(compare) if compare else None, tolerance)
-    batches = tuple(sorted(set(batch))) if batch else Plan.batches
-    report = run_bench(
-        Plan(
-            model,
-            backend,
-            precision,
-            threads,
-            batches,
-            seconds,
-            baseline,
-            data,
-            scenes,
-            pace,
-            explain or bool(html),
-            names,
-        )
+    report = bench_model(
+        model,
+        batches=batch or Plan.batches,
+        seconds=seconds,
+        data=data,
+        names=names,
+        scenes=scenes,
+        pace_fps=pace,
+        explain=explain,
+        baseline=baseline,
+        max_p99_ms=max_p99_ms,
+        max_frame_p99_ms=max_frame_p99_ms,
+        max_missed=max_missed,
+        compare=compare,
+        tolerance=tolerance,
+        html=html,
+        backend=backend,
+        precision=precision,
+        threads=threads,
     )
-    report["failures"] = list(budget.failures(report))
     if as_json:
         say_json(report)
     else:
@@ -87,9 +84,6 @@ def bench(
         by_layer = [f"By layer, ms: {', '.join(f'{name} {ms:.3f}' for name, ms in layers.items())}."] if layers else []
         say("", *frame_lines(report), *by_layer, *report["notes"])
     if html:
-        from edgecaps.reports.bench_page import write_bench_page
-
-        write_bench_page(html, report)
         note(f"Wrote {html}")
     for failure in report["failures"]:
         complain(failure)

@@ -7,10 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from edgecaps.cli import options
-from edgecaps.cli.terminal import note, say, show_table
-from edgecaps.core.errors import InputError
-
-_DEFAULT_OUTPUT = Path("edgecaps-export")
+from edgecaps.cli.terminal import complain, note, say, show_table
 
 
 def export(
@@ -30,7 +27,7 @@ def export(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="DIR", file_okay=False, show_default=f"the --model folder, or ./{_DEFAULT_OUTPUT}"
+            "--output", "-o", metavar="DIR", file_okay=False, show_default="the --model folder, or ./edgecaps-export"
         ),
     ] = None,
     method: Annotated[
@@ -42,49 +39,42 @@ def export(
     ] = None,
     engines: Annotated[bool, typer.Option(help="Build engines where TensorRT is installed.")] = True,
     model: options.Model = None,
+    threads: options.Threads = None,
 ) -> None:
     """Write ONNX graphs, and TensorRT engines where it is installed, each checked against its source."""
-    from edgecaps.core.folder import BUILT_IN, Precision, open_folder
-    from edgecaps.core.frame_format import FrameSize
-    from edgecaps.export.engines import build_engines
-    from edgecaps.export.planning import export_model
+    options.limit_threads(threads)
+    from edgecaps.jobs.exporting import export_model
 
-    if method is not None and not (int8 and data):
-        raise InputError("--method is for calibrating anew. Add --int8 and --data, or leave it out.")
-    source = open_folder(model)
-    output = output or (_DEFAULT_OUTPUT if source.path.resolve().is_relative_to(BUILT_IN) else source.path)
-    asked: dict[Precision, bool] = {"fp16": fp16, "int8": int8}
-    precisions = [precision for precision, wanted in asked.items() if wanted] or ["fp32"]
-    capability, outcomes = gpu and gpu.lower().replace("_", ""), set[str]()
-    exports = export_model(
+    result = export_model(
         model,
         output,
-        precisions,
-        data,
-        method,
-        before_writing=lambda made: outcomes.add(build_engines(made, precisions, capability)) if engines else None,
-        frames=[FrameSize.parse(size) for size in frame or ()],
+        fp16=fp16,
+        int8=int8,
+        data=data,
         names=names,
         threshold=threshold,
+        frames=frame or (),
+        method=method,
+        engines=engines,
+        gpu=gpu,
+        threads=threads,
     )
-    show_table(
-        ("Model", "Graph", "Gated on", "size", "agreement", "top-1", "source top-1"),
-        (
-            (
-                made.card.architecture.name,
-                check.name,
-                check.gated_on,
-                f"{check.size_bytes / 1e6:.2f} MB",
-                *(
-                    "-" if share is None else f"{share:.2%}"
-                    for share in (check.verdict.agreement, check.verdict.top1, check.verdict.source_top1)
-                ),
-            )
-            for made in exports
-            for check in made.checks
-        ),
-        words=3,
-    )
-    for outcome in outcomes:
+    rows = []
+    for network, checks in result.checks.items():
+        for check in checks:
+            shares = (check.verdict.agreement, check.verdict.top1, check.verdict.source_top1)
+            cells = ("-" if share is None else f"{share:.2%}" for share in shares)
+            rows.append((network, check.name, check.gated_on, f"{check.size_bytes / 1e6:.2f} MB", *cells))
+    show_table(("Model", "Graph", "Gated on", "size", "agreement", "top-1", "source top-1"), rows, words=3)
+    for outcome in result.engines:
         note(outcome)
-    say(f"The gate passed. Wrote {output}; use it with: {source.card.option} {shlex.quote(str(output))}")
+    for network, labels in result.untested.items():
+        named = ", ".join(labels)
+        remedy = "" if network == "mounting" else " Add --data with crops of them."
+        say(f"{network}: not tested, for lack of examples that it reads clearly: {named}.{remedy}")
+    for failure in result.failed_engines:
+        complain(failure)
+    passed = "The graphs passed the gate" if result.failed_engines else "The gate passed"
+    scope = " on the other classes" if result.untested else ""
+    say(f"{passed}{scope}. Wrote {result.path}; use it with: {result.option} {shlex.quote(str(result.path))}")
+    raise typer.Exit(int(bool(result.failed_engines)))

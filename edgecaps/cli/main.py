@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import edgecaps
-from edgecaps.cli import bench, classify, doctor, download, evaluate, export, paper, run, train
+from edgecaps.cli import bench, classify, doctor, download, evaluate, export, import_network, paper, run, train
 from edgecaps.cli.terminal import NoteHandler, complain
 from edgecaps.core.errors import EdgecapsError
 from edgecaps.core.secrets import looks_like_address
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(classify.classify)
 app.command()(export.export)
+app.command("import")(import_network.import_network)
 app.command()(bench.bench)
 app.command("eval")(evaluate.evaluate)
 app.command()(train.train)
@@ -45,9 +46,16 @@ def main() -> None:
     logger.addHandler(NoteHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    arguments = sys.argv[1:]
+    if "--ros-args" in arguments:  # a ROS launch file puts these last
+        from edgecaps.video.ros import use_ros_arguments
+
+        start = arguments.index("--ros-args")
+        use_ros_arguments(arguments[start + 1 :])
+        del arguments[start:]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that `with` blocks close
     try:
-        sys.exit(app(prog_name="edgecaps", standalone_mode=False))
+        sys.exit(app(arguments, prog_name="edgecaps", standalone_mode=False))
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(128 + signal.SIGINT)
     except EdgecapsError as error:

@@ -9,6 +9,7 @@ import typer
 from edgecaps.core.cores import thread_count
 
 _MODELS = "Models"
+LIMIT = "The speed limit in force"
 
 Model = Annotated[
     Path | None,
@@ -48,9 +49,21 @@ Names = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of nam
 Country = Annotated[
     str | None,
     typer.Option(
-        metavar="DE|FILE",
-        help="Add a country's implied limits, or those in a file.",
-        rich_help_panel="The speed limit in force",
+        metavar="CODE|FILE",
+        help="Add the implied limits of a country, such as DE, FR or GB, or those in a file.",
+        rich_help_panel=LIMIT,
+    ),
+]
+Vehicle = Annotated[
+    str,
+    typer.Option(metavar="CLASS", help="M1 (a car), M2, M3 (buses), N1, N2 or N3 (lorries).", rich_help_panel=LIMIT),
+]
+Fov = Annotated[
+    float | None,
+    typer.Option(
+        metavar="DEGREES",
+        help="The camera's horizontal field of view. With --motion, signs are then measured in metres.",
+        rich_help_panel=LIMIT,
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

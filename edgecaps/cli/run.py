@@ -1,31 +1,19 @@
 """edgecaps run"""
 
-import itertools
-import os
-import re
-import signal
-import sys
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-from urllib.parse import urlencode
+from typing import Annotated, Any, Literal
 
 import typer
 
 from edgecaps.cli import options
+from edgecaps.cli.options import LIMIT
+from edgecaps.cli.signals import stop_on_signals
 from edgecaps.cli.terminal import stderr
 from edgecaps.core.errors import InputError
 
-if TYPE_CHECKING:
-    from edgecaps.runtime import Pipeline
-    from edgecaps.runtime.regions import Regions
-    from edgecaps.runtime.sources.base import Source
-
 _DEFAULT_VIEW_ADDRESS = "127.0.0.1:8765"
-_STANDARD_STREAM = "-"
 _SOURCES, _REGIONS, _OUTPUTS = "Sources", "What to classify (by default, what the detector finds)", "Outputs"
-_LIMIT = "The speed limit in force"
 
 
 def _option(panel: str, *names: str, **settings: Any) -> Any:
@@ -45,7 +33,12 @@ def run(
     demo: Annotated[bool, _option(_SOURCES, "--demo", help="Play a drawn drive.")] = False,
     loop: Annotated[bool, _option(_SOURCES, "--loop", help="Repeat the demo until it is stopped.")] = False,
     size: Annotated[str, _option(_SOURCES, metavar="WxH", help="The size to ask of a camera.")] = "1280x720",
-    fps: Annotated[float, _option(_SOURCES, min=1, max=1000, help="The rate to ask of a camera.")] = 30,
+    fps: Annotated[
+        float | None,
+        _option(
+            _SOURCES, min=1, max=1000, help="The rate to ask of a camera, or that of a bare stream.", show_default="30"
+        ),
+    ] = None,
     rotate: Annotated[
         int, _option(_SOURCES, metavar="90|180|270", show_default=False, help="Turn each frame clockwise.")
     ] = 0,
@@ -57,9 +50,32 @@ def run(
     realtime: Annotated[
         bool, _option(_SOURCES, "--realtime", help="Play recordings at their own pace, as --view does.")
     ] = False,
+    one_drive: Annotated[
+        bool, _option(_SOURCES, "--one-drive", help="Join a dash camera's consecutive clips into one drive.")
+    ] = False,
     country: options.Country = None,
+    vehicle: options.Vehicle = "M1",
+    motion: Annotated[
+        str | None,
+        _option(LIMIT, metavar="FILE|ros:/TOPIC|can", help="Where the vehicle's speed and yaw rate come from."),
+    ] = None,
+    fov: options.Fov = None,
+    vehicle_dbc: Annotated[
+        Path | None, _option(LIMIT, metavar="FILE", help="For --motion can: the vehicle's own DBC file.")
+    ] = None,
+    speed_signal: Annotated[str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its speed.")] = None,
+    yaw_signal: Annotated[
+        str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its yaw rate, with left positive.")
+    ] = None,
+    state: Annotated[
+        Path | None,
+        _option(LIMIT, metavar="FILE", dir_okay=False, help="Keep a standing vehicle's limit over a restart."),
+    ] = None,
     forget_after: Annotated[
-        float, _option(_LIMIT, min=1, metavar="SECONDS", help="How long it holds without any sign in view.")
+        float,
+        _option(
+            LIMIT, min=1, metavar="SECONDS", help="How long it holds without a sign. With --motion, 15 m for each."
+        ),
     ] = 300,
     search: Annotated[
         Literal["auto", "full", "graph"],
@@ -74,6 +90,16 @@ def run(
     ] = None,
     jsonl: Annotated[
         str | None, _option(_OUTPUTS, metavar="FILE", help="Write every event as a JSON line; - is stdout.")
+    ] = None,
+    frame_lines: Annotated[
+        bool, _option(_OUTPUTS, help="Whether the log has a line for each frame. They are most of its size.")
+    ] = True,
+    log_max_mb: Annotated[
+        float | None,
+        _option(_OUTPUTS, min=0.1, metavar="MB", help="Cap the log and its earlier parts, by deleting the oldest."),
+    ] = None,
+    html: Annotated[
+        Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write a report of the drive, as one page.")
     ] = None,
     save: Annotated[
         Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write an annotated video.")
@@ -94,7 +120,10 @@ def run(
         _option(_OUTPUTS, metavar="INTERFACE:CHANNEL", help="Send the limit on CAN, such as socketcan:can0."),
     ] = None,
     can_ids: Annotated[
-        str | None, _option(_OUTPUTS, metavar="LIMIT,SIGN", help="Its two identifiers.", show_default="0x4E0,0x4E1")
+        str | None,
+        _option(
+            _OUTPUTS, metavar="LIMIT,SIGN", help="Its two identifiers, of 11 or 29 bits.", show_default="0x4E0,0x4E1"
+        ),
     ] = None,
     can_bitrate: Annotated[
         int | None, _option(_OUTPUTS, metavar="BIT/S", help="For adapters that are set when opened, such as slcan.")
@@ -109,42 +138,57 @@ def run(
 ) -> None:
     """Find and classify the signs in cameras, videos or folders."""
     options.limit_threads(threads)
+    from edgecaps.cli import run_settings
     from edgecaps.cli.run_display import RunDisplay
     from edgecaps.core.cores import thread_count
     from edgecaps.core.overwriting import refuse_overwriting
     from edgecaps.runtime import Pipeline
-    from edgecaps.runtime.outputs.choice import open_outputs, sign_table, video_paths
+    from edgecaps.runtime.can_link import CanLink
+    from edgecaps.runtime.limit.rules import load_rules
+    from edgecaps.runtime.outputs.base import Output
+    from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
     from edgecaps.runtime.sources.choice import SourceSettings
     from edgecaps.runtime.sources.clips import open_sources
     from edgecaps.runtime.watchdog import Watchdog
 
-    addresses = _addresses(sources or (), camera or (), demo)
+    addresses = run_settings.addresses(sources or (), camera or (), demo)
     if [crops, bool(roi), boxes is not None, detector is not None].count(True) > 1:
         raise InputError("Give at most one of --crops, --roi, --boxes and --detector.")
     if loop and not demo:
         raise InputError("--loop repeats the demo. Add --demo, or leave it out.")
-    log_path = None if jsonl in (None, _STANDARD_STREAM) else Path(str(jsonl))
-    view_address = view_address or (_DEFAULT_VIEW_ADDRESS if view else None)
-    bus = _can_address(can, can_ids, can_bitrate)
-    targets = {"jsonl": jsonl, "save": save, "view": view_address, "can": bus, "ros": "edgecaps" if ros else None}
-    settings = SourceSettings(_size(size), fps, wait, threads)
+    load_rules(country, vehicle)  # a mistake is found before any camera is opened
+    bus = run_settings.can_settings(can, can_ids, can_bitrate)
+    signals = run_settings.vehicle_signals(motion, vehicle_dbc, speed_signal, yaw_signal)
+    source_settings = SourceSettings(run_settings.size(size), fps, wait, threads)
 
     with ExitStack() as stack:
-        opened = open_sources(addresses, settings, stack) or [_demo(loop)]
+        wanted = OutputSettings(
+            log=run_settings.log_settings(jsonl, frame_lines, log_max_mb),
+            video=save,
+            table=csv,
+            thumbnails=thumbnails,
+            view_address=view_address or (_DEFAULT_VIEW_ADDRESS if view else None),
+            can=None if bus is None else stack.enter_context(CanLink(bus)),
+            ros_node="edgecaps" if ros else None,
+            state=state,
+        )
+        vehicle_motion = run_settings.open_motion(motion, wanted.can, signals, stack)
+        opened = open_sources(addresses, source_settings, stack) or [run_settings.demo(loop)]
         refuse_overwriting(
-            outputs=[log_path, csv, *(video_paths(save, len(opened)) if save else ())],
+            outputs=[*wanted.files(len(opened)), html],
             inputs=[
                 *(source.name for source in opened if not source.is_live),
-                *("/dev/stdin" if boxes == _STANDARD_STREAM else boxes, model, detector, country),
+                "/dev/stdin" if boxes == run_settings.STANDARD_STREAM else boxes,
+                *(model, detector, country, motion, vehicle_dbc),
             ],
         )
-        is_paced = realtime or view_address is not None or (demo and (stderr.is_terminal or ros or can is not None))
+        is_paced = realtime or wanted.view_address is not None or (demo and (stderr.is_terminal or wanted.has_a_bus))
         # Clips share out the cores better than one network's threads do. A bus must hear one drive at a time.
-        in_order = is_paced or ros or can is not None or any(source.is_live for source in opened)
+        in_order = is_paced or one_drive or wanted.has_a_bus or any(source.is_live for source in opened)
         at_once = 1 if in_order else min(len(opened), thread_count(threads))
         pipeline = Pipeline.open(
             opened,
-            _regions(crops, roi, boxes, opened[0]),
+            run_settings.regions(crops, roi, boxes, opened[0]),
             model=model,
             detector=detector,
             backend=backend,
@@ -157,83 +201,25 @@ def run(
             max_frames=max_frames,
             realtime=is_paced,
             country=country,
+            vehicle=vehicle,
+            fov_deg=fov,
+            motion=vehicle_motion,
+            one_drive=one_drive,
             forget_after_s=forget_after,
             search=search,
         )
         stack.enter_context(pipeline)
         pipeline.on_progress = stack.enter_context(Watchdog()).feed
-        _stop_on_signals(pipeline)
-        display = RunDisplay(pipeline, owns_stdout=jsonl != _STANDARD_STREAM)
+        stop_on_signals(pipeline.stopping)
+        display = RunDisplay(pipeline, owns_stdout=jsonl != run_settings.STANDARD_STREAM)
         stack.callback(display.show_summary)
-        with open_outputs(pipeline, targets, display, *sign_table(pipeline, csv, thumbnails)) as outputs:
+        own: list[Output[Any]] = [display]
+        if html is not None:
+            from edgecaps.reports.drive_page import DriveReport
+
+            own.append(DriveReport(html, pipeline))
+        with open_outputs(pipeline, wanted, *own) as outputs:
+            display.start()
             for event in pipeline:
                 outputs.write(event)
     raise typer.Exit(int(outputs.problems > 0))
-
-
-def _addresses(sources: Sequence[str], cameras: Sequence[str], demo: bool) -> list[str | int]:
-    addresses = [*sources, *(int(name) if re.fullmatch(r"\d{1,6}", name) else name for name in cameras)]
-    if not addresses and not demo and (named := os.environ.get("EDGECAPS_SOURCE")):
-        addresses = [line for line in named.splitlines() if line.strip()]  # these do not show in the process list
-    if bool(addresses) == demo:
-        raise InputError("Give either sources and cameras (SOURCE, --camera N), or --demo.")
-    return addresses
-
-
-def _can_address(bus: str | None, ids: str | None, bitrate: int | None) -> str | None:
-    settings = urlencode({key: value for key, value in (("ids", ids), ("bitrate", bitrate)) if value is not None})
-    if settings and bus is None:
-        raise InputError("--can-ids and --can-bitrate are for --can. Add it, or leave them out.")
-    return f"{bus}?{settings}" if settings else bus
-
-
-def _size(text: str) -> tuple[int, int]:
-    if not (wanted := re.fullmatch(r"([1-9]\d{1,4})[xX](\d{2,5})", text)):
-        raise InputError(f"--size is {text!r}. Write it as WIDTHxHEIGHT, such as 1280x720.")
-    return int(wanted[1]), int(wanted[2])
-
-
-def _stop_on_signals(pipeline: "Pipeline") -> None:
-    """The first signal ends the loop between frames, so that outputs are whole. A second one does not wait."""
-
-    def stop(number: int, _: object) -> None:
-        if pipeline.stopping.is_set():
-            sys.exit(128 + number)
-        pipeline.stopping.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-
-
-def _demo(loop: bool) -> "Source":
-    from edgecaps.data.drawn.drive import FPS, Drive
-    from edgecaps.runtime import Frames
-
-    drive = Drive.demo()
-    numbers = itertools.cycle(range(drive.frames)) if loop else range(drive.frames)
-    return Frames(map(drive.frame, numbers), FPS, name="demo")
-
-
-def _regions(crops: bool, rois: list[str] | None, boxes: str | None, source: "Source") -> "Regions | None":
-    from edgecaps.runtime.regions import FixedRegions, WholeFrame
-
-    if rois:
-        corners = []
-        for roi in rois:
-            if not re.fullmatch(r"\s*-?\d+\s*(,\s*-?\d+\s*){3}", roi):
-                raise InputError(
-                    f"--roi is {roi!r}. Write four whole numbers of pixels, X,Y,W,H, such as 100,50,64,64."
-                )
-            x, y, width, height = map(int, roi.split(","))
-            corners.append((x, y, x + width, y + height))
-        return FixedRegions(corners)
-    if boxes is None:
-        return WholeFrame() if crops else None
-    from edgecaps.runtime.sources.upstream import BoxFile, BoxStream
-
-    is_stdin = boxes == _STANDARD_STREAM
-    if not is_stdin and not Path(boxes).is_fifo():
-        return BoxFile(Path(boxes), source)
-    # Not sys.stdin: Python aborts at exit if a thread is still blocked reading that object.
-    lines = open(0 if is_stdin else boxes, encoding="utf-8-sig", closefd=not is_stdin)  # noqa: SIM115
-    return BoxStream(lines, source, "stdin" if is_stdin else boxes)

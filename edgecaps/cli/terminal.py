@@ -3,12 +3,11 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from edgecaps.core.secrets import redact
@@ -38,13 +37,11 @@ def complain(text: str) -> None:
 
 
 class NoteHandler(logging.Handler):
+    show: Callable[[str], None] = note
+    """A run replaces it, to print on a thread of its own."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-def progress_bars() -> Progress:
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=stderr, transient=True, redirect_stdout=False, disable=not stderr.is_terminal)
+        NoteHandler.show(record.getMessage())
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1, to_stderr: bool = False) -> None:

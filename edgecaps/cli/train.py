@@ -7,11 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from edgecaps.cli import options
-from edgecaps.cli.terminal import progress_bars, say
-from edgecaps.core.errors import InputError, require
-
-_ARCHITECTURES = ("edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting")
-_BUILT_IN = ("builtin", "built-in", "edge", "default")
+from edgecaps.cli.terminal import say
 
 
 def train(
@@ -28,7 +24,11 @@ def train(
     ] = "auto",
     arch: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help=f"{', '.join(_ARCHITECTURES)}, or a JSON file.", show_default="edge"),
+        typer.Option(
+            metavar="NAME|FILE",
+            help="edge, multiscale, baseline, mscnn, linear, detector, mounting, or a JSON file.",
+            show_default="edge",
+        ),
     ] = None,
     routing: Annotated[int | None, typer.Option(min=1, max=32, help="Routing rounds.", show_default="3")] = None,
     width: Annotated[
@@ -75,67 +75,36 @@ def train(
     threads: options.Threads = None,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped, and works under torchrun."""
-    torch = require("torch", "train", "Training")
-    from edgecaps.core.folder import open_classifier, open_detector, open_folder
-    from edgecaps.data.class_names import ClassNames
-    from edgecaps.data.scene_crops import with_new_classes
-    from edgecaps.data.scenes import find_scenes, holds_scenes
-    from edgecaps.models.architecture_file import read_architecture
-    from edgecaps.training import run
-    from edgecaps.training.job import Job
-    from edgecaps.training.materials import Materials
-    from edgecaps.training.recipe import Recipe
-
     options.limit_threads(threads, uses_torch=True)
-    if threads is not None:
-        torch.set_num_threads(threads)
-    source, own, name, rounds = None, None, arch or "edge", routing or 3
-    if name not in _ARCHITECTURES:
-        if not Path(name).is_file() or width is not None or start is not None:
-            raise InputError(
-                f"--arch is {name!r}. Give one of {', '.join(_ARCHITECTURES)}, or a JSON file without --width "
-                "and --from."
-            )
-        own = read_architecture(Path(name))
-        name, rounds = own.name, routing or getattr(own.head, "rounds", 3)
-    if start is not None:
-        path = None if start in _BUILT_IN and not Path(start).exists() else start
-        source = open_detector(path) if arch == "detector" else open_folder(path)
-        name, rounds = source.card.architecture.name, routing or getattr(source.card.architecture.head, "rounds", 3)
-        if width is not None or arch not in (None, name):
-            raise InputError(f"--from keeps its model's architecture ({name}). Leave out --arch and --width.")
-    if name == "detector" and scenes is None and data is not None and holds_scenes(data):
-        data, scenes = None, data
-    if (scene_range or more_labels) and scenes is None:
-        raise InputError("--scene-range and --more-labels need --scenes. Add the folder, or leave them out.")
-    scene_names = ClassNames.of(open_classifier(partner).card if name == "detector" and partner else None, names)
-    scene_names = with_new_classes(scene_names, scenes, all_of_them=name != "detector") if scenes else scene_names
-    recipe = Recipe(
-        arch=name,
-        routing=rounds,
-        width=width or 1.0,
-        epochs=epochs,
-        batch_size=batch_size or (32 if name == "detector" else 64),
-        learning_rate=learning_rate,
-        seed=seed,
-    )
-    job = Job(
-        data,
+    from edgecaps.jobs.training import train_model
+
+    result = train_model(
         output,
-        recipe,
-        scenes=tuple(find_scenes(scenes, scene_range, more_labels, "train", scene_names)) if scenes else (),
-        start_from=source,
-        all_signs=all_signs,
-        materials=Materials(artwork, tuple(fonts or ()), photographs, mountings),
-        partner=partner,
+        data,
+        start=start,
         names=names,
         classes=classes,
-        architecture=own,
+        arch=arch,
+        routing=routing,
+        width=width,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        seed=seed,
+        scenes=scenes,
+        scene_range=scene_range,
+        more_labels=more_labels,
+        all_signs=all_signs,
+        artwork=artwork,
+        fonts=fonts or (),
+        photographs=photographs,
+        mountings=mountings,
+        partner=partner,
+        threads=threads,
+        progress=True,
     )
-    with progress_bars() as bars:
-        folder = run.train(job, bars)
-    if folder is not None:
+    if result is not None:
         say(
-            f"Wrote {output}, with the threshold {folder.card.threshold:.2f}. "
+            f"Wrote {output}, with the threshold {result.threshold:.2f}. "
             f"Next: edgecaps export --model {shlex.quote(str(output))} --int8"
         )

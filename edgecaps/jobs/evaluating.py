@@ -1,0 +1,158 @@
+"""`evaluate_model`"""
+
+import collections
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from rich.progress import Progress
+
+from edgecaps.core.cards import DetectorCard
+from edgecaps.core.errors import InputError
+from edgecaps.core.folder import open_folder
+from edgecaps.core.overwriting import refuse_foreign_file, refuse_overwriting
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.scene_crops import labelled_crops
+from edgecaps.data.scenes import find_scenes, holds_scenes
+from edgecaps.evaluation.crops import CropResults, evaluate_crops
+from edgecaps.evaluation.drives import DriveScore, read_truth, score_drive
+from edgecaps.evaluation.scenes import SceneResult, evaluate_scenes
+from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
+from edgecaps.runtime import Event, FrameResult, Pipeline, Recogniser
+from edgecaps.runtime.backends.choice import PrecisionChoice
+from edgecaps.runtime.motion.table import MotionTable
+from edgecaps.runtime.outputs.history import History
+from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
+
+
+def evaluate_model(
+    model: Path | str | None = None,
+    data: Path | str | None = None,
+    *,
+    names: Path | str | None = None,
+    crops: bool = False,
+    scene_range: str | None = None,
+    drive: Path | str | None = None,
+    truth: Path | str | None = None,
+    motion: Path | str | None = None,
+    country: Path | str | None = None,
+    vehicle: str = "M1",
+    fov_deg: float | None = None,
+    html: Path | str | None = None,
+    detector: Path | str | None = None,
+    threshold: float | None = None,
+    backend: str = "auto",
+    precision: PrecisionChoice = "auto",
+    threads: int | None = None,
+    progress: ProgressChoice = False,
+) -> CropResults | SceneResult | DriveScore:
+    """Measure accuracy on labelled crops, on road scenes, or on a whole drive.
+
+    Each result has `in_words()`, `as_json()`, and `faults`, which names what could not be used.
+
+    Args:
+        model, detector, threshold, backend, precision, threads: As `Recogniser.load` takes them.
+        data: A folder for each class, or scenes in YOLO, COCO, Pascal VOC or with a gt.txt. Its test part is used.
+        names: A table of name and label, for your own class names.
+        crops: On scenes, whether to classify the labelled boxes alone.
+        scene_range: Only the scenes with these numbers, such as "500-599".
+        drive, truth: In place of `data`, a video and its table of time_s, sign and limit.
+        motion: The drive's table of speeds, which adds the shares of distance.
+        country, vehicle, fov_deg: As `Drive` takes them.
+        html: A page to write, which explains each mistake.
+        progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
+
+    Raises:
+        InputError: If the data cannot be used, or has classes that the model lacks.
+        ModelError, BackendError: As `Recogniser.load` raises them.
+
+    Example:
+        >>> edgecaps.evaluate_model(data="crops", precision="int8").top1 > 0.9
+        True
+    """
+    page = as_path(html)
+    load = partial(Recogniser.load, backend=backend, precision=precision, threads=threads, threshold=threshold)
+    refuse_overwriting([page], inputs=[data, names, model, detector, drive, truth, motion, country])
+    refuse_foreign_file(page, "page")
+    if drive is not None and truth is not None and not (data or scene_range or names or crops):
+        if is_camera(drive) or Path(drive).is_dir():
+            raise InputError("--drive takes a video file. Record the camera first, or use --data for images.")
+        with (
+            load(model, detector=detector) as recogniser,
+            open_source(drive, SourceSettings(threads=threads)) as source,
+            Pipeline(source, recogniser, country=country, vehicle=vehicle, fov_deg=fov_deg, motion=motion) as pipeline,
+            progress_for(progress) as bars,
+        ):
+            return _drive(pipeline, Path(truth), as_path(motion), page, bars)
+    if data is None or drive or truth or country or motion or fov_deg:
+        raise InputError("Give either --data, or --drive with --truth and perhaps --country and --motion.")
+    data = Path(data)
+    has_scenes = holds_scenes(data)
+    finds_signs = has_scenes and not crops
+    if (scene_range and not has_scenes) or (detector and not finds_signs):
+        raise InputError(
+            f"--scene-range and --detector are for road scenes, and {data} is read as crops. Leave them out."
+        )
+    if finds_signs and detector is None and isinstance(open_folder(model).card, DetectorCard):
+        model, detector = None, model
+    with load(model, detector=detector, finds_signs=finds_signs) as recogniser, progress_for(progress) as bars:
+        class_names = ClassNames.of(recogniser.classifier.card, as_path(names))
+        return (_scenes if finds_signs else _crops)(recogniser, data, class_names, scene_range, page, bars)
+
+
+def _subject(recogniser: Recogniser, data: Path) -> str:
+    classifier, detector = recogniser.classifier, recogniser.detector
+    with_detector = "" if detector is None else f" and the detector {detector.folder.path}"
+    return f"The model {classifier.folder.path}{with_detector}, with {classifier.backend}, on {data}"
+
+
+def _scenes(
+    recogniser: Recogniser, data: Path, names: ClassNames, span: str | None, page: Path | None, bars: Progress
+) -> SceneResult:
+    faults: list[str] = []
+    scenes = find_scenes(data, span, names=names, faults=faults)
+    result = evaluate_scenes(recogniser, scenes, partial(bars.advance, bars.add_task("Scenes", total=len(scenes))))
+    result.faults += faults
+    if page is not None:
+        from edgecaps.reports.scenes_page import write_scenes_page
+
+        ignored = collections.Counter(name for scene in scenes for name in scene.ignored_names)
+        write_scenes_page(page, result, _subject(recogniser, data), dict(ignored.most_common()))
+    return result
+
+
+def _crops(
+    recogniser: Recogniser, data: Path, names: ClassNames, span: str | None, page: Path | None, bars: Progress
+) -> CropResults:
+    faults: list[str] = []
+    crops = labelled_crops(data, "test", names, span, faults)
+    bar = bars.add_task("Images", total=len(crops.paths))
+    results = evaluate_crops(recogniser.classifier, crops, partial(bars.advance, bar))
+    results.faults.extend(faults)
+    if page is not None:
+        from edgecaps.reports.errors_page import write_errors_page
+
+        write_errors_page(page, results, _subject(recogniser, data))
+    return results
+
+
+def _drive(pipeline: Pipeline, table: Path, motion: Path | None, page: Path | None, bars: Progress) -> DriveScore:
+    if pipeline.sources[0].stills:
+        raise InputError("--drive takes a video file. Use --data for images.")
+    truth = read_truth(table, pipeline.recogniser.classifier.card)
+    history = History()
+    bar = bars.add_task("Frames", total=None)
+
+    def events() -> Iterator[Event]:
+        for event in pipeline:
+            history.note(event)
+            if isinstance(event, FrameResult):
+                bars.advance(bar)
+            yield event
+
+    score = score_drive(events(), truth, None if motion is None else MotionTable(motion).metres_at)
+    if page is not None:
+        from edgecaps.reports.drive_page import write_drive_page
+
+        write_drive_page(page, history, pipeline, truth, score)
+    return score

@@ -1,0 +1,177 @@
+"""`train_model`"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import ValidationError
+
+from edgecaps.core.architecture import Architecture, first_problem
+from edgecaps.core.cards import Card
+from edgecaps.core.errors import InputError, require
+from edgecaps.core.folder import ModelFolder, open_classifier, open_detector, open_folder
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.scene_crops import with_new_classes
+from edgecaps.data.scenes import find_scenes, holds_scenes
+from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
+
+ARCHITECTURES = ("edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting")
+_BUILT_IN = ("builtin", "built-in", "edge", "default")
+_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """What `train_model` wrote."""
+
+    path: Path
+    """The model folder."""
+    labels: tuple[str, ...]
+    """A detector has none."""
+    threshold: float
+    history: list[dict[str, float]]
+    """The loss and the validation figures, by step."""
+    before_and_after: list[dict[str, Any]]
+    """After fine-tuning, how the old and the new model did on held-out cases."""
+
+
+class _Network(NamedTuple):
+    name: str
+    rounds: int
+    start_from: ModelFolder[Card] | None = None
+    architecture: Architecture | None = None
+
+
+def train_model(
+    output: Path | str,
+    data: Path | str | None = None,
+    *,
+    start: Path | str | None = None,
+    names: Path | str | None = None,
+    classes: Literal["auto", "keep", "replace"] = "auto",
+    arch: Path | str | None = None,
+    routing: int | None = None,
+    width: float | None = None,
+    epochs: int = 30,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    scenes: Path | str | None = None,
+    scene_range: str | None = None,
+    more_labels: Path | str | None = None,
+    all_signs: bool = False,
+    artwork: Path | str | None = None,
+    fonts: Sequence[Path | str] = (),
+    photographs: Path | str | None = None,
+    mountings: Path | str | None = None,
+    partner: Path | str | None = None,
+    threads: int | None = None,
+    progress: ProgressChoice = False,
+) -> TrainResult | None:
+    """Train or fine-tune a model. The same call resumes a run that was stopped. It needs the `train` extra.
+
+    Under torchrun, only the first process gets a result.
+
+    Args:
+        output: The model folder to make.
+        data: GTSRB, a folder for each class, or scenes in YOLO, COCO or Pascal VOC.
+        start: A model folder to fine-tune, or "builtin". It is the command's --from.
+        names: A table of name and label, for your own class names.
+        classes: With `start`, whether to "keep" its classes and add yours, or "replace" them.
+        arch: "edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting", or a JSON file.
+        routing, width: The number of routing rounds, and a factor on every layer's maps.
+        epochs, batch_size, learning_rate, seed: The last three have defaults that suit the architecture.
+        scenes, scene_range, more_labels: Road scenes, the numbers of those to use, and further labels for them.
+        all_signs, artwork, fonts, photographs: For learning the whole catalogue, partly from drawings.
+        mountings: For "mounting", the table of the scenes' zones and plates.
+        partner: For a classifier, the detector whose false alarms it learns to refuse. For a detector, the
+            classifier with which its threshold is chosen.
+        threads: For PyTorch, in this whole process.
+        progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
+
+    Raises:
+        InputError: If the data or an option cannot be used.
+        TrainingError: If the run cannot start or go on, as when `output` already holds a model.
+        GateError: If fine-tuning made the model clearly worse. No model is written.
+
+    Example:
+        >>> result = edgecaps.train_model("new", "crops", width=0.25, epochs=1)
+        >>> result.labels
+        ('give way', 'stop')
+    """
+    torch = require("torch", "train", "Training")
+    from edgecaps.training import run
+    from edgecaps.training.job import Job
+    from edgecaps.training.materials import Materials
+    from edgecaps.training.recipe import Recipe
+
+    if threads is not None:
+        torch.set_num_threads(threads)
+    network = _choose_network(None if arch is None else str(arch), start, routing, width)
+    is_detector = network.name == "detector"
+    data, scenes = as_path(data), as_path(scenes)
+    if is_detector and scenes is None and data is not None and holds_scenes(data):
+        data, scenes = None, data
+    if (scene_range or more_labels) and scenes is None:
+        raise InputError("--scene-range and --more-labels need --scenes. Add the folder, or leave them out.")
+    scene_names = ClassNames.of(open_classifier(partner).card if is_detector and partner else None, as_path(names))
+    if scenes is not None:
+        scene_names = with_new_classes(scene_names, scenes, all_of_them=not is_detector)
+    try:
+        recipe = Recipe(
+            arch=network.name,
+            routing=network.rounds,
+            width=width or 1.0,
+            epochs=epochs,
+            batch_size=batch_size or (32 if is_detector else 64),
+            learning_rate=learning_rate,
+            seed=seed,
+        )
+    except ValidationError as error:
+        raise InputError(f"A setting cannot be used ({first_problem(error)}). Correct it.") from error
+    job = Job(
+        data,
+        Path(output),
+        recipe,
+        scenes=tuple(find_scenes(scenes, scene_range, as_path(more_labels), "train", scene_names)) if scenes else (),
+        start_from=network.start_from,
+        all_signs=all_signs,
+        materials=Materials(as_path(artwork), tuple(map(Path, fonts)), as_path(photographs), as_path(mountings)),
+        partner=as_path(partner),
+        names=as_path(names),
+        classes=classes,
+        architecture=network.architecture,
+    )
+    with progress_for(progress) as bars:
+        folder = run.train(job, bars)
+    if folder is None:
+        return None
+    card = folder.card
+    labels = getattr(card, "labels", ())
+    return TrainResult(
+        folder.path, labels, card.threshold, card.training["history"], card.training.get("before_and_after", [])
+    )
+
+
+def _choose_network(arch: str | None, start: Path | str | None, routing: int | None, width: float | None) -> _Network:
+    if arch is not None and arch not in ARCHITECTURES:
+        from edgecaps.models.architecture_file import read_architecture
+
+        if not Path(arch).is_file() or width is not None or start is not None:
+            raise InputError(
+                f"--arch is {arch!r}. Give one of {', '.join(ARCHITECTURES)}, or a JSON file without --width "
+                "and --from."
+            )
+        own = read_architecture(Path(arch))
+        return _Network(own.name, routing or getattr(own.head, "rounds", _ROUNDS), architecture=own)
+    if start is None:
+        return _Network(arch or "edge", routing or _ROUNDS)
+    path = None if start in _BUILT_IN and not Path(start).exists() else start
+    source = open_detector(path) if arch == "detector" else open_folder(path)
+    architecture = source.card.architecture
+    if architecture.is_imported:
+        raise InputError(f"{start} was imported. Train it in your own code, and import it again.")
+    if width is not None or arch not in (None, architecture.name):
+        raise InputError(f"--from keeps its model's architecture ({architecture.name}). Leave out --arch and --width.")
+    return _Network(architecture.name, routing or getattr(architecture.head, "rounds", _ROUNDS), start_from=source)
