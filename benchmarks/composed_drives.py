@@ -26,6 +26,8 @@ FARTHEST_M, NEAREST_M = 110.0, 3.0
 SCENE_M, FADE_M, SCENE_ZOOM = 60.0, 6.0, 0.6
 """Each scene grows by `SCENE_ZOOM` over this stretch of road, and then fades into the next."""
 TICK_S = 0.01
+STOP_SHARE = 0.04
+"""The chance that any ten seconds are spent standing."""
 
 
 class Materials(NamedTuple):
@@ -63,12 +65,14 @@ class Post(NamedTuple):
 class ComposedDrive:
     """Limits on one side or both, ends, weight limits and other signs, with stops and lorries that have stickers."""
 
-    def __init__(self, materials: Materials, seed: int, seconds: float, size: tuple[int, int]) -> None:
+    def __init__(
+        self, materials: Materials, seed: int, seconds: float, size: tuple[int, int], stop_share: float = STOP_SHARE
+    ) -> None:
         self._materials, self._rng, self._seconds, self._size = materials, np.random.default_rng(seed), seconds, size
         rng, times_s = self._rng, np.arange(0, seconds + 1, TICK_S)
         knots_s = np.arange(0, seconds + 20, 10)
         speeds = np.clip(rng.uniform(12, 30) + np.cumsum(rng.normal(0, 2.5, len(knots_s))), 8, 36)
-        for stop in np.flatnonzero(rng.random(len(knots_s) - 1) < 0.04):
+        for stop in np.flatnonzero(rng.random(len(knots_s) - 1) < stop_share):
             speeds[stop : stop + 2] = 0
         self._along_m = np.cumsum(np.interp(times_s, knots_s, speeds)) * TICK_S
         self._posts = sorted(self._make_posts(), key=lambda post: post.along_m)

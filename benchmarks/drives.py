@@ -8,7 +8,6 @@ search of every whole frame, and says how the default search in turns differs.
 
 import argparse
 import collections
-import dataclasses
 import functools
 import json
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
-from composed_drives import ComposedDrive, Materials, find_materials
+from composed_drives import STOP_SHARE, ComposedDrive, Materials, find_materials
 
 from edgecaps.evaluation.drives import score_drive
 from edgecaps.runtime import Event, FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, Recogniser, SignEvent
@@ -61,7 +60,7 @@ def run_drive(args: argparse.Namespace, materials: Materials, seed: int) -> tupl
     """Return the drive's frame rate, its score and, if it is compared, the counts of events and the signs' delays."""
     cv2.setNumThreads(1)
     drive, fps, counts, delays = (
-        ComposedDrive(materials, seed, DRIVE_S, SIZE),
+        ComposedDrive(materials, seed, DRIVE_S, SIZE, args.stops * STOP_SHARE),
         (30, 10)[seed % 2],
         collections.Counter(),
         [],
@@ -70,7 +69,9 @@ def run_drive(args: argparse.Namespace, materials: Materials, seed: int) -> tupl
         events = events_of(recogniser, drive, fps, "auto")
         if fps == 30 and seed // 2 * DRIVE_S < args.compare * 60:
             differences(events, events_of(recogniser, drive, fps, "full"), counts, delays)
-    return fps, dataclasses.asdict(score_drive(events, drive.truth())), counts, delays
+    score = score_drive(events, drive.truth())
+    figures = {name: value for name, value in vars(score).items() if isinstance(value, int | float)}
+    return fps, figures, counts, delays
 
 
 def main() -> None:
@@ -82,6 +83,7 @@ def main() -> None:
     parser.add_argument(
         "--validation", action="store_true", help="use no test set, so that the figures may guide choices"
     )
+    parser.add_argument("--stops", type=float, default=1, help="multiplies the number of stops")
     parser.add_argument("--jobs", type=int, default=1, help="how many drives to run at once")
     args = parser.parse_args()
     materials, report = find_materials(args.data, args.validation), {}

@@ -18,8 +18,9 @@ from edgecaps.core.folder import graph_name
 from edgecaps.core.frame_format import FrameSize
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene, find_scenes
-from edgecaps.evaluation.scenes import evaluate_scenes, hits
-from edgecaps.export.planning import export_model
+from edgecaps.evaluation.matching import hits
+from edgecaps.evaluation.scenes import evaluate_scenes
+from edgecaps.export.planning import export_folder
 from edgecaps.runtime import Recogniser
 
 SIZES = {"GTSDB 500-599": FrameSize(1360, 800), "Sicily": FrameSize(640, 640)}
@@ -43,7 +44,7 @@ def main() -> None:
     args = parser.parse_args()
     sets, report = (find_scenes(args.data / "GTSDB", "500-599"), sicilian_scenes(args.data / "Sicily")), {}
     with tempfile.TemporaryDirectory() as scratch, Recogniser.load(precision=args.precision) as recogniser:
-        export_model(None, Path(scratch), [args.precision], frames=list(SIZES.values()))
+        export_folder(None, Path(scratch), [args.precision], frames=list(SIZES.values()))
         for (name, size), scenes in zip(SIZES.items(), sets, strict=True):
             tiled = evaluate_scenes(recogniser, scenes)
             report[name] = {

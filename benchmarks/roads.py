@@ -24,7 +24,7 @@ from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.mounting_labels import mounted_signs
 from edgecaps.data.sampling import validation_mask
 from edgecaps.data.scenes import Scene, find_scenes, hold_out
-from edgecaps.evaluation.scenes import hits
+from edgecaps.evaluation.matching import hits
 from edgecaps.runtime import Classifier, Prediction, Recogniser
 
 RECIPES = Path(__file__).resolve().parents[1] / "recipes"
@@ -116,7 +116,9 @@ def mountings(recogniser: Recogniser, scenes: Sequence[Scene]) -> dict[str, obje
         [sign] = recogniser.recognise(read_image(scene.path), [box])
         if CATALOGUE[scene.signs[box]].kind == "limit":
             is_marked = truth.zone or truth.plate
-            (marked if is_marked else plain).append(sign.mounting == truth if is_marked else sign.zone or sign.plate)
+            (marked if is_marked else plain).append(
+                (sign.zone, sign.plate) == (truth.zone, truth.plate) if is_marked else sign.zone or sign.plate
+            )
     return {"zones and plates flagged rightly": share(marked), "plain limits flagged": share(plain)}
 
 

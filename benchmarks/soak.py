@@ -20,13 +20,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgecaps.data.drawn.drive import Drive
+from edgecaps.data.drawn.drive import DrawnDrive
 
 _FPS = 700
 
 
 def serve(server: socket.socket) -> None:
-    drive = Drive()
+    drive = DrawnDrive()
     small = (
         cv2.resize(drive.frame(n)[100:340, 480:800], (160, 120), interpolation=cv2.INTER_AREA)
         for n in range(drive.frames)

@@ -27,8 +27,7 @@ from edgecaps.bench.workloads import FRAME_SIZE, baseline_call
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.sessions import stock_session
 from edgecaps.machine.info import describe_machine, in_words
-from edgecaps.runtime import Frames, Pipeline
-from edgecaps.runtime.events import Frame
+from edgecaps.runtime import Drive
 
 FPS, FULL_HD = 30, (1920, 1080)
 
@@ -49,13 +48,13 @@ def frame_times(drive: ComposedDrive, model: Path | None, peers: dict[str, Path]
     }
     times = {name: [] for name in ("in turns", "full search", *others)}
     options = {"model": model, "backend": "onnxruntime", "precision": "int8", "threads": 1}
-    with Pipeline.open(Frames(()), **options) as turns, Pipeline.open(Frames(()), search="full", **options) as full:
+    with Drive(**options) as turns, Drive(search="full", **options) as full:
         frames = enumerate(drive.frames(FPS))
         while second := list(itertools.islice(frames, FPS)):
-            for name, pipeline in (("in turns", turns), ("full search", full)):
+            for name, journey in (("in turns", turns), ("full search", full)):
                 for number, image in second:
                     started = time.perf_counter()
-                    pipeline.loops[0].process(Frame(number, image, time.monotonic_ns(), number / FPS))
+                    journey.push(image, number / FPS)
                     times[name].append((time.perf_counter() - started) * 1000)
             if second[0][0] % (10 * FPS) == 0:
                 for name, timing in interleave(others, 0.01).items():

@@ -1,0 +1,156 @@
+"""What the two networks might report of a simulated road: boxes with noise, misreadings, occlusion and clutter."""
+
+import collections
+from typing import NamedTuple
+
+import numpy as np
+from simulated_roads import OTHER_SIGNS, OUT_OF_TOWN_FROM_KMH, Post, Road, Route
+
+WIDTH, HEIGHT = 1280, 720
+BOX_NOISE = 0.04
+SIZES_PX = (11, 16, 22, 32)
+FOUND, READ, MISREAD = (0.0, 0.8, 0.95, 0.98), (0.1, 0.6, 0.9, 0.97), (0.05, 0.04, 0.015, 0.005)
+"""At each of those sizes: the chance of a box, and the chances that a box is read rightly or wrongly."""
+STEEPEST_VIEW_RAD = np.radians(65)
+HIDDEN_SHARE, HIDDEN_S = 0.25, (0.3, 1.5)
+DROPPED_SHARE = 0.02
+OUTAGE_EVERY_M, OUTAGE_S = 20_000, (0.3, 3.0)
+VEHICLE_EVERY_M, LORRY_M = 3000, 350
+CLUTTER_PER_S, CLUTTER_READ_SHARE = 2.0, 0.02
+WRONG_PACE_SHARE = 0.05
+NUMBERS = (30, 40, 50, 60, 70, 80, 100, 120)
+
+
+class Box(NamedTuple):
+    xyxy: tuple[int, int, int, int]
+    label: str
+    score: float
+    """Under 0.5, the box is refused."""
+    detector_score: float
+    zone: bool = False
+    plate_kind: str | None = None
+
+
+class Shot(NamedTuple):
+    time_s: float
+    boxes: list[Box]
+    pace: str
+    """What the picture's flow would say."""
+    speed_kmh: float
+    yaw_rate_dps: float
+    """Both as the vehicle's sensors report them."""
+    is_lost: bool
+
+
+class Camera:
+    """It is aimed up to two degrees off, and nods with the car."""
+
+    def __init__(self, route: Route, road: Road, fps: float, rng: np.random.Generator) -> None:
+        self.fov_deg = float(rng.choice([52, 62, 80]))
+        self._route = route
+        self._rng = rng
+        self._focal_px = WIDTH / 2 / np.tan(np.radians(self.fov_deg) / 2)
+        self._times_s = np.arange(0, route.times_s[-1], 1 / fps)
+        self._along_m = self._sample(route.along_m)
+        self._speeds_kmh = self._sample(route.speeds_kmh)
+        self._headings_rad = self._sample(route.headings_rad) + np.radians(rng.uniform(-2, 2))
+        nodding = np.sin(8 * self._times_s) * np.sin(1.3 * self._times_s) * np.minimum(self._speeds_kmh / 30, 1)
+        self._pitches_rad = np.radians(rng.uniform(-2, 2) + 0.3 * nodding)
+        self._boxes: dict[int, list[Box]] = collections.defaultdict(list)
+        for post in road.posts:
+            self._watch_post(post)
+        for _ in range(rng.poisson(route.along_m[-1] / VEHICLE_EVERY_M)):
+            self._watch_vehicle(rng.uniform(0, route.along_m[-1]))
+        self._add_clutter()
+
+    def shots(self) -> list[Shot]:
+        rng, count = self._rng, len(self._times_s)
+        is_lost = rng.random(count) < DROPPED_SHARE
+        for _ in range(rng.poisson(self._along_m[-1] / OUTAGE_EVERY_M)):
+            start_s = rng.uniform(0, self._times_s[-1])
+            is_lost |= (self._times_s > start_s) & (self._times_s < start_s + rng.uniform(*OUTAGE_S))
+        paces = np.digitize(self._speeds_kmh, (1.5, 11))
+        paces = np.where(rng.random(count) < WRONG_PACE_SHARE, paces + rng.choice([-1, 1], count), paces).clip(0, 2)
+        speeds_kmh = self._speeds_kmh * rng.uniform(0.97, 1.03)
+        yaw_rates_dps = self._sample(self._route.yaw_rates_dps) + rng.uniform(-0.4, 0.4) + rng.normal(0, 0.3, count)
+        names = [("standing", "creeping", "driving")[pace] for pace in paces]
+        boxes = [self._boxes.get(at, []) for at in range(count)]
+        columns = (self._times_s.tolist(), boxes, names, speeds_kmh.tolist(), yaw_rates_dps.tolist(), is_lost.tolist())
+        return [Shot(*row) for row in zip(*columns, strict=True)]
+
+    def _sample(self, values: np.ndarray) -> np.ndarray:
+        return np.interp(self._times_s, self._route.times_s, values)
+
+    def _view(self, frames: np.ndarray, along_m: np.ndarray | float, post: Post) -> tuple[np.ndarray, ...]:
+        """Return how far to the right and ahead a sign at that place is, its aspect, and whether it can be seen."""
+        route = self._route
+        east, north, heading = (
+            np.interp(along_m, route.along_m, values) for values in (route.east_m, route.north_m, route.headings_rad)
+        )
+        to_east = east + post.right_m * np.sin(heading) - self._sample(route.east_m)[frames]
+        to_north = north - post.right_m * np.cos(heading) - self._sample(route.north_m)[frames]
+        looking = self._headings_rad[frames]
+        ahead_m = to_east * np.cos(looking) + to_north * np.sin(looking)
+        right_m = to_east * np.sin(looking) - to_north * np.cos(looking)
+        # The angle between the sign's face and the line of sight says how wide it is in the picture.
+        off_face = np.arctan2(to_north, to_east) - heading - post.turned_rad
+        aspects = np.cos(off_face) * np.hypot(ahead_m, right_m) / np.maximum(ahead_m, 1)
+        return right_m, ahead_m, aspects, (ahead_m > 2) & (np.cos(off_face) > np.cos(STEEPEST_VIEW_RAD))
+
+    def _watch_post(self, post: Post) -> None:
+        rng = self._rng
+        frames = np.flatnonzero((self._along_m > post.along_m - 90) & (self._along_m < post.along_m + 5))
+        right_m, ahead_m, aspects, is_seen = self._view(frames, post.along_m, post)
+        if is_seen.any() and rng.random() < HIDDEN_SHARE:
+            hidden_s = self._times_s[frames] - rng.choice(self._times_s[frames[is_seen]])
+            is_seen &= np.abs(hidden_s) > rng.uniform(*HIDDEN_S) / 2
+        for at in np.flatnonzero(is_seen):
+            self._report(frames[at], post, right_m[at], ahead_m[at], aspects[at])
+
+    def _watch_vehicle(self, start_m: float) -> None:
+        """A lorry with a sticker. We close up to it and follow until it draws away, or overtake it out of town."""
+        frames = np.flatnonzero((self._along_m > start_m) & (self._along_m < start_m + LORRY_M))
+        if start_m + LORRY_M + 30 > self._along_m[-1]:
+            return
+        overtakes = self._speeds_kmh[frames].min() > OUT_OF_TOWN_FROM_KMH and self._rng.random() < 0.5
+        sticker = Post(f"speed limit {self._rng.choice([60, 80, 100])}", 0, 2.3 if overtakes else -0.7, -0.2, 0.22)
+        driven_m = self._along_m[frames] - start_m
+        gaps_m = 30 - 0.12 * driven_m if overtakes else np.interp(driven_m, (0, 120, 230, LORRY_M), (30, 8, 8, 30))
+        right_m, ahead_m, aspects, is_seen = self._view(frames, self._along_m[frames] + gaps_m, sticker)
+        for at in np.flatnonzero(is_seen):
+            self._report(frames[at], sticker, right_m[at], ahead_m[at], aspects[at])
+
+    def _report(self, frame: int, post: Post, right_m: float, ahead_m: float, aspect: float) -> None:
+        rng = self._rng
+        size = self._focal_px * post.width_m / ahead_m
+        x = WIDTH / 2 + self._focal_px * right_m / ahead_m
+        y = HEIGHT / 2 + self._focal_px * (self._pitches_rad[frame] - post.up_m / ahead_m)
+        found, read, misread = (np.interp(size * min(aspect, 1), SIZES_PX, odds) for odds in (FOUND, READ, MISREAD))
+        if not (0 < x < WIDTH and 0 < y < HEIGHT and rng.random() < found):
+            return
+        edges = np.array([x, y, x, y]) + size * (np.array([-aspect, -1, aspect, 1]) / 2 + rng.normal(0, BOX_NOISE, 4))
+        xyxy = tuple(edges.clip(0, [WIDTH, HEIGHT] * 2).round().astype(int).tolist())
+        luck = rng.random()
+        label = self._confusion(post.label) if luck < misread else post.label
+        score = rng.uniform(0.6, 0.95) if luck < read + misread else rng.uniform(0.2, 0.5)
+        sees_mounting = rng.random() < np.interp(size, SIZES_PX, READ)
+        mounting = (post.zone, post.plate_kind) if sees_mounting else ()
+        if xyxy[2] > xyxy[0] and xyxy[3] > xyxy[1]:
+            self._boxes[frame].append(Box(xyxy, label, score, rng.uniform(0.5, 0.95), *mounting))
+
+    def _confusion(self, label: str) -> str:
+        if label[-1].isdigit():
+            return f"{label.rsplit(' ', 1)[0]} {self._rng.choice(NUMBERS)}"
+        return str(self._rng.choice(OTHER_SIGNS))
+
+    def _add_clutter(self) -> None:
+        """Things that look a little like a sign for up to three frames. A few are read as a limit in one of them."""
+        rng = self._rng
+        for first in rng.integers(len(self._times_s), size=rng.poisson(CLUTTER_PER_S * self._times_s[-1])):
+            size = round(rng.uniform(14, 50))
+            x = int(rng.integers(WIDTH - size))
+            y = int(rng.integers(100, HEIGHT - 200))
+            label = str(rng.choice([*OTHER_SIGNS, f"speed limit {rng.choice(NUMBERS)}"]))
+            for frame in range(first, first + rng.integers(1, 4)):
+                score = rng.uniform(0.5, 0.8) if rng.random() < CLUTTER_READ_SHARE else rng.uniform(0.05, 0.35)
+                self._boxes[frame].append(Box((x, y, x + size, y + size), label, score, rng.uniform(0.15, 0.55)))

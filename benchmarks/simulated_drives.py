@@ -1,0 +1,156 @@
+"""The limit in force by distance, on boxes that are simulated along real routes. No network runs.
+
+    python benchmarks/simulated_drives.py --routes DIR [--km 400] [--tuning] [--unsigned-junctions] [--jobs N]
+
+DIR holds tables of time_s, speed_kmh and yaw_rate_dps. Every other one, in the order of their names, is kept for
+--tuning, which has seeds of its own too. The rest only report.
+"""
+
+import argparse
+import collections
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from simulated_camera import HEIGHT, WIDTH, Box, Camera, Shot
+from simulated_roads import Road, Route
+
+from edgecaps import Drive, LimitEvent, Recogniser
+from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.mountings import Mounting
+from edgecaps.evaluation.drives import GRACE_S, changes_followed, score_limits
+from edgecaps.runtime.events import Event, Frame, Header, Sign
+from edgecaps.runtime.predictions import predictions_from_scores
+from edgecaps.runtime.search import Search
+from edgecaps.runtime.tracking.position import Lens
+
+OUTCOMES = ("right", "too_high", "too_low", "unknown")
+FIRST_REPORT_SEED = 10_000
+NO_PICTURE = np.zeros((1, 1, 3), np.uint8)
+
+
+class Trip(NamedTuple):
+    route: Path
+    seed: int
+    fps: int
+    signs_junctions: bool = True
+
+
+class SimulatedFlow:
+    """It takes the place of `PictureMotion`."""
+
+    now = None
+    has_moved = False
+
+    def pace(self) -> str | None:
+        self.has_moved |= self.now != "standing"
+        return self.now
+
+
+def as_sign(box: Box, card: ClassifierCard) -> Sign:
+    scores = np.full((1, len(card.labels)), 0.02, np.float32)
+    scores[0, card.labels.index(box.label)] = box.score
+    [prediction] = predictions_from_scores(scores, card)
+    if prediction.class_id is not None:
+        return Sign(box.xyxy, prediction, None, box.detector_score, Mounting(box.zone, box.plate_kind))
+    is_large = box.xyxy[3] - box.xyxy[1] >= 22
+    looks_like_a_limit = is_large and box.detector_score >= 0.6 and prediction.likeliest_kind in ("limit", "end")
+    return Sign(box.xyxy, prediction, None, box.detector_score, looks_like_a_limit=looks_like_a_limit)
+
+
+def events_of(recogniser: Recogniser, shots: Sequence[Shot], fov_deg: float, has_motion: bool) -> Iterator[Event]:
+    """Go through the steps of `Drive.push` that come after the networks."""
+    card = recogniser.classifier.card
+    lens = Lens(WIDTH, HEIGHT, fov_deg=fov_deg if has_motion else None)
+    drive = Drive("DE", fov_deg=lens.fov_deg, recogniser=recogniser)
+    viewpoint = drive.add_viewpoint("camera", Search(recogniser))
+    viewpoint.picture_motion = flow = SimulatedFlow()
+    for number, shot in enumerate(shots):
+        if has_motion:
+            yield from drive.move(shot.time_s, shot.speed_kmh, shot.yaw_rate_dps)
+        if shot.is_lost:
+            continue
+        flow.now = shot.pace
+        header = Header("camera", number, shot.time_s)
+        pose = drive.odometer.at(shot.time_s)
+        viewpoint.advance(pose, lens, viewpoint.pace(pose))
+        signs, confirmed, outcomes = viewpoint.follow(header, [as_sign(box, card) for box in shot.boxes])
+        result = viewpoint.result(header, Frame(number, NO_PICTURE, 0, shot.time_s), pose, signs)
+        yield from drive.take(header, [*outcomes, result, *confirmed])
+
+
+def simulate(trip: Trip) -> tuple[Route, Road, Camera]:
+    route = Route(trip.route)
+    road = Road(route, np.random.default_rng(trip.seed), trip.signs_junctions)
+    return route, road, Camera(route, road, trip.fps, np.random.default_rng([trip.seed, trip.fps]))
+
+
+def totals_of(limits: Sequence[tuple[float, int | str]], route: Route, road: Road) -> dict[str, float]:
+    shares = score_limits(limits, road.limits, route.times_s[-1], route.metres_at)
+    changes, in_time = changes_followed(limits, road.limits)
+    metres = {outcome: getattr(shares, outcome) * shares.total for outcome in OUTCOMES}
+    return metres | {"changes": changes, "changes_in_time": in_time}
+
+
+def run_trip(trip: Trip) -> dict[str, dict[str, float]]:
+    route, road, camera = simulate(trip)
+    shots = camera.shots()
+    totals = {}
+    with Recogniser.load(finds_signs=False, backend="onnxruntime", threads=1) as recogniser:
+        for has_motion in (True, False):
+            events = events_of(recogniser, shots, camera.fov_deg, has_motion)
+            limits = [(event.time_s, event.kmh or event.state) for event in events if isinstance(event, LimitEvent)]
+            totals[f"{trip.fps} fps, {'with' if has_motion else 'without'} motion"] = totals_of(limits, route, road)
+    return totals
+
+
+def plan_trips(folder: Path, km: float, is_tuning: bool, rates: Sequence[int] = (10, 30)) -> list[Trip]:
+    """Drive the routes in turn, each time with other signs, until they add up to that distance at each rate."""
+    routes = sorted(folder.glob("*.csv"))[(0 if is_tuning else 1) :: 2]
+    lengths_km = {path: Route(path).along_m[-1] / 1000 for path in routes}
+    trips = []
+    for seed, path in enumerate(itertools.cycle(routes), 0 if is_tuning else FIRST_REPORT_SEED):
+        if km <= 0:
+            break
+        trips += [Trip(path, seed, fps) for fps in rates]
+        km -= lengths_km[path]
+    return trips
+
+
+def summarise(results: Iterator[dict[str, dict[str, float]]]) -> dict[str, dict[str, float]]:
+    sums = collections.defaultdict(collections.Counter)
+    for result in results:
+        for row, totals in result.items():
+            sums[row].update(totals)
+    report = {}
+    for row, total in sorted(sums.items()):
+        metres = sum(total[outcome] for outcome in OUTCOMES)
+        report[row] = {
+            "km with a true limit": round(metres / 1000, 1),
+            **{outcome: round(total[outcome] / metres, 4) for outcome in OUTCOMES},
+            "changes": total["changes"],
+            f"followed within {GRACE_S:g} s": total["changes_in_time"],
+        }
+    return report
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--routes", type=Path, required=True)
+    parser.add_argument("--km", type=float, default=400, help="at each of 10 and 30 frames a second")
+    parser.add_argument("--tuning", action="store_true", help="use the routes and seeds that may guide choices")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--unsigned-junctions", action="store_true", help="put up no sign where a turn ends a limit")
+    args = parser.parse_args()
+    trips = plan_trips(args.routes, args.km, args.tuning)
+    trips = [trip._replace(signs_junctions=not args.unsigned_junctions) for trip in trips]
+    with ProcessPoolExecutor(args.jobs) as pool:
+        print(json.dumps(summarise(pool.map(run_trip, trips)), indent=1))
+
+
+if __name__ == "__main__":
+    main()
