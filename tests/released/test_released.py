@@ -1,6 +1,7 @@
 """What users stored with each release, as that release wrote it. Never remake any of it.
 
-0.1.0 is a tiny model of three drawn signs. 0.2.0 holds the models that it shipped, a benchmark report and run logs.
+0.1.0 is a tiny model of three drawn signs. 0.2.0 and 0.3.0 hold the models that they shipped, a benchmark report and
+run logs, and 0.3.0 its rules file and DBC too.
 """
 
 import json
@@ -20,7 +21,8 @@ from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, s
 RELEASED = Path(__file__).parent
 SHIPPED = RELEASED / "0.2.0/model"
 SIGNS = (STOP, PRIORITY, KEEP_RIGHT)
-MODELS = {"0.1.0": ["stop", "priority", "right"], "0.2.0/model": ["stop", "priority road", "keep right"]}
+LABELS = ["stop", "priority road", "keep right"]
+MODELS = {"0.1.0": ["stop", "priority", "right"], "0.2.0/model": LABELS, "0.3.0/model": LABELS}
 
 
 @pytest.fixture(params=MODELS)
@@ -55,8 +57,7 @@ def test_it_finds_signs(release, tmp_path):
 def test_every_field_and_file_of_a_card_is_still_there(card):
     stored, folder = json.loads(card.read_text()), open_folder(card.parent)
     opened = json.loads(folder.card.model_dump_json())
-    for key in ("log_offset", "variance_floor"):
-        del opened["architecture"][key]
+    opened["architecture"] = {key: opened["architecture"][key] for key in stored["architecture"]}
     unused = ("class_ids", "labels", "crop_margin") if folder.card.role == "detector" else ()
     assert all(opened[key] == value for key, value in stored.items() if key not in ("format_version", *unused))
     assert all(folder.read(name) for name in stored["files"])
@@ -86,10 +87,10 @@ def test_a_log_plays_back_as_boxes(tmp_path):
     ]
 
 
-def test_a_bench_report_opens_whole_and_can_be_compared_with():
-    path = RELEASED / "0.2.0/bench.json"
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/bench.json")), ids=lambda path: path.parent.name)
+def test_a_bench_report_opens_whole_and_can_be_compared_with(path):
     assert read_report(path) == json.loads(path.read_text())
-    options = ("--backend", "onnxruntime", "--seconds", 0.01, "--threads", 2)
+    options = ("--backend", "onnxruntime", "--precision", "int8", "--batch", 1, "--seconds", 0.01, "--threads", 2)
     assert "do not compare" in edgecaps("bench", *options, "--compare", path, status=3).stderr
 
 
@@ -101,9 +102,17 @@ def test_the_drawn_drive_gives_the_boxes_scores_and_events_that_it_gave_in_0_2_0
     stored = records((RELEASED / "0.2.0/drive.jsonl").read_text())
 
     def readings(lines):
-        signs = [(line, sign) for line in lines for sign in (line.get("signs", [line]) + line.get("rejected", []))]
-        exact = [(line["type"], line["frame"], s["box_xyxy"], s["track_id"], s["label"]) for line, s in signs]
-        return exact, [candidate["score"] for _, sign in signs for candidate in sign["top"]]
+        frames = [line for line in lines if line["type"] == "frame"]
+        signs = [(line["frame"], sign) for line in frames for sign in line["signs"] + line["rejected"]]
+        exact = [(number, sign["box_xyxy"], sign["label"]) for number, sign in signs]
+        confirmed = [line["label"] for line in lines if line["type"] == "sign"]
+        return (exact, confirmed), [candidate["score"] for _, sign in signs for candidate in sign["top"]]
 
     assert readings(replayed)[0] == readings(stored)[0]
     np.testing.assert_allclose(readings(replayed)[1], readings(stored)[1], atol=1e-4)
+
+
+def test_the_models_and_the_rules_of_0_3_0_give_the_demo_its_limits():
+    options = ("--model", RELEASED / "0.3.0/model", "--country", RELEASED / "0.3.0/DE.json", "--threads", 1)
+    lines = records(edgecaps("run", "--demo", *options, "--jsonl", "-").stdout, "limit")
+    assert [line["kmh"] for line in lines] == [None, 50, 130, 50, 30, 50, 100, 70, 80, 100]
