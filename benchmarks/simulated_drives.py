@@ -91,9 +91,12 @@ def simulate(trip: Trip) -> tuple[Route, Road, Camera]:
 
 def totals_of(limits: Sequence[tuple[float, int | str]], route: Route, road: Road) -> dict[str, float]:
     shares = score_limits(limits, road.limits, route.times_s[-1], route.metres_at)
-    changes, in_time = changes_followed(limits, road.limits)
-    metres = {outcome: getattr(shares, outcome) * shares.total for outcome in OUTCOMES}
-    return metres | {"changes": changes, "changes_in_time": in_time}
+    totals = {outcome: getattr(shares, outcome) * shares.total for outcome in OUTCOMES}
+    for change in road.limits:
+        cause = "sign" if change in road.limits_at_signs else "turn"
+        totals[f"{cause}s"] = totals.get(f"{cause}s", 0) + 1
+        totals[f"{cause}s_in_time"] = totals.get(f"{cause}s_in_time", 0) + changes_followed(limits, [change])[1]
+    return totals
 
 
 def run_trip(trip: Trip) -> dict[str, dict[str, float]]:
@@ -132,8 +135,8 @@ def summarise(results: Iterator[dict[str, dict[str, float]]]) -> dict[str, dict[
         report[row] = {
             "km with a true limit": round(metres / 1000, 1),
             **{outcome: round(total[outcome] / metres, 4) for outcome in OUTCOMES},
-            "changes": total["changes"],
-            f"followed within {GRACE_S:g} s": total["changes_in_time"],
+            f"changes at signs followed within {GRACE_S:g} s": f"{total['signs_in_time']} of {total['signs']}",
+            f"changes at turns followed within {GRACE_S:g} s": f"{total['turns_in_time']} of {total['turns']}",
         }
     return report
 

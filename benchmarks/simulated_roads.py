@@ -69,6 +69,8 @@ class Road:
         self.posts: list[Post] = []
         self.limits: list[tuple[float, int]] = []
         """When each true limit comes into force."""
+        self.limits_at_signs: list[tuple[float, int]] = []
+        """Those of them that a sign brings, and not a turn."""
         self._route = route
         self._rng = rng
         self._area_kmh: int | None = None
@@ -91,6 +93,8 @@ class Road:
             kmh = self._posted_kmh or self._zone_kmh or self._area_kmh
             if kmh is not None and (not self.limits or self.limits[-1][1] != kmh):
                 self.limits.append((route.time_at(along_m), kmh))
+                if along_m not in junctions_m:
+                    self.limits_at_signs.append(self.limits[-1])
         for along_m in rng.uniform(0, route.along_m[-1], rng.poisson(route.along_m[-1] / 1000)):
             if all(abs(along_m - junction) > 2 * JUNCTION_WITHIN_M for junction in junctions_m):
                 self._put_up_side_road(along_m)

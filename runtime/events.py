@@ -152,6 +152,8 @@ class Sign:
 
 @dataclass(frozen=True)
 class FrameResult(_Event):
+    """One frame and the signs in it."""
+
     frame: Frame
     signs: list[Sign]
     rejected: list[Sign]
@@ -322,3 +324,4 @@ class Problem(_Event):
 
 
 Event = FrameResult | SignEvent | PassedEvent | IgnoredEvent | LimitEvent | OverLimitEvent | HealthEvent | Problem
+"""Anything that `Drive` and `Pipeline` give. Each has `source`, `time_s`, and `as_json()` for its line in a log."""

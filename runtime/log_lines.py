@@ -182,7 +182,15 @@ def json_schema() -> dict[str, Any]:
 def read_log(path: Path | str) -> Iterator[Line]:
     """Yield the lines of a run log of any release, leaving out types that this one does not know.
 
-    Raises InputError at the first line that is not of a log.
+    Args:
+        path: A file that `run --jsonl` wrote.
+
+    Raises:
+        InputError: At the first line that is not of a log.
+
+    Example:
+        >>> [line["label"] for line in edgecaps.read_log("drive.jsonl") if line["type"] == "sign"]
+        ['speed limit 50']
     """
     adapter = _adapter()
     with Path(path).open("rb") as file:

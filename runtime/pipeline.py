@@ -46,9 +46,10 @@ class Pipeline(Closing):
 
     All cameras are on one vehicle, and so are one drive. Each recording is a drive of its own, unless `one_drive`
     joins them. Cameras run side by side, and recordings one after the other unless there are `helpers`. With several
-    sources, one that fails gives a Problem and the others go on.
+    sources, one that fails gives a Problem and the others go on. Closing it closes its parts only if `open` made it.
 
     Args:
+        sources, recogniser: They stay the caller's. `open` makes both from addresses and options.
         regions: What to classify in place of what the detector finds.
         rotate: In degrees clockwise. `flip` then mirrors.
         max_frames: It holds for each source.
@@ -58,7 +59,13 @@ class Pipeline(Closing):
         one_drive: Whether the recordings are consecutive clips of one drive.
         helpers: More copies of the recogniser. With each, one more recording is worked on at the same time.
 
-    Closing the pipeline closes its parts only if `open` made it.
+    Raises:
+        InputError: If the sources and the options do not go together, or the only source fails.
+
+    Example:
+        >>> with edgecaps.Pipeline.open("drive.mp4", threads=1) as pipeline:
+        ...     [event.prediction.label for event in pipeline if isinstance(event, edgecaps.SignEvent)]
+        ['speed limit 50']
     """
 
     def __init__(
@@ -144,8 +151,15 @@ class Pipeline(Closing):
     ) -> "Pipeline":
         """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs.
 
-        `clips_at_once` recordings are worked on at the same time, each with its own copy of the models. The other
-        `options` are the constructor's.
+        Args:
+            source: A camera's index, a URL, a video, a folder, `Frames`, or a list of these.
+            model, detector, backend, precision, threads, threshold: As `Recogniser.load` takes them.
+            clips_at_once: How many recordings are worked on at the same time, each with its own copy of the models.
+            **options: What the constructor takes, such as `country` and `motion`.
+
+        Raises:
+            InputError: If a source cannot be opened.
+            ModelError, BackendError: As `Recogniser.load` raises them.
         """
         with ExitStack() as stack:
             sources: list[Source] = []

@@ -24,6 +24,8 @@ class Candidate(NamedTuple):
 
 @dataclass(slots=True)
 class Prediction:
+    """The classifier's answer for one crop: a class with its label and score, or unknown."""
+
     class_id: int | None
     """It is None when the crop is unknown."""
     label: str

@@ -31,9 +31,23 @@ class Stills(Source):
 
 
 class Frames(Source):
-    """Consecutive frames from any iterable, in BGR or another `pixel_format`, as `Drive.push` takes them.
+    """Consecutive frames from your own code, as a source for `Pipeline`.
 
-    `timestamps_s` gives each frame's time in seconds. Without it, frames are 1 / `fps` apart.
+    Args:
+        images_bgr: Any iterable of uint8 arrays.
+        fps: The rate, which gives the frames their times unless there are timestamps.
+        timestamps_s: Each frame's time in seconds.
+        name: The `source` of its events.
+        pixel_format: As `Drive.push` takes it.
+
+    Raises:
+        InputError: For a rate that cannot be one. While it is read, for a frame or a time that does not fit.
+
+    Example:
+        >>> frames = edgecaps.Frames([cv2.imread("road.png")] * 3, fps=10)
+        >>> with edgecaps.Pipeline.open(frames, threads=1) as pipeline:
+        ...     [event.time_s for event in pipeline if isinstance(event, edgecaps.FrameResult)]
+        [0.0, 0.1, 0.2]
     """
 
     def __init__(

@@ -137,9 +137,10 @@ class Position:
         # The determinant makes a track that knows where it is win against one that would take any box.
         return np.where(sigmas_squared < GATE_SIGMAS**2, sigmas_squared + np.linalg.slogdet(spread)[1], np.inf)
 
-    def update(self, box: Box, lens: Lens) -> None:
+    def update(self, box: Box, lens: Lens, fits_well: bool) -> None:
+        """A box that does not fit the sign well may be off by as much as the gate allows, and so counts little."""
         place = np.array(lens.place_of(box))
-        noise = _box_covariance(place, lens) * (GATE_SIGMAS**2 if lens.cuts(box) else 1)
+        noise = _box_covariance(place, lens) * (1 if fits_well else GATE_SIGMAS**2)
         gain = self._covariance[:, :3] @ np.linalg.inv(self._covariance[:3, :3] + noise)
         self.state = self.state + gain @ (place - self.state[:3])
         self._covariance = self._covariance - gain @ self._covariance[:3]

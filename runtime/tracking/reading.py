@@ -42,7 +42,7 @@ class Reading:
         class_id = sign.prediction.class_id
         is_near = size_px >= READABLE_PX
         self._near_views += is_near
-        self._views_like_a_limit += sign.may_bear_on_limit
+        self._views_like_a_limit += is_near and sign.may_bear_on_limit
         if class_id is None:
             return False
         self._accepted[class_id] += 1
@@ -62,7 +62,7 @@ class Reading:
 
     @property
     def matters(self) -> bool:
-        """Whether it is confirmed, or has looked like a limit often enough that it cannot just be forgotten."""
+        """Whether it is confirmed, or has so often looked like a limit from near that it cannot be forgotten."""
         return self.confirmed is not None or self._views_like_a_limit >= CONFIRM_READINGS
 
     def final(self, last_seen: Sign) -> Sign:

@@ -34,6 +34,8 @@ class Track:
         self.seen_place = self.position.place
         self.least_closing, self.most_closing = self.position.closing_range()
         self.is_at_the_edge = False
+        self.has_grown = False
+        """Whether it is larger than it was, by two standard deviations of a box."""
         self.has_speed = False
         """Whether the vehicle reported its speed all the while, so that the closing is in real metres."""
 
@@ -59,9 +61,11 @@ class Track:
         if not self.is_at_the_edge and lens.box_of(*self.position.place) is not None:
             self.missed_s += step.seconds
 
-    def locate(self, sign: Sign, lens: Lens) -> None:
+    def locate(self, sign: Sign, lens: Lens, is_in_the_gate: bool) -> None:
         """Take the box of this frame."""
-        self.position.update(sign.box_xyxy, lens)
+        # When a sign that has been read is refused, the usual reason is a loose box.
+        is_loose = not is_in_the_gate or (sign.is_rejected and self.reading.confirmed is not None)
+        self.position.update(sign.box_xyxy, lens, fits_well=not (is_loose or lens.cuts(sign.box_xyxy)))
         self.last_sign = sign
         self.watched_m = self._driven_m
         self.seen_place = self.position.place
@@ -81,11 +85,6 @@ class Track:
         self.track_id = track_id
         self.rides_along = False
         self._steady_s = 0.0
-
-    @property
-    def has_grown(self) -> bool:
-        """Whether it is larger than it was, by three standard deviations of a box."""
-        return self.seen_place[AHEAD] < (1 - 3 * BOX_NOISE) * self._farthest
 
     @property
     def keeps_its_distance(self) -> bool:
@@ -109,6 +108,7 @@ class Track:
         self.is_at_the_edge = lens.cuts((x1 - size, y1 - size, x2 + size, y2 + size))
         if not lens.cuts(sign.box_xyxy):
             self.aspect += (1 - MEMORY) * ((x2 - x1) * lens.pixel_aspect / max(y2 - y1, 1) - self.aspect)
+            self.has_grown = self.seen_place[AHEAD] < (1 - 2 * BOX_NOISE) * self._farthest
 
     def _note_steadiness(self, lens: Lens) -> None:
         """A distant sign is left out, since the detector's boxes have a least size and so it seems not to grow."""

@@ -41,12 +41,13 @@ class Tracker:
         return [box for box in boxes if box is not None]
 
     def update(self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True) -> Tracked:
-        matched = self._match(signs, lens)
+        in_the_gate = self._match(signs, lens)
+        matched = in_the_gate | self._match_loose_boxes(signs, lens, in_the_gate)
         tracked = Tracked([], [])
         for at, sign in enumerate(signs):
             track = matched.get(at)
             if track is not None:
-                track.locate(sign, lens)
+                track.locate(sign, lens, at in in_the_gate)
             elif sign.is_promising:
                 track = Track(next(self._ids), sign, lens, self._card)
                 self.tracks.append(track)
@@ -73,7 +74,22 @@ class Tracker:
             if before.prediction.class_id == fused.prediction.class_id and not has_lapsed:
                 return None
             track.start_again(next(self._ids))
+        if (earlier := self._earlier_track_of(fused, track)) is not None:
+            self.tracks.remove(earlier)
+            track.track_id = earlier.track_id
+            return None
         return dataclasses.replace(fused, track_id=track.track_id)
+
+    def _earlier_track_of(self, sign: Sign, track: Track) -> Track | None:
+        """A few badly fitting boxes can start a second track on a sign. It was last read just where it is now."""
+        for other in self.tracks:
+            last_read = other.reading.confirmed
+            if other is track or last_read is None or other.unsure_s + other.unseen_s > HIDDEN_S:
+                continue
+            is_same_class = last_read.prediction.class_id == sign.prediction.class_id
+            if is_same_class and _holds_centre(last_read.box_xyxy, sign.box_xyxy):
+                return other
+        return None
 
     def _match(self, signs: Sequence[Sign], lens: Lens) -> dict[int, Track]:
         """Return the track of each box that has one. Accepted boxes choose first, and then the likeliest pairs."""
@@ -98,6 +114,29 @@ class Tracker:
             if is_alike and swapped < costs[rows[one], one] + costs[rows[other], other]:
                 rows[one], rows[other] = rows[other], rows[one]
         return {at: tracks[row] for at, row in rows.items()}
+
+    def _match_loose_boxes(self, signs: Sequence[Sign], lens: Lens, matched: dict[int, Track]) -> dict[int, Track]:
+        """Now and then a box is far too large or small. It still lies right on the sign that has no other box."""
+        loose: dict[int, Track] = {}
+        for track in self.tracks:
+            if track.reading.confirmed is None or not _is_firmly_held(track, lens) or track in matched.values():
+                continue
+            expected = lens.box_of(*track.position.place)
+            for at, sign in enumerate(signs):
+                is_free = not (at in matched or at in loose or sign.is_rejected)
+                if is_free and expected is not None and _are_centred_on_each_other(expected, sign.box_xyxy):
+                    loose[at] = track
+                    break
+        return loose
+
+
+def _are_centred_on_each_other(one: Box, other: Box) -> bool:
+    return _holds_centre(one, other) and _holds_centre(other, one)
+
+
+def _holds_centre(box: Box, other: Box) -> bool:
+    x1, y1, x2, y2 = box
+    return x1 <= (other[0] + other[2]) / 2 <= x2 and y1 <= (other[1] + other[3]) / 2 <= y2
 
 
 def _is_fresh(track: Track) -> bool:
