@@ -56,6 +56,12 @@ def mjpeg_camera(picture):
             if server.connections <= server.unanswered:
                 server.done.wait()
             self.send_response(200)
+            if server.no_signal:
+                self.send_header("Content-Type", "image/jpeg")
+                self.send_header("Content-Length", str(len(server.no_signal)))
+                self.end_headers()
+                self.wfile.write(server.no_signal)
+                return
             if server.recording:
                 self.send_header("Content-Length", str(len(server.recording)))
                 self.end_headers()
@@ -63,7 +69,7 @@ def mjpeg_camera(picture):
                 return
             self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
             self.end_headers()
-            while not server.done.wait(0.02):
+            while not (server.done.wait(0.02) or server.no_signal):
                 server.sent = next(numbers)
                 jpeg = cv2.imencode(".jpg", server.picture(server.sent))[1].tobytes()
                 jpeg = bytes(600) + jpeg[600:] if server.sent == server.spoilt else jpeg
@@ -77,6 +83,7 @@ def mjpeg_camera(picture):
     with _serving(Handler) as server:
         server.picture, server.recording, server.spoilt, server.showing = picture, None, None, 0
         server.connections = server.unanswered = 0
+        server.no_signal = None
         server.url = f"http://127.0.0.1:{server.server_port}/video"
         yield server
 

@@ -92,7 +92,9 @@ class Budget:
 
     def failures(self, report: Report) -> Iterator[str]:
         first = report["results"][0]
-        frame = report["frame"] if report["frame"]["frames"] == REAL_SCENES else report["stream"]
+        frame = report["frame"]
+        if frame["frames"] != REAL_SCENES:
+            frame = report.get("stream", frame)
         for name, row, limit in (
             (row_name(first), first, self.max_p99_ms),
             ("a frame", frame, self.max_frame_p99_ms),

@@ -92,6 +92,7 @@ def test_comparisons_and_budgets():
         (Budget(earlier=earlier), made_up(0.5, cpu="two"), "do not compare"),
         (Budget(earlier=earlier), without_int8, "not measured now"),
         (Budget(max_frame_p99_ms=8), earlier, "a frame is 9.000 ms"),
+        (Budget(max_frame_p99_ms=3), earlier | {"stream": earlier["frame"] | {"p99_ms": 4}}, "a frame is 4.000 ms"),
         (Budget(max_missed=1), earlier, "2 of 9 frames"),
     ):
         [failure] = budget.failures(report)

@@ -27,10 +27,22 @@ def test_a_bare_export_needs_no_data_and_leaves_the_package_alone(tmp_path):
     with Classifier.load(tmp_path / "edgecaps-export", precision="int8") as classifier:
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
     assert open_folder(tmp_path / "edgecaps-export/detector").has("int8_tensorrt.onnx")
-    refusal = edgecaps(
-        "classify", tmp_path, "--model", "edgecaps-export", "--precision", "fp16", cwd=tmp_path, status=1
-    )
-    assert "edgecaps export --model edgecaps-export --fp16" in refusal.stderr
+    Classifier.load(tmp_path / "edgecaps-export", precision="fp16").close()
+
+
+def test_storing_a_threshold_keeps_every_precision(tmp_path, model_copy):
+    edgecaps("export", "--model", model_copy, "--threshold", 0.3, "-o", tmp_path / "out", "--no-engines")
+    for precision in ("fp16", "int8"):
+        with Classifier.load(tmp_path / "out", precision=precision) as classifier:
+            assert classifier.card.threshold == 0.3
+
+
+def test_a_precision_that_was_never_exported_is_refused_with_the_command(tmp_path, model_copy):
+    folder = open_folder(model_copy)
+    write_folder(model_copy, folder.card, {name: folder.read(name) for name in folder.card.files if "fp16" not in name})
+    picture = save(tmp_path / "sign.png", crop(STOP))
+    refusal = edgecaps("classify", picture, "--model", "model", "--precision", "fp16", cwd=tmp_path, status=1)
+    assert "edgecaps export --model model --fp16" in refusal.stderr
 
 
 def test_recalibration_uses_the_users_crops_and_outlives_a_later_export(tmp_path, model_copy):

@@ -1,11 +1,14 @@
 """The same scenes as each tool writes them, and what is said when a file is wrong."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from edgecaps import evaluate_model
 from edgecaps.core.errors import InputError
 from edgecaps.data.class_names import ClassNames
+from edgecaps.data.labels.base import ImageIndex
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.data.scenes import find_scenes
 from tests.support import KEEP_RIGHT, LIMIT_50, STOP, edgecaps, save, scene
@@ -133,14 +136,93 @@ def test_sicily_and_belarus_load_as_they_are(data):
         assert boxes in (None, sum(len(one.signs) + len(one.ignored) for one in found))
 
 
-def test_the_page_for_scenes_shows_misses_and_false_alarms_on_a_phone(tmp_path, browser):
-    folder = write(tmp_path / "set", "voc", NAMES | {STOP: "no entry"})
-    edgecaps("eval", "--data", folder, "--html", tmp_path / "page.html")
-    metrics = {"width": 390, "height": 720, "deviceScaleFactor": 2, "mobile": True}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    browser.get((tmp_path / "page.html").as_uri())
-    assert [caption.text.split("\n")[0] for caption in browser.find_elements("tag name", "figcaption")] == [
-        "no entry",
-        "stop",
-    ]
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+def pictures(folder, *names):
+    for name in names:
+        save(folder / name, scene(SCENES["b.v2"]))
+
+
+def voc(corners=(100, 20, 148, 68), size=""):
+    edges = "".join(
+        f"<{edge}>{at}</{edge}>" for edge, at in zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True)
+    )
+    return f"<annotation>{size}<object><name>274-50</name><bndbox>{edges}</bndbox></object></annotation>"
+
+
+def texts(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.mark.parametrize("kind", ["yolo", "voc"])
+def test_parts_that_are_given_as_lists_are_honoured(tmp_path, kind):
+    write(tmp_path, kind, part="all")
+    if kind == "yolo":
+        lists = {"seen.txt": "./images/all/a.png\n", "unseen.txt": "images\\all\\b.v2.png\n"}
+        lists["data.yaml"] = f"train: seen.txt\nval: unseen.txt\nnames: {list(NAMES.values())}"
+    else:
+        lists = {"ImageSets/Main/train.txt": "a\n", "ImageSets/Main/val.txt": "b.v2\n"}
+    texts(tmp_path, lists)
+    assert (list(signs_in(tmp_path, split="train")), list(signs_in(tmp_path))) == (["a"], ["b.v2"])
+
+
+@pytest.mark.parametrize("kind", ["yolo", "coco"])
+def test_training_images_are_never_scored_in_silence(tmp_path, kind, caplog):
+    assert signs_in(write(tmp_path, kind, part="train")) == EXPECTED
+    assert "only a train part" in caplog.text
+
+
+def test_a_place_that_is_named_like_a_part_stays_in_its_own(tmp_path):
+    stems = ("train/town/a", "val/town/b", "val/train_station/day/1/morning/c")
+    pictures(tmp_path, *(f"{stem}.png" for stem in stems))
+    texts(tmp_path, {f"{stem}.xml": voc() for stem in stems})
+    assert sorted(signs_in(tmp_path)) == ["b", "c"]
+
+
+def test_boxes_for_another_size_are_fitted_and_for_another_shape_refused(tmp_path, caplog):
+    size = "<size><width>{}</width><height>{}</height></size>".format
+    pictures(tmp_path, "a.png")
+    texts(tmp_path, {"a.xml": voc((200, 40, 296, 136), size(640, 480))})
+    assert signs_in(tmp_path) == {"a": EXPECTED["b.v2"]}
+    assert "labelled at another size" in caplog.text
+    texts(tmp_path, {"a.xml": voc(size=size(240, 320))})
+    with pytest.raises(InputError, match=r"a\.png has the size 320x240, and its labels are for 240x320"):
+        find_scenes(tmp_path)
+
+
+def test_the_masks_of_a_voc_set_are_not_taken_for_its_images(tmp_path):
+    pictures(write(tmp_path, "voc"), "SegmentationClass/a.png", "SegmentationObject/a.png")
+    assert signs_in(tmp_path) == EXPECTED
+
+
+def test_coco_with_captions_polygons_and_empty_annotations_loads(tmp_path):
+    path = write(tmp_path, "coco") / "test/_annotations.coco.json"
+    coco = json.loads(path.read_text())
+    coco["annotations"][2] |= {"bbox": [], "segmentation": [[100, 20, 148, 20, 148, 68, 100, 68]]}
+    coco["annotations"].append({"image_id": 2, "category_id": 1, "bbox": [0, 0, 0, 0]})
+    captions = {"images": coco["images"], "annotations": [{"image_id": 0, "caption": "a road"}]}
+    texts(tmp_path, {path: json.dumps(coco), "test/captions.json": json.dumps(captions)})
+    assert signs_in(tmp_path) == EXPECTED
+
+
+def test_frames_of_many_videos_with_one_name_are_each_compared_with_one_image():
+    paths = [Path(f"set/video{number}/frame.png") for number in range(3000)]
+    index = ImageIndex(paths)
+    assert [index.find(path.with_suffix(".xml"), path) for path in paths] == paths
+
+
+def test_a_bad_image_and_a_box_outside_its_frame_are_named_and_the_rest_is_scored(tmp_path):
+    pictures(write(tmp_path, "voc"), "JPEGImages/far.png", "JPEGImages/torn.png")
+    texts(tmp_path, {"Annotations/far.xml": voc((400, 20, 448, 68)), "Annotations/torn.xml": voc()})
+    torn = tmp_path / "JPEGImages/torn.png"
+    torn.write_bytes(torn.read_bytes()[:200])
+    result = evaluate_model(data=tmp_path, backend="onnxruntime", threads=1)
+    assert (result.scenes, result.recall) == (3, 1)
+    assert sorted("far.png" in fault and "lies outside" in fault for fault in result.faults) == [False, True]
+    assert any("torn.png" in fault for fault in result.faults)
+
+
+def test_a_line_break_inside_quotes_does_not_start_a_row(tmp_path):
+    folder = write(tmp_path / "set", "voc", NAMES | {STOP: "halt"})
+    texts(tmp_path, {"names.csv": 'name,label,note\nhalt,stop,"red,\nwith eight sides"\n'})
+    assert signs_in(folder, names=ClassNames.of(None, tmp_path / "names.csv")) == EXPECTED

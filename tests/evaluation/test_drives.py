@@ -61,7 +61,7 @@ def test_a_bad_row_is_named(tmp_path, built_in, row, message):
 
 def test_eval_scores_a_video_against_its_table(tmp_path):
     drive, table = DrawnDrive(), tmp_path / "truth.csv"
-    video = save_video(tmp_path / "drive.avi", [drive.frame(number) for number in range(0, 129, 3)])
+    video = save_video(tmp_path / "drive.avi", [drive.frame(number) for number in range(0, 117, 3)])
     table.write_text("time_s,sign,limit\n2.25,speed limit 50,50\n3.5,priority road,\n4,no entry,\n")
     score = json.loads(edgecaps("eval", "--drive", video, "--truth", table, "--json").stdout)
     assert (score["right"], score["missed"], score["false"], score["limit_wrong"]) == (2, 1, 0, 0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.folder import open_detector
-from edgecaps.export.gate import judge
+from edgecaps.export.gate import is_at_chance, judge
 
 
 def faults(card, count, wrong, labelled=True):
@@ -46,3 +46,27 @@ def test_a_detector_whose_boxes_move_fails(built_in):
     moved = cells + np.tile([0, 1, 0, 0, 0], 4)
     assert not judge(cells, cells + 0.01, None, card, "int8").faults
     assert "cells that hold a sign" in judge(cells, moved, None, card, "int8").faults[0]
+
+
+def test_many_changed_answers_fail_though_top1_holds(built_in):
+    targets = np.arange(4300) % 43
+    source, candidate = (np.eye(43)[targets] * 0.5 + np.eye(43)[(targets + 1) % 43] * 0.49 for _ in range(2))
+    for scores, wrong in ((source, np.arange(430)), (candidate, np.arange(430, 860))):
+        scores[wrong, (targets[wrong] + 1) % 43] = 0.51
+    verdict = judge(source, candidate, targets, built_in.card, "int8")
+    assert verdict.top1 == verdict.source_top1
+    assert verdict.faults == ("20% of the answers change, where 5% may",)
+
+
+def test_a_class_with_too_few_examples_does_not_count_as_tested(built_in):
+    targets = np.array([0] * 9 + [1] * 2)
+    scores = np.eye(43)[targets] * 0.9
+    assert judge(scores, scores, targets, built_in.card, "int8").tested == {0}
+
+
+@pytest.mark.parametrize(("right", "expected"), [(0, True), (10, True), (100, False)])
+def test_a_model_is_at_chance_until_it_clearly_beats_the_most_frequent_class(right, expected):
+    targets = np.arange(200) % 4
+    scores = np.random.default_rng(0).random((200, 4))
+    scores[np.arange(right), targets[:right]] = 2
+    assert is_at_chance(scores, targets) == expected

@@ -56,7 +56,7 @@ def test_every_graph_computes_what_the_training_form_does(name):
 
 def test_reading_pixels_in_groups_changes_no_bit(monkeypatch):
     graphs, pixels, _ = graphs_of(SMALL["detector"])
-    monkeypatch.setattr("edgecaps.calib.lowering.GROUP", 0)
+    monkeypatch.setattr("edgecaps.calib.pixel_groups.GROUP", 0)
     plain = int8_for_cpu(graphs["fp32"], calibrate(graphs["fp32"], pixels, "drawn")["minmax"])
     assert len(plain.graph.node) < len(graphs["cpu"].graph.node)
     np.testing.assert_array_equal(run(plain, pixels), run(graphs["cpu"], pixels))

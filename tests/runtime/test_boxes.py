@@ -4,9 +4,11 @@ import json
 import socket
 import subprocess
 
+import numpy as np
 import pytest
 
-from tests.support import KEEP_RIGHT, NO_ENTRY, edgecaps, records, save, save_video, scene, start
+from tests.cameras import mjpeg_camera
+from tests.support import KEEP_RIGHT, LIMIT_50, NO_ENTRY, edgecaps, records, save, save_video, scene, start, wait_until
 
 ROAD = scene([(NO_ENTRY, 40, 50, 60), (KEEP_RIGHT, 200, 100, 80)])
 RED_BOX, BLUE_BOX = [40, 50, 100, 110], [200, 100, 280, 180]
@@ -56,7 +58,7 @@ def test_upstream_boxes_reach_their_frames_from_a_file_and_from_stdin(video, tmp
 def test_a_frame_is_answered_as_soon_as_its_boxes_come_and_a_silent_detector_does_not_block_a_stop(video):
     with start("run", video, "--boxes", "-", "--jsonl", "-", stdin=subprocess.PIPE) as process:
         print(json.dumps({"frame": 0, "boxes": [RED_BOX]}), file=process.stdin, flush=True)
-        assert classes(process.stdout.readline()) == [[NO_ENTRY]]
+        assert next(filter(None, map(classes, process.stdout))) == [[NO_ENTRY]]
         process.terminate()
         assert process.wait(90) == 0
 
@@ -163,3 +165,31 @@ def test_the_watchdog_is_fed_while_boxes_are_awaited(video, tmp_path, monkeypatc
         with start("run", video, "--boxes", "-", stdin=subprocess.PIPE) as process:
             assert all(systemd.recv(99).endswith(b"WATCHDOG=1") for _ in range(4))
             process.terminate()
+
+
+def test_a_camera_whose_upstream_detector_falls_silent_loses_its_limit(tmp_path):
+    def approach(number):
+        side = round(900 / (40 - number % 30))
+        picture = scene([(LIMIT_50, 160 + side, 120 - side, side)])
+        return picture, [160 + side, 120 - side, 160 + 2 * side, 120]
+
+    log = tmp_path / "log.jsonl"
+
+    def limits():
+        return records(log.read_text().rpartition("\n")[0], "limit") if log.exists() else []
+
+    views = [approach(number) for number in range(30)]
+    with (
+        mjpeg_camera(lambda number: views[number // 3 % 30][0] + np.uint8(number % 3)) as camera,
+        start("run", camera.url, "--boxes", "-", "--jsonl", log, stdin=subprocess.PIPE) as process,
+    ):
+
+        def send_boxes():
+            boxes = [views[getattr(camera, "sent", 0) // 3 % 30][1]]
+            print(json.dumps({"frame": 0, "boxes": boxes}), file=process.stdin, flush=True)
+            return limits() and limits()[-1]["kmh"] == 50
+
+        wait_until(send_boxes, "a limit")
+        wait_until(lambda: limits()[-1]["cause"] == "camera_fault", "the limit to go")
+        process.terminate()
+    assert limits()[-1]["state"] == "unknown"

@@ -2,13 +2,19 @@
 
 import csv
 import json
+import resource
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from edgecaps.core.errors import InputError
 from edgecaps.core.folder import open_classifier
 from edgecaps.core.images import read_image
+from edgecaps.runtime.sources.choice import SourceSettings
+from edgecaps.runtime.sources.clips import open_sources
+from tests.cameras import mjpeg_camera, standing_before
 from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, class_folders, crop, edgecaps, records, save, save_video, scene
 
 
@@ -63,3 +69,30 @@ def test_a_threshold_applies_in_every_command_and_export_stores_it(clips, tmp_pa
     for options in (("--threshold", 0.8), ()):
         edgecaps("export", "--no-engines", "-o", tmp_path / "model", *options)
         assert open_classifier(tmp_path / "model").card.threshold == 0.8
+
+
+def test_files_that_are_not_taken_for_clips_are_named(clips, tmp_path, caplog):
+    shutil.copy(clips / "0.avi", tmp_path / "front.avi")
+    shutil.copy(clips / "1.avi", tmp_path / "round.insv")
+    with ExitStack() as stack:
+        assert len(open_sources([tmp_path], SourceSettings(), stack)) == 1
+    assert "round.insv" in caplog.text
+
+
+def test_too_many_cameras_are_refused_before_any_is_opened():
+    with mjpeg_camera(standing_before(STOP)) as camera, ExitStack() as stack:
+        with pytest.raises(InputError, match="40 cameras, over the limit of 16"):
+            open_sources([f"{camera.url}{number}" for number in range(40)], SourceSettings(), stack)
+        assert camera.connections == 0
+
+
+def test_finished_clips_hold_no_file_or_thread(clips, tmp_path):
+    (folder := tmp_path / "day").mkdir()
+    for number in range(60):
+        shutil.copy(clips / "0.avi", folder / f"{number}.avi")
+
+    def allow_few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+
+    edgecaps("run", folder, "--threads", 1, "--save", tmp_path / "out/seen.mp4", preexec_fn=allow_few_files)
+    assert len(list((tmp_path / "out").glob("*.mp4"))) == 60

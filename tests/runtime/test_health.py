@@ -72,7 +72,9 @@ def test_a_backlog_is_never_passed_off_as_new_and_frames_come_again_after_it(fps
 def test_a_camera_that_skips_a_pause_or_slows_down_is_used_again(has_timestamps, later_fps):
     times_s, estimate = [*np.arange(0, 5, 1 / 30), *np.arange(8, 20, 1 / later_fps)], LagEstimate()
     lags_s = {time_s: estimate.update(time_s, time_s if has_timestamps else math.nan) for time_s in times_s}
-    assert max(lag_s for time_s, lag_s in lags_s.items() if time_s > 9.2) < STALE_S
+    # Without timestamps, a few slow frames cannot be told from a link that stalls again and again.
+    trusted_from_s = 9.2 if has_timestamps or later_fps > 2 else 8 + 5 / later_fps
+    assert max(lag_s for time_s, lag_s in lags_s.items() if time_s >= trusted_from_s) < STALE_S
 
 
 def test_what_a_server_had_stored_when_we_connected_is_not_used():

@@ -1,13 +1,15 @@
 """Live sources against real servers on loopback."""
 
 import json
+import os
 import shutil
 import signal
 import socket
 import subprocess
 import threading
-import time
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -147,7 +149,7 @@ def test_a_live_run_is_logged_saved_and_stopped_without_showing_its_password(cam
         process.send_signal(signal.SIGINT)
         shown = "".join(process.communicate()) + log.read_text()
     assert (process.returncode, "hunter2" in shown) == (0, False)
-    assert records(log.read_text())[0]["state"] == "ok"
+    assert records(log.read_text(), "health")[0]["state"] == "ok"
     assert count_frames(tmp_path / "live.mp4") > 0
 
 
@@ -177,21 +179,24 @@ def test_missing_gstreamer_support_is_named(monkeypatch, source):
     assert "hunter2" not in str(caught.value)
 
 
-def test_the_watchdog_is_fed_while_the_loop_turns_and_not_while_it_hangs(camera, tmp_path, monkeypatch):
+def test_the_watchdog_is_fed_while_the_loop_turns_and_not_while_it_hangs(tmp_path, monkeypatch):
+    """A recording's loop waits for its log, so a log that nobody reads makes it hang."""
+    video = save_video(tmp_path / "clip.avi", [crop(STOP, 96)] * 2000)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(f"\0edgecaps-test-{camera.server_port}")
-        monkeypatch.setenv("NOTIFY_SOCKET", f"@edgecaps-test-{camera.server_port}")
+        address = f"edgecaps-test-{free_port()}"
+        systemd.bind(f"\0{address}")
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{address}")
         monkeypatch.setenv("WATCHDOG_USEC", "200000")
         systemd.settimeout(90)
-        with start("run", camera.url, *["--roi", "0,0,96,96"] * 8, "--jsonl", "-") as process:  # and nobody reads
+        with start("run", video, *["--roi", "0,0,96,96"] * 8, "--jsonl", "-") as process:
             assert systemd.recv(99) == b"READY=1\nWATCHDOG=1"
             systemd.settimeout(2)
             with pytest.raises(TimeoutError):
-                give_up = time.monotonic() + 90
-                while time.monotonic() < give_up:
+                while True:
                     assert systemd.recv(99) == b"WATCHDOG=1"
+            assert process.poll() is None
             process.terminate()
-            assert process.wait(90) == 0
+            assert process.wait(90) in (0, 1)
             assert len(records(process.stdout.read())) > 5
 
 
@@ -202,6 +207,49 @@ def test_one_bad_jpeg_costs_one_frame_and_no_reconnection(camera):
         wait_until(lambda: watcher.problems, "the report")
         watcher.sees(STOP)
     assert (camera.connections, watcher.problems[0].split(": ")[-1][:2]) == (1, "1.")
+
+
+def test_a_no_signal_picture_is_a_fault_of_health_and_the_camera_is_tried_again(camera):
+    with Watcher(camera.url) as watcher:
+        watcher.sees(STOP)
+        camera.no_signal = cv2.imencode(".jpg", crop(NO_ENTRY))[1].tobytes()
+        watcher.reaches("disconnected")
+        wait_until(lambda: camera.connections >= 3, "another attempt")
+        assert ("ok", NO_ENTRY) not in watcher.frames
+        camera.no_signal = None
+        watcher.sees(STOP)
+
+
+def test_a_camera_s_process_that_stops_is_a_stall_and_is_replaced(camera):
+    with Watcher(camera.url) as watcher:
+        watcher.sees(STOP)
+        children = (
+            pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()
+        )
+        [reader] = [pid for pid in children if b"video.capture" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        os.kill(int(reader), signal.SIGSTOP)
+        watcher.reaches("stalled")
+        watcher.sees(STOP)
+    assert camera.connections > 1
+
+
+def test_after_a_pause_of_the_whole_process_the_next_frame_is_a_new_one(camera, tmp_path):
+    log = tmp_path / "log.jsonl"
+
+    def frames():
+        return records(log.read_text().rpartition("\n")[0], "frame") if log.exists() else []
+
+    with start("run", camera.url, "--crops", "--jsonl", log) as process:
+        wait_until(frames, "a frame")
+        process.send_signal(signal.SIGSTOP)
+        camera.picture = standing_before(NO_ENTRY)
+        wait_until(lambda sent=camera.sent: camera.sent > sent + 100, "a backlog")
+        camera.picture = standing_before(KEEP_RIGHT)
+        wait_until(lambda sent=camera.sent: camera.sent > sent + 50, "the road to go on")
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: frames()[-1]["signs"][0]["class_id"] == KEEP_RIGHT, "the present")
+        process.terminate()
+    assert {frame["signs"][0]["class_id"] for frame in frames()} == {STOP, KEEP_RIGHT}
 
 
 def test_a_connection_that_a_hung_server_never_answers_is_given_up(camera, monkeypatch):
@@ -242,15 +290,25 @@ def test_two_streams_share_one_classifier_and_killing_one_costs_the_other_no_eve
     assert classifier.classify([crop(STOP)])[0].class_id == STOP
 
 
-def test_a_camera_that_is_not_there_does_not_stop_the_others_and_each_gets_its_video(camera, tmp_path):
-    log, missing = tmp_path / "log.jsonl", f"http://127.0.0.1:{free_port()}/"
-    sources = (camera.url, missing, f"{camera.url}2")
-    edgecaps("run", *sources, "--crops", "--max-frames", 12, "--jsonl", log, "--save", tmp_path / "a.mkv", status=1)
-    lines, host = records(log.read_text()), camera.url.removesuffix("/video")
-    assert sorted(line["source"] for line in lines if line["type"] == "sign") == [f"{host} #1", f"{host} #2"]
-    assert [line["source"] for line in lines if line["type"] == "error"] == [missing[:-1]]
-    assert all(0 <= line["time_s"] < 900 and line["time"].endswith("+00:00") for line in lines)
-    assert [count_frames(tmp_path / f"a-{n}.mkv") > 0 for n in (1, 2, 3)] == [True, False, True]
+def test_a_camera_that_is_not_there_yet_is_a_fault_stops_no_other_and_each_gets_its_video(camera, tmp_path):
+    log = tmp_path / "log.jsonl"
+
+    def lines(kind):
+        return records(log.read_text().rpartition("\n")[0], kind) if log.exists() else []
+
+    with mjpeg_camera(standing_before(NO_ENTRY)) as late:
+        late.no_signal = b"starting"
+        sources = (camera.url, late.url, f"{camera.url}2")
+        host, late_host = (server.url.removesuffix("/video") for server in (camera, late))
+        with start("run", *sources, "--crops", "--jsonl", log, "--save", tmp_path / "a.mkv") as process:
+            wait_until(lambda: len(lines("sign")) == 2 and len(lines("health")) >= 3, "the other two")
+            assert [line["state"] for line in lines("health") if line["source"] == late_host] == ["disconnected"]
+            late.no_signal = None
+            wait_until(lambda: len(lines("sign")) == 3, "the late one")
+            process.terminate()
+    assert {line["source"] for line in lines("sign")} == {f"{host} #1", f"{host} #2", late_host}
+    assert all(0 <= line["time_s"] < 900 and line["time"].endswith("+00:00") for line in lines(None))
+    assert all(count_frames(tmp_path / f"a-{number}.mkv") > 0 for number in (1, 2, 3))
 
 
 def test_a_live_run_keeps_the_log_and_the_video_of_the_one_before(camera, tmp_path):

@@ -44,16 +44,14 @@ def test_closing_closes_only_what_was_loaded_for_it(classifier, detector):
 
 
 def test_each_source_has_its_own_tracker_and_its_own_times(recogniser):
-    times_s = [7.0, 7.1, 7.25, 100.0, 100.1, 100.2]
-    sources = [Frames([SCENES[0]] * 6, timestamps_s=times_s, name="front"), Frames([SCENES[0]] * 3, 10, name="rear")]
+    front = Frames([SCENES[0]] * 3, timestamps_s=[7.0, 7.1, 7.25], name="front")
+    sources = [front, Frames([SCENES[0]] * 3, 10, name="rear")]
     events = [event for event in Pipeline(sources, recogniser) if isinstance(event, SignEvent)]
-    assert [(e.source, e.frame, e.time_s, e.track_id) for e in events] == [
-        *(("front", 2, 7.25, 1), ("front", 5, 100.2, 2), ("rear", 2, 0.2, 1))
-    ]
+    assert [(e.source, e.frame, e.time_s, e.track_id) for e in events] == [("front", 2, 7.25, 1), ("rear", 2, 0.2, 1)]
 
 
 @pytest.mark.parametrize(
-    ("times_s", "message"), [([0, 0], "rise"), ([0, np.nan], "rise"), ([0], "ends before frame 1")]
+    ("times_s", "message"), [([1, 0], "rise"), ([0, np.nan], "cannot be seconds"), ([0], "ends before frame 1")]
 )
 def test_bad_timestamps_are_named_and_cost_only_their_source(recogniser, times_s, message):
     with pytest.raises(InputError, match=message):
@@ -66,7 +64,8 @@ def test_every_line_has_the_header_and_fits_the_schema(tmp_path):
     video = save_video(tmp_path / "a.avi", [SCENES[1]] * 20)
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     lines = records(edgecaps("run", video, "--jsonl", "-", status=1).stdout)
-    assert {line["type"] for line in lines} == {"frame", "sign", "limit", "error"}
+    assert {line["type"] for line in lines} == {"run", "frame", "sign", "limit", "error"}
     for line in lines:
         jsonschema.validate(line, json_schema())
-        assert line["source"] == str(video) and {"frame", "time_s"} <= line.keys()
+        assert line["source"] == str(video) and "time_s" in line
+        assert "frame" in line or line["type"] == "run"

@@ -129,7 +129,7 @@ def test_a_pause_is_in_the_times_the_events_and_the_saved_video(tmp_path):
     paused = ffmpeg("-i", clip, "-vf", "setpts='PTS+gte(N,5)*60/TB'", "-vsync", "passthrough", tmp_path / "b.mkv")
     for saved in ("c.mp4", "c.mkv", "c.avi"):
         events = records(edgecaps("run", paused, "--jsonl", "-", "--save", tmp_path / saved).stdout, "sign")
-        assert [(event["label"], event["time_s"]) for event in events] == [("speed limit 50", s) for s in (0.2, 60.7)]
+        assert [(event["label"], event["time_s"]) for event in events] == [("speed limit 50", s) for s in (0.2, 60.5)]
         assert [frame.time_s for frame in read(tmp_path / saved)[0]][4:6] == pytest.approx([0.4, 60.5])
 
 
@@ -160,7 +160,7 @@ def test_a_rotation_flag_is_applied_as_ffmpeg_applies_it(tmp_path, degrees, mirr
     ],
 )
 def test_a_turned_or_mirroring_camera_is_put_right(tmp_path, options, mounted):
-    [frame] = records(edgecaps("run", save(tmp_path / "a.png", mounted), *options, "--jsonl", "-").stdout)
+    [frame] = records(edgecaps("run", save(tmp_path / "a.png", mounted), *options, "--jsonl", "-").stdout, "frame")
     assert (frame["size"], [sign["label"] for sign in frame["signs"]]) == ([320, 240], ["keep right"])
 
 
@@ -235,9 +235,24 @@ def busy_threads(video, *options, cores=None):
 
 def test_one_thread_or_one_core_starts_no_pool_and_no_decoder_thread(tmp_path):
     video = ffmpeg("-loop", 1, "-i", save(tmp_path / "a.png", ROAD), "-t", 30, *H264, tmp_path / "a.mp4")
-    one_core, waiting = {min(os.sched_getaffinity(0))}, 3  # the log's, the terminal's, and ONNX Runtime's own
+    one_core, waiting = {min(os.sched_getaffinity(0))}, 4  # for the log, the terminal, signals and ONNX Runtime
     counts = [
         busy_threads(video, "--threads", 1),
         *(busy_threads(video, *o, cores=one_core) for o in ((), ("--threads", 8))),
     ]
     assert max(counts) <= 1 + waiting
+
+
+def test_a_dash_camera_s_front_track_is_read_though_the_rear_has_more_bits(master, tmp_path):
+    front = save_video(tmp_path / "front.avi", [ROAD] * 5)
+    enabled = ("-disposition:v:0", "default", "-disposition:v:1", "default")
+    both = ffmpeg("-i", front, "-i", master, "-map", 0, "-map", 1, *H264, *enabled, tmp_path / "both.mp4")
+    assert [frame.image_bgr.shape for frame in read(both)[0]] == [ROAD.shape] * 5
+
+
+def test_a_stream_without_a_rate_takes_the_given_one_or_says_that_it_guesses(master, tmp_path):
+    options = "log-level=none:bframes=0:vui-timing-info=0"
+    raw = ffmpeg("-i", master, "-frames:v", 5, "-c:v", "libx265", "-x265-params", options, tmp_path / "road.hevc")
+    frames = records(edgecaps("run", raw, "--fps", 20, "--jsonl", "-").stdout, "frame")
+    assert [frame["time_s"] for frame in frames] == pytest.approx([0, 0.05, 0.1, 0.15, 0.2])
+    assert "--fps" in edgecaps("run", raw).stderr
