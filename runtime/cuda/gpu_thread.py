@@ -8,6 +8,7 @@ import atexit
 import logging
 import queue
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -75,7 +76,7 @@ class GpuThread(Generic[Resource]):
             try:
                 resource = create(stack)
             except Exception as error:
-                ready.set_exception(error)
+                ready.set_exception(_without_locals(error))
                 return
             ready.set_result(None)
             while item := self._jobs.get():
@@ -83,4 +84,13 @@ class GpuThread(Generic[Resource]):
                 try:
                     done.set_result(job(resource))
                 except Exception as error:
-                    done.set_exception(error)
+                    done.set_exception(_without_locals(error))
+
+
+def _without_locals(error: Exception) -> Exception:
+    """A traceback's local names would carry streams and events to another thread, where they cannot be freed."""
+    link: BaseException | None = error
+    while link is not None:
+        traceback.clear_frames(link.__traceback__)
+        link = link.__context__
+    return error
