@@ -269,5 +269,5 @@ def _signs(
         "class_ids": whole_numbers(graph.op("Sub", graph.columns(table, 4, 5), 1)),
         "scores": (graph.columns(table, 5, 6), TensorProto.FLOAT, [1, PLACES]),
         "zones": whole_numbers(graph.columns(table, 6, 7)),
-        "plates": whole_numbers(graph.columns(table, 7, 8)),
+        "plates": whole_numbers(graph.at_least(graph.columns(table, 7, 8), 1)),
     }
