@@ -11,6 +11,7 @@ from edgecaps.core.arrays import Box
 from edgecaps.core.crops import cut_box
 from edgecaps.core.errors import InputError
 from edgecaps.core.orientation import UPRIGHT, Orientation
+from edgecaps.runtime.box_numbering import NumberingCheck
 from edgecaps.runtime.clip_clock import ClipClock
 from edgecaps.runtime.drive import Drive
 from edgecaps.runtime.events import Event, Frame, FrameResult, Header, HealthEvent, Problem
@@ -53,6 +54,8 @@ class SourceLoop:
         """What the monotonic clock reads at this source's time zero, if it runs at a real pace."""
         self._answered_s: float | None = None
         self._lacks_boxes = False
+        has_numbered_boxes = not (source.is_live or settings.regions is None or settings.regions.serves_any_source)
+        self._numbering = NumberingCheck(viewpoint.search.recogniser) if has_numbered_boxes else None
 
     def turns(self, stopping: threading.Event) -> Iterator[list[Event]]:
         """Yield the events of each turn, which are none while it waits, until the source ends or `stopping` is set."""
@@ -145,6 +148,8 @@ class SourceLoop:
                 self.drive.report_motion(time_s, motion)
         pose = self.drive.odometer.at(frame.time_s)
         boxes, messages = (None, []) if given is None else _usable(given, frame)
+        if self._numbering is not None and boxes is not None:
+            messages += self._numbering.problems(frame, boxes)
         events: list[Event] = [Problem(header, message) for message in (*messages, *self._note_size(frame))]
         if given is not None:
             events += self._watch_upstream(header, given)

@@ -133,6 +133,15 @@ def test_frames_that_count_from_one_are_reported_even_if_the_last_has_no_box(run
     assert "Frames count from 0" in run(video, lines, status=1).stderr
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_frames_that_count_from_one_are_reported_even_if_no_line_is_left_over(run, tmp_path, first):
+    places = [20 + 45 * (number % 5) for number in range(20)]
+    frames = [scene([]), *(scene([(NO_ENTRY, x, 50, 60)]) for x in places), scene([]), scene([])]
+    lines = "".join(f"{number},{x},50,{x + 60},110\n" for number, x in enumerate(places, 1 + first))
+    result = run(save_video(tmp_path / "moving.avi", frames), lines, status=first)
+    assert ("seem to count from 1" in result.stderr) == (first == 1)
+
+
 @pytest.mark.parametrize(
     ("stems", "keys"),
     [
