@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from edgecaps.core.catalogue import CATALOGUE, GTSRB_CLASSES
+from edgecaps.core.catalogue import CATALOGUE, GTSRB_CLASSES, UNKNOWN
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import is_hidden, list_images, natural_order
 from edgecaps.core.tables import parse_rows, read_lines
@@ -54,12 +54,15 @@ class CropSet:
     """What keeps the images in being, if they were cut out of scenes."""
     origins: Mapping[Path, str] = field(default_factory=dict)
     """For such an image, its scene and its place there."""
+    non_signs: Sequence[Path] = ()
+    """The images of a folder named `unknown`. They are not among the `paths`, and only training uses them."""
 
     @property
     def description(self) -> str:
         count = len(self.paths)
         known = _GTSRB_SETS.get(count) if self.is_gtsrb else None
-        return known or f"{count:,} images in {len(set(self.classes))} classes"
+        non_signs = f", and {len(self.non_signs):,} non-signs that only training uses" if self.non_signs else ""
+        return known or f"{count:,} images in {len(set(self.classes))} classes{non_signs}"
 
     @property
     def is_whole_gtsrb(self) -> bool:
@@ -132,8 +135,12 @@ def find_crops(root: Path, split: Split) -> CropSet:
     loose = list_images(folder, recursive=False)
     if loose and (table := _nearby_table(folder)):
         return replace(_make(folder, _from_table(table, folder, loose)), table=table)
+    non_signs = [path for name in list(by_class) if name.casefold() == UNKNOWN for path in by_class.pop(name)]
     if by_class:
-        return _make(folder, [(path, name) for name, images in by_class.items() for path in images])
+        labelled = [(path, name) for name, images in by_class.items() for path in images]
+        return replace(_make(folder, labelled), non_signs=non_signs)
+    if non_signs and split == "train":
+        return CropSet(folder, [], [], is_gtsrb=False, non_signs=non_signs)
     if loose:
         raise NoLabelsError(folder, loose)
     raise InputError(f"{folder} holds no images. Give a GTSRB folder, or one with a subfolder for each class.")

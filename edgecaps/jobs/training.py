@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from edgecaps.core.architecture import Architecture, first_problem
 from edgecaps.core.cards import Card
 from edgecaps.core.errors import InputError, require
-from edgecaps.core.folder import ModelFolder, open_classifier, open_detector, open_folder
+from edgecaps.core.folder import CARD, DETECTOR, ModelFolder, open_classifier, open_detector, open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import with_new_classes
 from edgecaps.data.scenes import find_scenes, holds_scenes
@@ -86,7 +86,7 @@ def train_model(
         all_signs, artwork, fonts, photographs: For learning the whole catalogue, partly from drawings.
         mountings: For "mounting", the table of the scenes' zones and plates.
         partner: For a classifier, the detector whose false alarms it learns to refuse. For a detector, the
-            classifier with which its threshold is chosen.
+            classifier with which it is scored. Without it, that is the model that it is stored in, or else ours.
         threads: For PyTorch, in this whole process.
         progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
 
@@ -95,7 +95,7 @@ def train_model(
         TrainingError: If the run cannot start or go on, as when `output` already holds a model.
         GateError: If fine-tuning made the model clearly worse. No model is written.
 
-    Example:
+    Examples:
         >>> result = edgecaps.train_model("new", "crops", width=0.25, epochs=1)
         >>> result.labels
         ('give way', 'stop')
@@ -111,6 +111,9 @@ def train_model(
     network = _choose_network(None if arch is None else str(arch), start, routing, width)
     is_detector = network.name == "detector"
     data, scenes = as_path(data), as_path(scenes)
+    beside = Path(output).absolute().parent
+    if is_detector and partner is None and Path(output).name == DETECTOR and (beside / CARD).exists():
+        partner = beside  # the classifier that it will run with
     if is_detector and scenes is None and data is not None and holds_scenes(data):
         data, scenes = None, data
     if (scene_range or more_labels) and scenes is None:

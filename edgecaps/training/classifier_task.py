@@ -77,6 +77,8 @@ class ClassifierTask:
     ) -> None:
         self._size, self._plain, self._job = architecture.input_hw[0], architecture.name in PAPER, job
         self._loss = margin_loss if isinstance(architecture.head, CapsuleHead) else cross_entropy
+        if self._plain and crops.non_signs:
+            raise TrainingError("The paper's networks learn no non-signs. Move `unknown` away, or use --arch edge.")
         class_ids, labels = class_table(crops, job)
         self._positions = {label: at for at, label in enumerate(labels)}
         paths, targets = self._hold_out(crops, np.array(crops.indices(class_ids, labels)))
@@ -141,7 +143,8 @@ class ClassifierTask:
         rng: np.random.Generator,
         progress: Progress,
     ) -> list[SyntheticCrops]:
-        job, false_alarms = self._job, []
+        job = self._job
+        false_alarms = list(load_crops(crops.non_signs, size))
         backgrounds = [
             crop
             for scene in progress.track(scenes, description="Cutting backgrounds")
@@ -149,7 +152,7 @@ class ClassifierTask:
         ]
         if scenes:
             views = 1 + min(int(job.recipe.epochs * _VIEWS_PER_EPOCH), _MOST_VIEWS // len(scenes))
-            false_alarms = false_alarm_crops(job.partner, scenes, views, size, rng, progress)
+            false_alarms += false_alarm_crops(job.partner, scenes, views, size, rng, progress)
         studio = Studio(backgrounds)
         groups = non_signs(studio, false_alarms)
         if crops.is_whole_gtsrb:  # then a target is a class id

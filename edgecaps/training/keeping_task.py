@@ -38,7 +38,7 @@ from edgecaps.training.synthetic import Studio
 _STORED_SCALE = 1.4
 _FEWEST_STEPS_AN_EPOCH = 12
 _OWN_SHARE = 0.25
-"""Of each batch. Among these, new classes come as often as all the others together."""
+"""Of each batch. Among these, the new classes, the old ones and the user's non-signs come equally often."""
 _DRAWN_PER_CLASS, _HELD_OUT_PER_CLASS = 60, 16
 _NON_SIGNS, _HELD_OUT_NON_SIGNS = 6000, 1000
 _BACKGROUNDS_PER_SCENE = 32
@@ -90,7 +90,11 @@ class KeepingTask:
         self.original = network_from_folder(source).to(device).eval()
         self._size, self._old = card.architecture.input_hw[0], len(card.labels)
         self._loss = margin_loss if isinstance(card.architecture.head, CapsuleHead) else cross_entropy
-        stored, held_out, targets = round(self._size * _STORED_SCALE), validation_mask(crops), np.array(classes.targets)
+        stored, held_out, targets = (
+            round(self._size * _STORED_SCALE),
+            validation_mask(crops),
+            np.array(classes.targets, int),
+        )
         own = load_crops([crops.paths[at] for at in np.flatnonzero(~held_out)], stored)
         held_crops = load_crops([crops.paths[at] for at in np.flatnonzero(held_out)], self._size)
         drawer, held_drawer = (_Drawer(card, part, job, rng, progress) for part in scenes)
@@ -109,6 +113,11 @@ class KeepingTask:
         chances, is_new = 1 / np.bincount(targets)[targets], targets >= self._old
         for some in (is_new, ~is_new):
             chances[some] /= chances[some].sum() or 1
+        if crops.non_signs:
+            count = len(crops.non_signs)
+            own = np.concatenate([own, load_crops(crops.non_signs, stored)])
+            targets = np.concatenate([targets, np.full(count, NO_CLASS)])
+            chances = np.concatenate([chances, np.full(count, 1 / count)])
         self._own, self._targets, self._chances, self._replayed = (
             torch.from_numpy(array).to(device) for array in (own, targets, chances, np.concatenate([signs, others]))
         )

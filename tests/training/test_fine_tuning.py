@@ -89,6 +89,21 @@ def test_fine_tuning_adds_a_class_and_keeps_every_other(tmp_path, built_in):
     assert json.loads(edgecaps("eval", "--model", model, "--data", gtsrb, "--json").stdout)["top1"] == 1
 
 
+def test_false_reports_that_are_filed_under_unknown_are_learnt_as_non_signs(tmp_path, built_in, classifier):
+    def logo(side):
+        image = crop(KEEP_RIGHT, 100)
+        cv2.circle(image, (50, 50), 41, (40, 200, 40), 9)
+        return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+
+    for side in range(40, 56, 2):
+        save(tmp_path / f"data/Unknown/{side}.png", logo(side))
+    assert classifier.classify([logo(64)])[0].class_id == KEEP_RIGHT
+    edgecaps("train", "--from", "builtin", "--data", tmp_path / "data", "--epochs", 6, "-o", tmp_path / "model")
+    with Classifier.load(tmp_path / "model") as tuned:
+        assert tuned.card.labels == built_in.card.labels
+        assert [one.class_id for one in tuned.classify([logo(64), crop(LIMIT_50)])] == [None, LIMIT_50]
+
+
 def test_a_run_that_harms_the_model_writes_none(tmp_path):
     data, options = class_folders(tmp_path / "data", {"stop": STOP}, 4, 1), ("--epochs", 1, "--learning-rate", 0.05)
     result = edgecaps("train", "--from", "builtin", "--data", data, *options, "-o", tmp_path / "model", status=1)

@@ -153,7 +153,9 @@ def test_a_fine_tuned_model_goes_through_export_eval_run_and_bench(signs, tmp_pa
         ["halt", "rechts vorbei"],
     )
     road = save(tmp_path / "road.png", scene([(12, 100, 60, 70)]))
-    assert records(edgecaps("run", road, *model, "--jsonl", "-").stdout)[0]["signs"][0]["label"] == "Vorfahrt <b>"
+    assert (
+        records(edgecaps("run", road, *model, "--jsonl", "-").stdout, "frame")[0]["signs"][0]["label"] == "Vorfahrt <b>"
+    )
     assert "unknown" in edgecaps("classify", save(tmp_path / "wall.png", scene([])), *model).stdout
     assert "int8" in edgecaps("bench", *model, "--seconds", 0.01, "--backend", "onnxruntime").stdout
 
