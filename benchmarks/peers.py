@@ -34,7 +34,7 @@ from edgecaps.data.crop_sets import find_crops
 from edgecaps.export.samples import CropSamples
 from edgecaps.machine.info import describe_machine, in_words
 from edgecaps.models.weights import network_from_folder
-from edgecaps.reports.page import chart_style, png
+from edgecaps.reports.charts import chart_style, png
 from edgecaps.runtime import Classifier
 
 Answer = Callable[[Pixels], int]
