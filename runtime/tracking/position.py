@@ -99,6 +99,9 @@ class Position:
         right, down, ahead = self.state[:3].tolist()
         return right, down, ahead
 
+    def size_px(self, lens: Lens) -> int:
+        return round(lens.focal_px / max(float(self.state[AHEAD]), 1))
+
     def closing_range(self) -> tuple[float, float]:
         """Return the least and the most that `NEARER_PER_M` may be, at two standard deviations."""
         margin = 2 * math.sqrt(self._covariance[NEARER_PER_M, NEARER_PER_M])

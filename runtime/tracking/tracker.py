@@ -64,7 +64,9 @@ class Tracker:
     def _read(self, track: Track, sign: Sign, lens: Lens) -> Sign | None:
         """Return the fused sign if this reading confirms it, for the first time or as another sign."""
         before = track.reading.confirmed
-        if not track.reading.add(sign, lens.size_px(sign.box_xyxy)):
+        # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
+        size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
+        if not track.reading.add(sign, size_px):
             return None
         fused = track.reading.confirmed
         assert fused is not None
