@@ -16,7 +16,7 @@ from edgecaps.runtime.predictions import Prediction, predictions_from_scores
 class Classifier(Model[ClassifierCard]):
     """Reads crops that show one sign each. Threads may share it. Open it with `load`, and close it after use.
 
-    Example:
+    Examples:
         >>> with edgecaps.Classifier.load(precision="int8", threads=1) as classifier:
         ...     [prediction] = classifier.classify([cv2.imread("sign.png")])
         >>> prediction.label, prediction.kmh

@@ -61,7 +61,7 @@ class Drive(Closing):
     Raises:
         InputError: For a country, class or field of view that does not exist.
 
-    Example:
+    Examples:
         >>> with edgecaps.Drive(country="DE", fov_deg=62, threads=1) as drive:
         ...     events = drive.move(0.0, speed_kmh=48, yaw_rate_dps=0.4)
         ...     events = drive.push(cv2.imread("road.png"), 0.0)

@@ -188,7 +188,7 @@ def read_log(path: Path | str) -> Iterator[Line]:
     Raises:
         InputError: At the first line that is not of a log.
 
-    Example:
+    Examples:
         >>> [line["label"] for line in edgecaps.read_log("drive.jsonl") if line["type"] == "sign"]
         ['speed limit 50']
     """

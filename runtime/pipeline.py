@@ -62,7 +62,7 @@ class Pipeline(Closing):
     Raises:
         InputError: If the sources and the options do not go together, or the only source fails.
 
-    Example:
+    Examples:
         >>> with edgecaps.Pipeline.open("drive.mp4", threads=1) as pipeline:
         ...     [event.prediction.label for event in pipeline if isinstance(event, edgecaps.SignEvent)]
         ['speed limit 50']

@@ -35,7 +35,7 @@ class Recogniser(Closing):
 
     It keeps nothing from one call to the next, so any number of threads and cameras may share it.
 
-    Example:
+    Examples:
         >>> with edgecaps.Recogniser.load(threads=1) as recogniser:
         ...     signs = recogniser.recognise("road.png")
         >>> signs[0].prediction.label, signs.xyxy.shape

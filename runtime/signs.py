@@ -12,7 +12,7 @@ from edgecaps.runtime.events import Sign
 class Signs(list[Sign]):
     """What `Recogniser.recognise` returns: a list of `Sign`, with the arrays that supervision's `Detections` takes.
 
-    Example:
+    Examples:
         >>> with edgecaps.Recogniser.load(threads=1) as recogniser:
         ...     signs = recogniser.recognise("road.png")
         >>> signs.class_id.tolist(), bool(signs.confidence[0] > 0.5)

@@ -20,7 +20,7 @@ def int8(data, classifier):
 
 def test_int8_is_accurate_and_close_to_fp32(data, int8):
     fp32 = json.loads(edgecaps("eval", "--data", data / "GTSRB", "--precision", "fp32", "--json").stdout)
-    summary = int8.summary()
+    summary = int8.as_json()
     assert (summary["images"], fp32["images"]) == (12630, 12630)
     assert summary["top1"] >= 0.9965
     assert abs(summary["top1"] - fp32["top1"]) <= 0.001
@@ -28,7 +28,7 @@ def test_int8_is_accurate_and_close_to_fp32(data, int8):
 
 def test_run_gives_the_answers_of_eval(data, int8):
     options = ("--crops", "--backend", "onnxruntime", "--precision", "int8", "--jsonl", "-")
-    frames = records(edgecaps("run", data / "GTSRB/Final_Test/Images", *options).stdout)
+    frames = records(edgecaps("run", data / "GTSRB/Final_Test/Images", *options).stdout, "frame")
     best = {Path(frame["path"]).name: frame["signs"][0]["top"][0] for frame in frames}
     assert [best[path.name]["class_id"] for path in int8.paths] == int8.answers.tolist()
     np.testing.assert_allclose([best[path.name]["score"] for path in int8.paths], int8.scores, atol=2e-5)

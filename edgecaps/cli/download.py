@@ -10,7 +10,7 @@ from edgecaps.cli.terminal import say
 
 def download(
     name: Annotated[Literal["gtsrb"], typer.Argument(help="The data set.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="Where to unpack it.")],
     mirror: Annotated[str | None, typer.Option(metavar="URL", help="Another place that serves the same zips.")] = None,
 ) -> None:
     """Fetch, verify and unpack a data set."""

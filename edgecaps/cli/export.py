@@ -27,7 +27,12 @@ def export(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="DIR", file_okay=False, show_default="the --model folder, or ./edgecaps-export"
+            "--output",
+            "-o",
+            metavar="DIR",
+            file_okay=False,
+            help="The model folder to write.",
+            show_default="the --model folder, or ./edgecaps-export",
         ),
     ] = None,
     method: Annotated[

@@ -33,8 +33,8 @@ def paper(
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, max=20, help="Train each row this many times, to show the spread.")] = 1,
     width: Annotated[float, typer.Option(min=0.01, max=8, help="Scales the paper's networks.")] = 1.0,
-    epochs: Annotated[int, typer.Option(min=1)] = 50,
-    batch_size: Annotated[int, typer.Option(min=2, max=4096)] = 128,
+    epochs: Annotated[int, typer.Option(min=1, help="For each row that has none of its own.")] = 50,
+    batch_size: Annotated[int, typer.Option(min=2, max=4096, help="Crops in each step.")] = 128,
     minutes: Annotated[
         float | None, typer.Option(min=0, help="Stop after about this long, with the status 75.")
     ] = None,

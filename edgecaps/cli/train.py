@@ -34,7 +34,7 @@ def train(
     width: Annotated[
         float | None, typer.Option(min=0.01, max=8, help="Scales every layer's maps.", show_default="1")
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1)] = 30,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the training data.")] = 30,
     start: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune this model folder, or 'builtin'.")
     ] = None,
@@ -61,8 +61,8 @@ def train(
         typer.Option(
             metavar="DIR",
             help="For a classifier, the detector whose false alarms it learns to refuse. "
-            "For a detector, the classifier with which its threshold is chosen.",
-            show_default="the built-in one",
+            "For a detector, the classifier with which it is scored.",
+            show_default="the model that a detector is stored in, or the built-in one",
         ),
     ] = None,
     batch_size: Annotated[
@@ -71,7 +71,7 @@ def train(
     learning_rate: Annotated[
         float | None, typer.Option(min=1e-9, help="The peak of the cycle.", show_default="by architecture")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed, machine and threads give the same weights.")] = 0,
     threads: options.Threads = None,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped, and works under torchrun."""

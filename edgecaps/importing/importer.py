@@ -79,7 +79,7 @@ def import_model(
         ModelError: If the network cannot be made static, or the folder already holds a model.
         GateError: If the import would give other scores. Nothing is written.
 
-    Example:
+    Examples:
         >>> result = edgecaps.import_model("network.onnx", "mine", labels=["stop", "give way"], mean=0.35, std=0.25)
         >>> result.largest_difference < 1e-4
         True

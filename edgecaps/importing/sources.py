@@ -19,6 +19,8 @@ from edgecaps.importing.static_graph import Shape, first_output_alone, graph_inp
 
 MAX_FILE_BYTES = 2**30
 _SIDES_PX = (8, 512)
+_FATAL = 4
+"""ONNX Runtime's highest level of logging."""
 
 
 class Original(NamedTuple):
@@ -52,9 +54,15 @@ def from_file(path: Path, input_hw: tuple[int, int] | None) -> Original:
     if stated is not None and input_hw is not None and tuple(input_hw) != stated:
         raise InputError(f"{path} takes {stated[0]}x{stated[1]} pixels, and not the size given. Leave that out.")
     input_shape = (sizes[0] or 1, sizes[1], *_checked(stated or input_hw))
-    return Original(
-        model, input_shape, lambda batch: np.asarray(session.run(None, {value.name: batch})[0]), not sizes[0]
-    )
+    import onnxruntime  # only now, since `cpu_session` has checked that it is safe to load here
+
+    quietly = onnxruntime.RunOptions()
+    quietly.log_severity_level = _FATAL  # many files claim any batch and fail on a second image, which does no harm
+
+    def run(batch: Floats) -> Floats:
+        return np.asarray(session.run(None, {value.name: batch}, quietly)[0])
+
+    return Original(model, input_shape, run, not sizes[0])
 
 
 @contextlib.contextmanager

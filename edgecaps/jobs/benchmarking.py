@@ -55,7 +55,7 @@ def bench_model(
         InputError: If an option or the data cannot be used.
         ModelError, BackendError: As `Classifier.load` raises them.
 
-    Example:
+    Examples:
         >>> report = edgecaps.bench_model(backend="onnxruntime", precision="int8", batches=[1], seconds=0.01)
         >>> report["results"][0]["p50_ms"] > 0, report["failures"]
         (True, [])

@@ -66,7 +66,7 @@ def evaluate_model(
         InputError: If the data cannot be used, or has classes that the model lacks.
         ModelError, BackendError: As `Recogniser.load` raises them.
 
-    Example:
+    Examples:
         >>> edgecaps.evaluate_model(data="crops", precision="int8").top1 > 0.9
         True
     """

@@ -73,7 +73,7 @@ def export_model(
         ModelError: If the model is damaged, or `output` holds another.
         InputError: If the data or an option cannot be used.
 
-    Example:
+    Examples:
         >>> result = edgecaps.export_model(output="fast", int8=True, engines=False)
         >>> result.checks["edge"][-1].verdict.agreement > 0.97
         True

@@ -43,7 +43,7 @@ class Frames(Source):
     Raises:
         InputError: For a rate that cannot be one. While it is read, for a frame or a time that does not fit.
 
-    Example:
+    Examples:
         >>> frames = edgecaps.Frames([cv2.imread("road.png")] * 3, fps=10)
         >>> with edgecaps.Pipeline.open(frames, threads=1) as pipeline:
         ...     [event.time_s for event in pipeline if isinstance(event, edgecaps.FrameResult)]

@@ -68,6 +68,7 @@ def test_in_a_live_run_an_output_that_hangs_holds_up_nothing_and_is_reported(cap
         wait_until(lambda: outputs.write(EVENTS[1]) or any("is blocked" in e.message for e in bus.items), "the report")
         assert bus.ticks > 3
         log.free.set()
+        wait_until(lambda: len(log.items) > 1, "the log to go on")
     assert (len(log.items), log.closed, bus.closed) == (1 + log.capacity, True, True)
     assert "left out" in caplog.text
 
