@@ -2,15 +2,31 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICES ?= $(CURDIR)/build/devices
 
-.PHONY: demo test lint test-devices test-gpu
+QUICK_TESTS := tests/calib tests/models $(addprefix tests/core/test_,catalogue.py folder.py tables.py) \
+	$(addprefix tests/export/test_,gate.py graphs.py rules.py) \
+	$(addprefix tests/runtime/test_,classifier.py detector.py drive.py health.py limit_machine.py passing.py tracking.py)
+SLOW_TESTS := tests/training tests/paper tests/export/test_failures.py tests/test_examples.py tests/test_manual.py
+# One process a core. Each file stays in one process, which makes its fixtures once.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+.PHONY: demo quick test test-slow lint docs test-devices test-gpu
 
 demo: .venv/runtime
 	$(BIN)/edgecaps export --int8 --no-engines
 	$(BIN)/edgecaps run --demo --model edgecaps-export --save edgecaps-export/demo.mp4
 	$(BIN)/edgecaps bench --model edgecaps-export --backend onnxruntime
 
+quick: lint
+	$(PYTEST) $(QUICK_TESTS)
+
 test: lint
-	$(BIN)/pytest
+	$(PYTEST) $(addprefix --ignore=,$(SLOW_TESTS) tests/devices)
+
+test-slow: .venv/dev
+	$(PYTEST) $(SLOW_TESTS)
+
+docs: .venv/dev
+	$(BIN)/mkdocs build
 
 lint: .venv/dev
 	$(BIN)/ruff check .

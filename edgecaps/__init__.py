@@ -45,7 +45,7 @@ if TYPE_CHECKING:
         read_log,
     )
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"
 __all__ = [
     "BackendError",
     "Classifier",

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 
 from edgecaps.cli.main import app
 from edgecaps.runtime import json_schema
-from tests.support import STOP, crop, save, save_video, scene
+from edgecaps.runtime.limit.rules import countries
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,19 +43,13 @@ def test_documented_options_and_links_exist(page):
         assert (page.parent / link).exists(), link
 
 
-def test_the_python_examples_run(tmp_path):
-    save(tmp_path / "sign.png", crop(STOP))
-    save(tmp_path / "road.png", scene([(STOP, 100, 60, 70)]))
-    save_video(tmp_path / "drive.mp4", [scene([(STOP, 100, 60, 70)])] * 5)
-    examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
-    assert examples
-    for code in examples:
-        assert (
-            "stop"
-            in subprocess.run(
-                [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
-            ).stdout
-        )
+def test_every_option_is_explained_by_its_help():
+    commands = typer.main.get_command(app).commands
+    assert [(name, one.name) for name, command in commands.items() for one in command.params if not one.help] == []
+
+
+def test_the_manual_lists_every_country():
+    assert " ".join(countries()) in (ROOT / "docs/countries.md").read_text()
 
 
 def test_the_published_schema_is_the_one_that_the_events_generate():
