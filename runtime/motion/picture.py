@@ -1,6 +1,7 @@
 """Whether the vehicle stands, creeps or drives, from the picture alone."""
 
 import collections
+import math
 from typing import Literal, NamedTuple
 
 import cv2
@@ -16,8 +17,10 @@ _EVERY_S = 0.095
 """Ten pictures a second are kept, whatever the camera's rate."""
 _APART = 2
 """Pictures this far apart are compared. Over a shorter time, a walking pace moves things by less than the noise."""
-_KEPT = 40
-"""Four seconds of them, in which a vehicle comes to a stand."""
+_WATCH_EVERY_S = 1.0
+"""The flow is measured this often even if nobody asks, so that a stop is noticed."""
+_JUST_STOPPED_S = 15.0
+"""A vehicle rolls to a stand, and an encoder then settles on identical frames, within this time."""
 _CORNERS, _FEWEST_CORNERS = 60, 4
 _MIDDLE_SHARE = 0.36
 """This much of the picture's width is left out, since the vehicle ahead is there."""
@@ -32,33 +35,34 @@ class PictureMotion:
     """Driving makes both sides of the picture spread outwards. Cross traffic and wipers move one way at a time."""
 
     def __init__(self) -> None:
-        self._glances: collections.deque[_Glance] = collections.deque(maxlen=_KEPT)
+        self._glances: collections.deque[_Glance] = collections.deque(maxlen=_APART + 1)
         self._pace: Pace | None = None
-        self._is_measured = True
+        self._measured_s = -math.inf
+        self._moved_s = -math.inf
         self.has_moved = False
         """A picture that never has may be mostly dashboard, and so cannot say that the vehicle stands."""
 
     def add(self, image_bgr: Pixels, time_s: float) -> None:
-        """It is cheap. The flow is only measured when `pace` asks for it."""
         if self._glances and time_s - self._glances[-1].time_s < _EVERY_S:
             return
         sampled = cv2.cvtColor(cv2.resize(image_bgr, (2 * _SIZE[0], 2 * _SIZE[1])), cv2.COLOR_BGR2GRAY)
         self._glances.append(_Glance(time_s, cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)))
-        self._is_measured = False
+        if time_s - self._measured_s >= _WATCH_EVERY_S:
+            self.pace()
 
     def pace(self) -> Pace | None:
         """Return the pace over the latest pictures, or None if they cannot tell."""
-        if not self._is_measured and len(self._glances) > _APART:
-            self._pace = _pace_between(self._glances[-1 - _APART], self._glances[-1])
-            self._is_measured = True
-            self.has_moved |= self._pace in ("creeping", "driving")
+        if len(self._glances) > _APART and self._glances[-1].time_s != self._measured_s:
+            self._pace = _pace_between(self._glances[0], self._glances[-1])
+            self._measured_s = self._glances[-1].time_s
+            if self._pace in ("creeping", "driving"):
+                self._moved_s = self._measured_s
+                self.has_moved = True
         return self._pace
 
     def has_just_stopped(self) -> bool:
-        """Whether the picture moved a few seconds ago and stands now. One that freezes stops dead, or stood before."""
-        if self.pace() != "standing":
-            return False
-        return _pace_between(self._glances[0], self._glances[_APART]) in ("creeping", "driving")
+        """Whether the picture moved a little while ago and stands now. One that freezes stops dead, or stood before."""
+        return self.pace() == "standing" and self._measured_s - self._moved_s <= _JUST_STOPPED_S
 
 
 def _pace_between(earlier: _Glance, later: _Glance) -> Pace | None:

@@ -31,6 +31,8 @@ class Outcome(NamedTuple):
 def take_outcomes(tracks: list[Track], lens: Lens, is_the_end: bool = False) -> list[Outcome]:
     """Remove the tracks whose moment has come, with all others at that place, and return what became of them.
 
+    One that was never confirmed, and did not come nearer as a fixed sign does, was clutter and has no outcome.
+
     At the end of a recording, the moment has also come for the nearest sign that had left the picture.
     """
     gone = [track for track in tracks if track.reading.matters and track.unseen_frames > 0]
@@ -48,15 +50,26 @@ def take_outcomes(tracks: list[Track], lens: Lens, is_the_end: bool = False) -> 
     ]
     ended = {track: _final_sign(track) for track in (*due, *beside)}
     tracks[:] = [track for track in tracks if track not in ended]
+    for track, sign in ended.items():
+        if _is_on_a_vehicle(track, sign, lens):
+            _warn_of_sticker(sign, [*ended, *tracks])
     return [
         Outcome(sign, _reason(track, sign, list(ended), lens))
         for track, sign in ended.items()
-        if not _is_a_copy(track, ended, tracks)
+        if (track.reading.confirmed or _is_on_course(track)) and not _is_a_copy(track, ended, tracks)
     ]
 
 
 def _final_sign(track: Track) -> Sign:
     return dataclasses.replace(track.reading.final(track.last_sign), track_id=track.track_id)
+
+
+def _warn_of_sticker(sticker: Sign, tracks: Sequence[Track]) -> None:
+    """A sticker is easily lost in a bend. What is then found with the same number is most likely the same one."""
+    for track in tracks:
+        confirmed = track.reading.confirmed
+        if confirmed is not None and confirmed.prediction.class_id == sticker.prediction.top[0].class_id:
+            track.resembles_a_sticker = True
 
 
 def _is_on_course(track: Track) -> bool:
@@ -89,16 +102,18 @@ def _reason(track: Track, sign: Sign, together: Sequence[Track], lens: Lens) -> 
     if any(_mirrors(track, other) for other in together):
         return "reflection"
     is_sure = _is_on_course(track) and track.missed_s <= HIDDEN_S and not _may_be_a_sticker(track, sign)
-    return None if is_sure else "vanished"
+    if is_sure:
+        return None
+    return "moving" if track.resembles_a_sticker and not track.is_at_the_edge else "vanished"
 
 
 def _is_on_a_vehicle(track: Track, sign: Sign, lens: Lens) -> bool:
     if track.watched_m < UNSEEN_M:  # a distant sign's boxes hardly grow over so short a way
         return False
-    if track.rides_along or track.most_closing < 0:
+    if track.rides_along or track.has_fallen_back or track.most_closing < 0:
         return True
     if not track.has_speed:
-        return False
+        return track.keeps_its_distance and _may_be_a_sticker(track, sign)
     # A sticker that we gain on grows as slowly as a very large fixed sign would.
     can_be_measured = lens.fov_deg is not None and sign.prediction.likeliest_kind == "limit"
     is_too_wide = can_be_measured and track.is_at_the_edge and track.position.state[NEARER_PER_M] < 1 / WIDEST_LIMIT_M
@@ -131,7 +146,7 @@ def _is_a_copy(track: Track, ended: dict[Track, Sign], remaining: Sequence[Track
     """Whether it adds nothing to a better track of the same class at this place.
 
     That is so for a second track of one sign, for an unread sign across the road that looks like the read one, and
-    for a sticker that was lost in a bend and has been found again.
+    for a sticker that has been found again.
     """
     sign = ended[track]
     is_read = sign.prediction.class_id is not None

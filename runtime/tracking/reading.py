@@ -30,11 +30,12 @@ class Reading:
         self._accepted = collections.Counter[int | None]()
         self._near_views = 0
         self._near_views_read = 0
-        self._views_like_a_limit = 0
+        self._like_a_limit: collections.deque[bool] = collections.deque(maxlen=2 * CONFIRM_READINGS)
+        """For its latest near and whole views, whether it may have been a limit. A weight limit seldom is."""
         self.confirmed: Sign | None = None
         """The fused sign as it was when it was last sure."""
 
-    def add(self, sign: Sign, size_px: float) -> bool:
+    def add(self, sign: Sign, size_px: float, is_cut: bool) -> bool:
         """Take one frame's sign. Return whether the fused reading is sure now."""
         # Unknown readings count too: a 130 that now and then looks like 120 must never add up to one.
         self._score_sums = MEMORY * self._score_sums + sign.prediction.scores
@@ -42,7 +43,8 @@ class Reading:
         class_id = sign.prediction.class_id
         is_near = size_px >= READABLE_PX
         self._near_views += is_near
-        self._views_like_a_limit += is_near and sign.may_bear_on_limit
+        if is_near and not is_cut:
+            self._like_a_limit.append(sign.may_bear_on_limit)
         if class_id is None:
             return False
         self._accepted[class_id] += 1
@@ -63,7 +65,10 @@ class Reading:
     @property
     def matters(self) -> bool:
         """Whether it is confirmed, or has so often looked like a limit from near that it cannot be forgotten."""
-        return self.confirmed is not None or self._views_like_a_limit >= CONFIRM_READINGS
+        return self.confirmed is not None or self._looks_like_a_limit()
+
+    def _looks_like_a_limit(self) -> bool:
+        return sum(self._like_a_limit) >= CONFIRM_READINGS
 
     def final(self, last_seen: Sign) -> Sign:
         """Return what it showed in the end. That is unknown if it bears on the limit and cannot be relied on."""
@@ -73,11 +78,11 @@ class Reading:
         return dataclasses.replace(fused, prediction=fused.prediction.as_unknown(), mounting=PLAIN)
 
     def _is_reliable(self, confirmed: Sign, latest: Sign) -> bool:
-        candidates = np.flatnonzero(latest.prediction.scores >= RIVAL_SCORE)
-        rivals = [at for at in candidates if self._card.class_ids[at] != confirmed.prediction.class_id]
         if confirmed.prediction.kind == "other":
-            return all(self._card.meanings[at].kind == "other" for at in rivals)
-        if rivals:
+            return not self._looks_like_a_limit()
+        scores = latest.prediction.scores
+        candidates = np.flatnonzero((scores >= RIVAL_SCORE) & (scores > scores.max() - RIVAL_SCORE))
+        if any(self._card.class_ids[at] != confirmed.prediction.class_id for at in candidates):
             return False
         # From afar, a wheel or a weight limit can look like a number.
         is_read_from_near = self._near_views_read >= max(1, LEAST_READ_SHARE * (self._near_views - CONFIRM_READINGS))

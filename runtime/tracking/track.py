@@ -6,7 +6,15 @@ from edgecaps.core.cards import ClassifierCard
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.tracking.position import AHEAD, NEARER_PER_M, Lens, Position, Step, contact_s
 from edgecaps.runtime.tracking.reading import Reading
-from edgecaps.runtime.tuning import BOX_NOISE, FARTHEST_CONTACT_S, HIDDEN_S, MEMORY, READABLE_PX, WIDEST_LIMIT_M
+from edgecaps.runtime.tuning import (
+    BOX_NOISE,
+    FARTHEST_CONTACT_S,
+    GATE_SIGMAS,
+    HIDDEN_S,
+    MEMORY,
+    READABLE_PX,
+    WIDEST_LIMIT_M,
+)
 
 
 class Track:
@@ -42,8 +50,11 @@ class Track:
         self.aspect = 1.0
         """Its width over its height in recent frames."""
         self._farthest = self.seen_place[AHEAD]
+        self._nearest = math.inf
         self.rides_along = False
         """Whether it kept its distance for a while though the road went by, as only a sticker on a vehicle does."""
+        self.resembles_a_sticker = False
+        """Whether a sticker with its number was lost while it was followed. It may still be passed."""
         self._steady_s = 0.0
         self._step: Step | None = None
 
@@ -71,6 +82,7 @@ class Track:
         self.seen_place = self.position.place
         self.least_closing, self.most_closing = self.position.closing_range()
         self._farthest = max(self._farthest, self.seen_place[AHEAD])
+        self._nearest = min(self._nearest, self.seen_place[AHEAD])
         self._note_shape(sign, lens)
         self._note_steadiness(lens)
         self.unsure_s += self.unseen_s
@@ -84,7 +96,14 @@ class Track:
         """It shows something else now, and so may be another sign that has come into the same place."""
         self.track_id = track_id
         self.rides_along = False
+        self.resembles_a_sticker = False
         self._steady_s = 0.0
+        self._nearest = math.inf
+
+    @property
+    def has_fallen_back(self) -> bool:
+        """Whether it is farther off than it once was, by more than the worst two boxes could make it seem."""
+        return self.seen_place[AHEAD] > (1 + 2 * GATE_SIGMAS * BOX_NOISE) * self._nearest
 
     @property
     def keeps_its_distance(self) -> bool:

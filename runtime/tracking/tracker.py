@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from edgecaps.core.arrays import Box
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.runtime.events import Sign
-from edgecaps.runtime.tracking.position import Lens, Step
+from edgecaps.runtime.tracking.position import AHEAD, Lens, Step
 from edgecaps.runtime.tracking.track import Track
 from edgecaps.runtime.tuning import CONFIRM_READINGS, GLIMPSE_S, HIDDEN_S
 
@@ -56,17 +57,17 @@ class Tracker:
                 continue
             # A sign that the frame's edge cuts is easily misread, so that view cannot undo better ones.
             is_cut = boxes_are_tight and lens.cuts(sign.box_xyxy)
-            if not (is_cut and track.reading.confirmed) and (fused := self._read(track, sign, lens)):
+            if not (is_cut and track.reading.confirmed) and (fused := self._read(track, sign, lens, is_cut)):
                 tracked.confirmed.append(fused)
             tracked.signs.append(dataclasses.replace(sign, track_id=track.track_id))
         return tracked
 
-    def _read(self, track: Track, sign: Sign, lens: Lens) -> Sign | None:
+    def _read(self, track: Track, sign: Sign, lens: Lens, is_cut: bool) -> Sign | None:
         """Return the fused sign if this reading confirms it, for the first time or as another sign."""
         before = track.reading.confirmed
         # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
         size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
-        if not track.reading.add(sign, size_px):
+        if not track.reading.add(sign, size_px, is_cut):
             return None
         fused = track.reading.confirmed
         assert fused is not None
@@ -83,13 +84,15 @@ class Tracker:
         return dataclasses.replace(fused, track_id=track.track_id)
 
     def _earlier_track_of(self, sign: Sign, track: Track) -> Track | None:
-        """A few badly fitting boxes can start a second track on a sign. It was last read just where it is now."""
+        """Badly fitting boxes can start a second track on a sign, where it was last read or farther along its line."""
         for other in self.tracks:
             last_read = other.reading.confirmed
             if other is track or last_read is None or other.unsure_s + other.unseen_s > HIDDEN_S:
                 continue
             is_same_class = last_read.prediction.class_id == sign.prediction.class_id
-            if is_same_class and _holds_centre(last_read.box_xyxy, sign.box_xyxy):
+            is_in_line = math.dist(other.seen_place[:AHEAD], track.seen_place[:AHEAD]) < 1
+            has_come_on = is_in_line and other.unseen_frames > 0 and track.seen_place[AHEAD] < other.seen_place[AHEAD]
+            if is_same_class and (has_come_on or _holds_centre(last_read.box_xyxy, sign.box_xyxy)):
                 return other
         return None
 
@@ -103,7 +106,7 @@ class Tracker:
         pairs = [
             (signs[at].is_rejected, costs[row, at], row, at)
             for row, at in np.argwhere(costs < np.inf).tolist()
-            if not signs[at].is_rejected or _is_firmly_held(tracks[row], lens)
+            if _may_continue(tracks[row], signs[at], lens)
         ]
         rows: dict[int, int] = {}
         for _, _, row, at in sorted(pairs):
@@ -136,6 +139,10 @@ def _are_centred_on_each_other(one: Box, other: Box) -> bool:
     return _holds_centre(one, other) and _holds_centre(other, one)
 
 
+def _touch(one: Box, other: Box) -> bool:
+    return one[0] <= other[2] and other[0] <= one[2] and one[1] <= other[3] and other[1] <= one[3]
+
+
 def _holds_centre(box: Box, other: Box) -> bool:
     x1, y1, x2, y2 = box
     return x1 <= (other[0] + other[2]) / 2 <= x2 and y1 <= (other[1] + other[3]) / 2 <= y2
@@ -147,8 +154,18 @@ def _is_fresh(track: Track) -> bool:
 
 
 def _is_firmly_held(track: Track, lens: Lens) -> bool:
-    """Whether a refused box may continue it. Clutter would carry off a lost or leaving track, whose gate is wide."""
     return track.unseen_frames <= CONFIRM_READINGS and not lens.cuts(track.last_sign.box_xyxy)
+
+
+def _may_continue(track: Track, sign: Sign, lens: Lens) -> bool:
+    """A lost or leaving track has a wide gate, through which clutter or another sign would carry it off."""
+    confirmed = track.reading.confirmed
+    if not sign.is_rejected:
+        return confirmed is None or _is_fresh(track) or sign.prediction.class_id == confirmed.prediction.class_id
+    if not _is_firmly_held(track, lens):
+        return False
+    expected = lens.box_of(*track.position.place)
+    return confirmed is None or (expected is not None and _touch(expected, sign.box_xyxy))
 
 
 def _may_be_seen(track: Track, lens: Lens) -> bool:
