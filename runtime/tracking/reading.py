@@ -45,6 +45,9 @@ class Reading:
         self._near_views += is_near
         if is_near and not is_cut:
             self._like_a_limit.append(sign.may_bear_on_limit)
+        if not is_near and self.confirmed is None:
+            # From afar only readings in a row count, since a weight limit now and then looks like a speed there.
+            self._accepted = collections.Counter({class_id: self._accepted[class_id]})
         if class_id is None:
             return False
         self._accepted[class_id] += 1

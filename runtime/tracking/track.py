@@ -10,6 +10,7 @@ from edgecaps.runtime.tuning import (
     BOX_NOISE,
     FARTHEST_CONTACT_S,
     GATE_SIGMAS,
+    GLIMPSE_S,
     HIDDEN_S,
     MEMORY,
     READABLE_PX,
@@ -74,6 +75,10 @@ class Track:
 
     def locate(self, sign: Sign, lens: Lens, is_in_the_gate: bool) -> None:
         """Take the box of this frame."""
+        if self.unseen_s > GLIMPSE_S and (self.rides_along or self.has_fallen_back):
+            # A fixed sign with the same number may have come into view where the sticker was lost.
+            self.start_again(self.track_id)
+            self.resembles_a_sticker = True
         # When a sign that has been read is refused, the usual reason is a loose box.
         is_loose = not is_in_the_gate or (sign.is_rejected and self.reading.confirmed is not None)
         self.position.update(sign.box_xyxy, lens, fits_well=not (is_loose or lens.cuts(sign.box_xyxy)))
@@ -93,7 +98,7 @@ class Track:
         self.is_interrupted = False
 
     def start_again(self, track_id: int) -> None:
-        """It shows something else now, and so may be another sign that has come into the same place."""
+        """Forget how it has moved, since it may be another sign that has come into the same place."""
         self.track_id = track_id
         self.rides_along = False
         self.resembles_a_sticker = False

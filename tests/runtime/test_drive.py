@@ -95,6 +95,17 @@ def test_a_sticker_that_we_gain_on_quickly_never_raises_the_limit(journey, has_m
     assert journey(limit(50, 40), sticker, has_motion=has_motion).go(14).limits == [50, "vanished"]
 
 
+@either
+def test_a_sign_that_appears_where_a_sticker_with_its_number_was_lost_is_passed(journey, has_motion):
+    driven = journey(limit(120, 25), has_motion=has_motion).go(3)
+    driven.posts = [limit(80, 9, right_m=0.6, up_m=0.1, width_m=0.22, speed_share=1)]
+    driven.go(8)
+    driven.posts = []
+    driven.go(1)
+    driven.posts = [limit(80, driven.along_m + 31, right_m=2, up_m=0.34)]
+    assert driven.go(6).limits == [120, 80]
+
+
 @pytest.mark.parametrize(("kmh", "expected"), [(30, [70, 30]), (100, [70, "vanished"])])
 def test_a_limit_that_vanishes_counts_only_if_it_is_lower(journey, kmh, expected):
     assert journey(limit(70, 25), limit(kmh, 62, seen_until_m=22)).go(22, kmh=12).limits == expected
