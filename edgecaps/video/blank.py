@@ -21,9 +21,11 @@ _RIM_PX = 3
 def is_blank(frame_bgr: Pixels) -> bool:
     """Whether there is no edge anywhere, as under a cap or a hand. One dim sign in the dark is enough to say no."""
     width, height = _GLANCE_PX
-    sampled = cv2.resize(frame_bgr, (4 * width, 4 * height))  # much faster than averaging, and enough for most frames
-    if _edges(cv2.resize(sampled, _GLANCE_PX, interpolation=cv2.INTER_AREA)).max() > 2 * _CLEAR_EDGE:
-        return False
+    # A few samples for each pixel of a glance are much faster than averaging all, and enough for most frames.
+    for samples in (2, 4):
+        sampled = cv2.resize(frame_bgr, (samples * width, samples * height))
+        if _edges(cv2.resize(sampled, _GLANCE_PX, interpolation=cv2.INTER_AREA)).max() > 8 * _CLEAR_EDGE / samples:
+            return False
     for step in _STEPS:
         size = (max(frame_bgr.shape[1] // step, width), max(frame_bgr.shape[0] // step, height))
         edges = _edges(cv2.resize(frame_bgr, size, interpolation=cv2.INTER_AREA))

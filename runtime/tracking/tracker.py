@@ -38,7 +38,7 @@ class Tracker:
 
     def windows(self, lens: Lens) -> list[Box]:
         """Return where signs are expected in this frame."""
-        boxes = (lens.box_of(*track.position.place) for track in self.tracks if _is_fresh(track))
+        boxes = (lens.box_of(*track.position.place) for track in self.tracks if _is_worth_a_window(track))
         return [box for box in boxes if box is not None]
 
     def update(self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True) -> Tracked:
@@ -151,6 +151,13 @@ def _holds_centre(box: Box, other: Box) -> bool:
 def _is_fresh(track: Track) -> bool:
     """Whether it was seen a moment ago. On a slow camera, a few frames are a moment."""
     return track.unseen_s <= GLIMPSE_S or track.unseen_frames < CONFIRM_READINGS
+
+
+def _is_worth_a_window(track: Track) -> bool:
+    """Most refused boxes are clutter. Such a track is searched for only while its last box was a promising one."""
+    if track.reading.matters or not track.last_sign.is_rejected:
+        return _is_fresh(track)
+    return track.last_sign.is_promising and track.unseen_frames <= CONFIRM_READINGS
 
 
 def _is_firmly_held(track: Track, lens: Lens) -> bool:
