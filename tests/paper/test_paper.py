@@ -49,6 +49,6 @@ def test_the_table_is_made_in_slices(tmp_path):
     assert "other settings" in edgecaps(*command, "--epochs", 3, status=1).stderr
 
 
-@pytest.mark.parametrize("name", ["paper.json", "paper-ours.json"])
+@pytest.mark.parametrize("name", ["paper.json", "paper-claims.json", "paper-ours.json"])
 def test_the_docs_show_the_stored_results(name):
     assert markdown(json.loads((DOCS / "results" / name).read_text())) in (DOCS / "paper.md").read_text()
