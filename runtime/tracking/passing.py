@@ -74,10 +74,9 @@ def _warn_of_sticker(sticker: Sign, tracks: Sequence[Track]) -> None:
 
 def _is_on_course(track: Track) -> bool:
     """Whether it came nearer as a fixed sign does. In a queue, only its sliding out of the picture may show that."""
-    if track.has_speed:
-        return track.least_closing > 0 and not track.keeps_its_distance
-    crept_out = track.is_at_the_edge and track.has_grown and track.most_closing > 0
-    return crept_out or (track.least_closing > 0 and not track.keeps_its_distance)
+    surely_closes = track.least_closing > 0 and not track.keeps_its_distance
+    crept_out = not track.has_speed and track.is_at_the_edge and track.has_grown and track.most_closing > 0
+    return surely_closes or crept_out
 
 
 def _has_left(track: Track, lens: Lens) -> bool:
