@@ -15,7 +15,7 @@ import onnxruntime
 from roads import sicilian_scenes
 
 from edgecaps.core.folder import graph_name
-from edgecaps.core.frame_format import FrameSize
+from edgecaps.core.frame_format import FrameFormat
 from edgecaps.core.images import read_image
 from edgecaps.data.scenes import Scene, find_scenes
 from edgecaps.evaluation.matching import hits
@@ -23,7 +23,7 @@ from edgecaps.evaluation.scenes import evaluate_scenes
 from edgecaps.export.planning import export_folder
 from edgecaps.runtime import Recogniser
 
-SIZES = {"GTSDB 500-599": FrameSize(1360, 800), "Sicily": FrameSize(640, 640)}
+SIZES = {"GTSDB 500-599": FrameFormat(1360, 800), "Sicily": FrameFormat(640, 640)}
 
 
 def on_plain_onnx_runtime(graph: Path, scenes: list[Scene]) -> dict[str, float]:

@@ -2,12 +2,14 @@
 
     python benchmarks/roads.py --data DIR [--model DIR] [--validation]
 
-DIR holds GTSRB, GTSDB, TT100K (one folder of crops a class) and Sicily (YOLO). TT100K and Sicily are validation data.
+DIR holds GTSRB, GTSDB, TT100K (one folder of crops a class), Sicily (YOLO), India and France (pictures with a
+limits.csv) and Lettering (pictures without signs). TT100K, Sicily, India and France are validation data.
 With --validation, GTSRB's validation tracks and GTSDB's held-out training scenes take the place of their test parts,
 so that the figures may be used to choose a model.
 """
 
 import argparse
+import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,9 +18,10 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.boxes import iou
 from edgecaps.core.catalogue import CATALOGUE, LIMITS
 from edgecaps.core.images import list_images, read_image
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.tables import BOX_COLUMNS, parse_rows, read_lines
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.mounting_labels import mounted_signs
@@ -30,7 +33,11 @@ from edgecaps.runtime import Classifier, Prediction, Recogniser
 RECIPES = Path(__file__).resolve().parents[1] / "recipes"
 SICILY_COUNTED = {*range(10), *range(12, 16), 17, 32, *range(35, 41)}
 """Its other classes also cover signs that are not ours, such as a cattle warning under `animals`."""
-SICILY_SMALLEST_PX, SICILY_IOU = 20, 0.4
+SICILY_SMALLEST_PX = 20
+SMALLEST_LIMIT_PX = 24
+LOOSE_IOU = 0.4
+"""The boxes of Sicily, India and France are drawn less carefully than GTSDB's."""
+LIMIT_COLUMNS = {"file": ("file",), **BOX_COLUMNS, "label": ("label",)}
 ROI_COLUMNS = {name: (name,) for name in ("Filename", "Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")}
 
 
@@ -71,10 +78,49 @@ def sicily(recogniser: Recogniser, folder: Path) -> dict[str, object]:
             for box, class_id in scene.signs.items()
             if class_id in SICILY_COUNTED and box[2] - box[0] >= SICILY_SMALLEST_PX
         }
-        outcomes += found(recogniser, frame, counted, SICILY_IOU)
+        outcomes += found(recogniser, frame, counted, LOOSE_IOU)
         boxes = [box for box, class_id in scene.signs.items() if CATALOGUE[class_id].kind == "end"]
         ends += [sign.prediction.kind == "end" for sign in recogniser.recognise(frame, boxes)]
     return {"signs found and right": share(outcomes), "ends read as ends, from their boxes": share(ends)}
+
+
+def listed_limits(recogniser: Recogniser, folder: Path) -> dict[str, object]:
+    """`limits.csv` has each limit and end in the folder's pictures. Their other signs have no box."""
+    table = folder / "limits.csv"
+    rows = list(parse_rows(read_lines(table), str(table), LIMIT_COLUMNS))
+    right, wrong, zone_ends, false_limits = [], [], [], []
+    for path in list_images(folder):
+        reported = [sign for sign in recogniser.recognise(path) if sign.prediction.kind in ("limit", "end")]
+        listed = [row for row in rows if row.text("file") == path.name]
+        boxes = np.array([[row.number(edge) for edge in BOX_COLUMNS] for row in listed]).reshape(-1, 4)
+        matches = iou(boxes, np.array([sign.box_xyxy for sign in reported], float).reshape(-1, 4)) >= LOOSE_IOU
+        false_limits += [path.name for is_listed in matches.any(0) if not is_listed]
+        for row, (x1, y1, x2, y2), its_matches in zip(listed, boxes, matches, strict=True):
+            label, width, height = row.text("label"), x2 - x1, y2 - y1
+            if label == "unclear" or min(width, height) < SMALLEST_LIMIT_PX or not 0.5 <= width / height <= 1.5:
+                continue
+            signs = list(itertools.compress(reported, its_matches))
+            right.append(any(sign.prediction.label == label for sign in signs))
+            wrong.append(any(sign.prediction.label != label for sign in signs))
+            if label.startswith("end"):
+                zone_ends.append(right[-1] and all(sign.zone for sign in signs))
+    return {
+        "limits found and right": share(right),
+        "limits read as another": share(wrong),
+        "ends right, and flagged as a zone's": share(zone_ends),
+        "pictures with a limit that is not listed": false_limits,
+    }
+
+
+def lettering(recogniser: Recogniser, folder: Path) -> dict[str, object]:
+    """`recipes/shipped.sh` leaves out the photographs whose number ends in 0 or 5."""
+    paths = [path for path in list_images(folder) if path.stem[-1] in "05"]
+    reports = [(path.name, sign.prediction) for path in paths for sign in recogniser.recognise(path)]
+    return {
+        "photographs": len(paths),
+        "limits reported": [name for name, prediction in reports if prediction.kind == "limit"],
+        "other signs reported": [f"{name}: {p.label}" for name, p in reports if p.kind != "limit"],
+    }
 
 
 def cut_boxes(classifier: Classifier, folder: Path, validation: bool) -> dict[str, object]:
@@ -136,6 +182,9 @@ def main() -> None:
         result = {
             "TT100K": china(recogniser.classifier, args.data / "TT100K"),
             "Sicily": sicily(recogniser, args.data / "Sicily"),
+            "India": listed_limits(recogniser, args.data / "India"),
+            "France": listed_limits(recogniser, args.data / "France"),
+            "Lettering": lettering(recogniser, args.data / "Lettering"),
             "GTSRB": cut_boxes(recogniser.classifier, args.data / "GTSRB", args.validation),
             "GTSDB": scenes_in_colour_and_grey(recogniser, held_out) | mountings(recogniser, unseen_mountings),
         }

@@ -16,10 +16,10 @@ from rich.progress import Progress
 
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.sampling import load_crops
-from edgecaps.training.job import Job
+from edgecaps.training.classifier import train_classifier
+from edgecaps.training.job import ClassifierJob
 from edgecaps.training.loop import OutOfTimeError
 from edgecaps.training.recipe import Recipe
-from edgecaps.training.run import train
 
 
 def main() -> None:
@@ -37,7 +37,11 @@ def main() -> None:
         count = len(load_crops(find_crops(root, "train").paths, 40))
         loading_s = time.monotonic() - started
         with contextlib.suppress(OutOfTimeError):
-            train(Job(root, Path(scratch, "model"), Recipe()), Progress(disable=True), deadline=0)
+            train_classifier(
+                ClassifierJob(output=Path(scratch, "model"), recipe=Recipe(), crops=find_crops(root, "train")),
+                Progress(disable=True),
+                deadline=0,
+            )
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{count:,} images: found and loaded in {loading_s:.1f} s; training peaked at {peak_gb:.2f} GB")
 

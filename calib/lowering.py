@@ -4,12 +4,14 @@ TensorRT takes only symmetric Q/DQ with float biases, which ONNX Runtime's CPU k
 kernels want uint8 activations and int32 biases, which TensorRT refuses.
 """
 
+import functools
+
 import numpy as np
 import onnx
 
 from edgecaps.calib.pixel_groups import fits_groups, in_groups
 from edgecaps.calib.ranges import Calibration
-from edgecaps.calib.trunk import COPYING_OPS, UNIT, VOTES, activated, trunk_nodes
+from edgecaps.calib.trunk import COPYING_OPS, SCALED, UNIT, VOTES, activated, trunk_nodes
 from edgecaps.calib.weights import integer_kernel, integer_matrix
 from edgecaps.core.architecture import INPUT
 from edgecaps.core.arrays import Floats
@@ -57,9 +59,9 @@ class _CpuLowering:
 
     def __init__(self, fp32: onnx.ModelProto, calibration: Calibration) -> None:
         self._fp32 = fp32
-        self._ranges = calibration.ranges
         self._graph = GraphWriter.rewriting(fp32)
         self._makers = {node.name: node for node in fp32.graph.node}
+        self._ranges = calibration.ranges | ({INPUT: (0.0, 1.0)} if SCALED in self._makers else {})
         self._integers: dict[str, str] = {}
         self._floats: dict[str, str] = {}
         self._trunk = trunk_nodes(fp32)
@@ -100,18 +102,25 @@ class _CpuLowering:
 
     def _as_integers(self, name: str) -> str:
         if name not in self._integers:
-            scale, zero = self._grid(name)
-            if name != INPUT:
-                self._integers[name] = self._graph.add("QuantizeLinear", f"{name}/levels", name, scale, zero)
-                return self._integers[name]
-            # Before the transpose, which ONNX Runtime then cancels against the one that its own kernels need.
-            normalised = self._makers[INPUT].input[0]
-            if normalised == UNIT:
-                normalised, factor = self._makers[UNIT].input
-                scale = np.float32(scale / self._graph.constants[factor])
-            levels = self._graph.add("QuantizeLinear", f"{INPUT}/q", normalised, scale, zero)
-            self._integers[name] = self._graph.add_like(self._makers[INPUT], "Transpose", f"{INPUT}/levels", levels)
+            if name == INPUT:
+                # Before the transpose, which ONNX Runtime then cancels against the one that its own kernels need.
+                levels = self._graph.add_like(self._makers[INPUT], "Transpose", f"{INPUT}/levels", self._pixel_levels)
+            else:
+                levels = self._graph.add("QuantizeLinear", f"{name}/levels", name, *self._grid(name))
+            self._integers[name] = levels
         return self._integers[name]
+
+    @functools.cached_property
+    def _pixel_levels(self) -> str:
+        """The first convolution's integers, with the channels last."""
+        normalised = self._makers[INPUT].input[0]
+        if normalised == SCALED:
+            return str(self._fp32.graph.input[0].name)
+        scale, zero = self._grid(INPUT)
+        if normalised == UNIT:
+            normalised, factor = self._makers[UNIT].input
+            scale = np.float32(scale / self._graph.constants[factor])
+        return self._graph.add("QuantizeLinear", f"{INPUT}/q", normalised, scale, zero)
 
     def _convolve(self, node: onnx.NodeProto, result: str) -> str:
         graph = self._graph
@@ -123,8 +132,9 @@ class _CpuLowering:
         maps = self._as_integers(source)
         geometry = attributes_of(node)
         if source == INPUT and fits_groups(geometry):
-            sides = [size.dim_value for size in self._fp32.graph.input[0].type.tensor_type.shape.dim[1:3]]
-            maps, kernel, geometry = in_groups(graph, result, f"{INPUT}/q", sides, zero, kernel, geometry["pads"][0])
+            width = self._fp32.graph.input[0].type.tensor_type.shape.dim[2].dim_value
+            padding = geometry["pads"][0]
+            maps, kernel, geometry = in_groups(graph, result, self._pixel_levels, width, zero, kernel, padding)
         inputs = (maps, scale, zero, kernel, scales, np.zeros(len(scales), np.int8), *self._grid(result), offsets)
         maps = graph.add("QLinearConv", result, *inputs, **geometry)
         # A range that starts at zero does a ReLU's work. One that is shared with negative values does not.

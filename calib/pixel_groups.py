@@ -21,14 +21,18 @@ def fits_groups(geometry: Mapping[str, Any]) -> bool:
 
 
 def in_groups(
-    graph: GraphWriter, name: str, pixels: str, sides: list[int], zero: np.uint8, kernel: NDArray[np.int8], padding: int
+    graph: GraphWriter, name: str, pixels: str, width: int, zero: np.uint8, kernel: NDArray[np.int8], padding: int
 ) -> tuple[str, NDArray[np.int8], dict[str, list[int]]]:
-    """From channels-last pixels and a square kernel, the source, kernel and attributes of the same convolution."""
-    (_, width), (results, colours, taps, _) = sides, kernel.shape
+    """From channels-last pixels and a square kernel, the source, kernel and attributes of the same convolution.
+
+    A `width` of 0 stands for any multiple of four.
+    """
+    results, colours, taps, _ = kernel.shape
     groups = -(-taps // GROUP)
-    padded = ((width + 2 * padding - taps) // GROUP + groups) * GROUP
-    maps = graph.add("Pad", f"{name}/padded", pixels, shape(0, 0, padding, 0, 0, 0, padded - width - padding, 0), zero)
-    maps = graph.add("Reshape", f"{name}/groups", maps, shape(0, 0, padded // GROUP, GROUP * colours))  # 0 keeps a size
+    on_the_right = ((width + 2 * padding - taps) // GROUP + groups) * GROUP - width - padding
+    if padding or on_the_right:
+        pixels = graph.add("Pad", f"{name}/padded", pixels, shape(0, 0, padding, 0, 0, 0, on_the_right, 0), zero)
+    maps = graph.add("Reshape", f"{name}/groups", pixels, shape(0, 0, -1, GROUP * colours))  # 0 keeps a size
     kernel = np.pad(kernel, [(0, 0)] * 3 + [(0, groups * GROUP - taps)]).reshape(results, colours, taps, groups, GROUP)
     return (
         graph.add("Transpose", f"{name}/source", maps, perm=[0, 3, 1, 2]),

@@ -8,6 +8,8 @@ VOTES = "capsules/votes"
 """The product that reads the capsule layer's weights. On a CPU its time goes into fetching them, so INT8 pays."""
 UNIT = "normalise/to_unit"
 """A constant factor on the input, which the CPU's quantiser applies for nothing."""
+SCALED = "normalise/scaled"
+"""The pixels over 255. On a CPU, their own bytes are then the first convolution's integers."""
 COPYING_OPS = ("Concat", "MaxPool")
 
 

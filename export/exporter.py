@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration, Method, calibrate
-from edgecaps.core.architecture import BoxHead, Outline
+from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats
 from edgecaps.core.cards import CardT, ClassifierCard
 from edgecaps.core.errors import GateError, ModelError
@@ -96,12 +96,7 @@ class Export(Generic[CardT]):
         except ValidationError as error:
             raise ModelError(f"The model's {CALIBRATION} is damaged. Make new ranges with --data.") from error
         log.info("INT8 ranges: %s, from %s.", calibration.method, calibration.data)
-        for_cpu, architecture = int8_for_cpu(self._fp32(), calibration), self.card.architecture
-        if isinstance(architecture.head, BoxHead) and architecture.normalise == "sqrt":
-            # Such a network works on any number of rows, so a CPU can leave out the empty part of a tile.
-            for value, name in ((for_cpu.graph.input[0], "height"), (for_cpu.graph.output[0], "rows")):
-                value.type.tensor_type.shape.dim[1].dim_param = name
-        self._add(graph_name("int8", "cpu"), for_cpu)
+        self._add(graph_name("int8", "cpu"), int8_for_cpu(self._fp32(), calibration))
         self._add(graph_name("int8", "tensorrt"), int8_for_tensorrt(self._fp32(), calibration))
 
     def calibrate(self, on: Samples, method: Method | None = None) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from edgecaps.calib.trunk import UNIT
+from edgecaps.calib.trunk import SCALED, UNIT
 from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, ImportedHead
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter, shape
+from edgecaps.core.graphs import GraphWriter, shape, with_any_size
 from edgecaps.export.routing import write_routing
 
 PIXELS = "pixels_bgr"
@@ -26,10 +26,11 @@ def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onn
             graph.add(node.op, node.name, *node.inputs, **node.attributes)
     else:
         _write_layers(graph, architecture, weights)
-    return graph.finish(
+    model = graph.finish(
         helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["batch", *architecture.input_hw, 3]),
         helper.make_tensor_value_info(graph.nodes[-1].name, TensorProto.FLOAT, ["batch", *architecture.output_shape()]),
     )
+    return with_any_size(model) if isinstance(architecture.head, BoxHead) else model
 
 
 def _write_layers(graph: GraphWriter, architecture: Architecture, weights: Mapping[str, Floats]) -> None:
@@ -65,7 +66,9 @@ def _write_layers(graph: GraphWriter, architecture: Architecture, weights: Mappi
 
 def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None:
     pixels = graph.add("Cast", "normalise/float", PIXELS, to=TensorProto.FLOAT)  # TensorRT wants the Cast first
-    if architecture.normalise == "sqrt":
+    if architecture.normalise == "scale":
+        pixels = graph.add("Mul", SCALED, pixels, np.float32(1 / 255))
+    elif architecture.normalise == "sqrt":
         pixels = graph.add("Mul", UNIT, graph.add("Sqrt", "normalise/root", pixels), np.float32(255**-0.5))
     else:
         raised = graph.add("Add", "normalise/offset", pixels, np.float32(architecture.log_offset))

@@ -1,4 +1,4 @@
-"""Frame graphs in each precision, gated against the tiled recogniser that they stand in for."""
+"""Frame graphs in each precision, gated against the recogniser that they stand in for."""
 
 import functools
 from collections.abc import Sequence
@@ -16,9 +16,8 @@ from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import GateError
-from edgecaps.core.files import sha256
-from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, SELF_CHECK, WEIGHTS, ModelFolder, Precision, graph_name
-from edgecaps.core.frame_format import FrameOutline, FrameSize, fingerprint
+from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, WEIGHTS, ModelFolder, Precision, graph_name
+from edgecaps.core.frame_format import FrameFormat, FrameOutline
 from edgecaps.core.sessions import cpu_session
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.drive import DrawnDrive
@@ -26,70 +25,68 @@ from edgecaps.data.drawn.roadside import Fitting, sign_art
 from edgecaps.export.exporter import Check, Export
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import fp32_graph
-from edgecaps.export.frame_graph import FRAME, Networks, frame_graph
 from edgecaps.export.gate import Verdict
 from edgecaps.export.rules import check_rules
 from edgecaps.export.samples import Runner
 from edgecaps.runtime import Classifier, Detector, Recogniser, Sign
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from edgecaps.runtime.frame_graph import PATCH, PATCH_PX, candidates_in, check_frame, score_errors
+from edgecaps.runtime.frame_graph import candidates_in, score_errors
+from edgecaps.runtime.frame_graph_writer import Part, write_frame_graph
 from edgecaps.runtime.mounting_reader import MountingReader
 from edgecaps.runtime.recogniser import settle
 
 _GATE_FRAMES, _SIGNS_ACROSS, _SIGNS_DOWN = 4, 4, 2
 _SAME_READING = 0.15
 _AGREEMENT = 0.9
-"""The graph and the tiles may set a box a pixel apart, which moves the scores of a doubtful sign."""
+"""The graph and the runtime may set a box a pixel apart, which moves the scores of a doubtful sign."""
 
 
 def add_frame_graphs(
-    size: FrameSize, classifier: Export[ClassifierCard], detector: Export[Any], mounting: Export[Any]
+    format: FrameFormat, classifier: Export[ClassifierCard], detector: Export[Any], mounting: Export[Any]
 ) -> None:
-    """Add a gated graph to the classifier's files for each precision that it has, and their self-check."""
-    parts, card = (classifier, detector, mounting), classifier.card
-    outline = FrameOutline(size, tuple(part.card.architecture for part in parts))
-    tiled = Recogniser(
+    """Add a gated graph to the classifier's files for each precision that it has."""
+    parts = (classifier, detector, mounting)
+    outline = FrameOutline(format, tuple(part.card.architecture for part in parts))
+    recogniser = Recogniser(
         Classifier(*_in_fp32(classifier)), Detector(*_in_fp32(detector)), MountingReader(*_in_fp32(mounting))
     )
-    frames = _drawn_frames(size)
-    expected = [tiled.candidates(frame, detector.card.threshold) for frame in frames]
+    images = [format.image_of(frame) for frame in _drawn_frames(format)]
+    expected = [recogniser.candidates(image, detector.card.threshold) for image in images]
+    frames = [format.pack(image) for image in images]
     gate = functools.partial(_gate, classifier, frames, expected)
-    patch = _scene(np.full((PATCH_PX, PATCH_PX, 3), 110, np.uint8), 1, 2, np.random.default_rng(0))
-    results: dict[str, Any] = {PATCH: patch}
     for name, precision in GRAPH_PRECISIONS.items():
         if name not in classifier.files or (precision == "int8" and any(CALIBRATION not in p.files for p in parts)):
             continue
-        networks = Networks(*(_network(part, name) for part in parts))
-        model, file = frame_graph(size, networks, card, detector.card, mounting.card), size.prefix + name
+        model = write_frame_graph(format, *(Part(part.card, _network(part, name)) for part in parts))
+        file = format.prefix + name
         onnx.checker.check_model(model, full_check=True)
         if name != graph_name("int8", "cpu"):
             check_rules(model, file)
         classifier.files[file] = graph = model.SerializeToString()
-        run = OnnxRuntimeBackend(outline, precision, graph).run
-        gate(file, len(graph), precision, run)
-        _check_final_outputs(file, graph, frames[0], card, detector.card)
-        results[name] = run(check_frame(patch, size)[None])[0]
-    classifier.files[size.prefix + SELF_CHECK] = safetensors.numpy.save(results)
-    classifier.frame_outlines[size.prefix], classifier.frame_gates[size.prefix] = outline, gate
-    inside = fingerprint((sha256(part.files[WEIGHTS]), part.card.threshold) for part in parts)
-    classifier.card = card.model_copy(update={"frames": card.frames | {str(size): inside}})
+        gate(file, len(graph), precision, OnnxRuntimeBackend(outline, precision, graph).run)
+        _check_final_outputs(file, graph, frames[0], classifier.card, detector.card)
+    classifier.frame_outlines[format.prefix] = outline
+    classifier.frame_gates[format.prefix] = gate
 
 
 def _in_fp32(part: Export[Any]) -> tuple[ModelFolder[Any], OnnxRuntimeBackend]:
     return ModelFolder(Path(), part.card), part.backend(part.files[graph_name("fp32")])
 
 
-def _network(part: Export[Any], name: str) -> onnx.ModelProto:
+def _network(part: Export[Any], name: str) -> bytes:
     """Return a network's graph of that name, which its own folder need not have."""
-    fp32 = fp32_graph(part.card.architecture, safetensors.numpy.load(part.files[WEIGHTS]))
-    if GRAPH_PRECISIONS[name] != "int8":
-        return fp16_graph(fp32) if GRAPH_PRECISIONS[name] == "fp16" else fp32
-    lower = int8_for_cpu if name == graph_name("int8", "cpu") else int8_for_tensorrt
-    return lower(fp32, Calibration.model_validate_json(part.files[CALIBRATION]))
+    if name in part.files:
+        return part.files[name]
+    model = fp32_graph(part.card.architecture, safetensors.numpy.load(part.files[WEIGHTS]))
+    if GRAPH_PRECISIONS[name] == "int8":
+        lower = int8_for_cpu if name == graph_name("int8", "cpu") else int8_for_tensorrt
+        return bytes(lower(model, Calibration.model_validate_json(part.files[CALIBRATION])).SerializeToString())
+    return bytes(fp16_graph(model).SerializeToString())
 
 
-def _drawn_frames(size: FrameSize) -> list[Pixels]:
-    rng, road = np.random.default_rng(0), cv2.resize(DrawnDrive().frame(0), size)
+def _drawn_frames(format: FrameFormat) -> list[Pixels]:
+    rng = np.random.default_rng(0)
+    road = cv2.resize(DrawnDrive().frame(0), (format.width, format.height))
     return [_scene(road.copy(), _SIGNS_DOWN, _SIGNS_ACROSS, rng) for _ in range(_GATE_FRAMES)]
 
 
@@ -118,11 +115,11 @@ def _gate(
     precision: Precision,
     run: Runner,
 ) -> None:
-    found = (candidates_in(run(frame[None])[0], export.card) for frame in frames)
+    found = (candidates_in(run(frame)[0], export.card) for frame in frames)
     errors = np.concatenate([score_errors(*pair) for pair in zip(expected, found, strict=True)])
     agreement = float((errors < _SAME_READING).mean()) if len(errors) else 0.0
     mean_error = float(errors.mean()) if len(errors) else 1.0
-    on = f"{len(errors)} signs in drawn frames, against the tiles"
+    on = f"{len(errors)} signs in drawn frames, against the runtime"
     export.checks.append(Check(name, size_bytes, on, Verdict(agreement, mean_error, None, None, ())))
     if agreement < _AGREEMENT:
         raise GateError(
@@ -134,7 +131,8 @@ def _gate(
 def _check_final_outputs(name: str, graph: bytes, frame: Pixels, card: ClassifierCard, detector: DetectorCard) -> None:
     """The outputs that other programs read must say what our runtime makes of the graph's `places`."""
     session = cpu_session(graph)
-    boxes, class_ids, _, zones, plates, _, places = (output[0] for output in session.run(None, {FRAME: frame[None]}))
+    outputs = session.run(None, {session.get_inputs()[0].name: frame})
+    boxes, class_ids, _, zones, plates, _, places = (output[0] for output in outputs)
     rows: Floats = np.column_stack([boxes, class_ids, zones, plates])[class_ids >= 0]
     signs = (sign for sign in settle(candidates_in(places, card), detector) if not sign.is_rejected)
     if sorted(rows.tolist()) != sorted([*s.box_xyxy, s.prediction.class_id, s.zone, s.plate] for s in signs):

@@ -9,7 +9,7 @@ import onnx
 from edgecaps.core.cards import Card, ClassifierCard
 from edgecaps.core.files import write_whole
 from edgecaps.core.folder import LABELS, ModelFolder, graph_name
-from edgecaps.core.frame_format import FrameSize
+from edgecaps.core.frame_format import FrameFormat
 from edgecaps.export.exporter import Export
 
 TRITON = "triton"
@@ -40,7 +40,7 @@ def add_labels(export: Export[ClassifierCard], output: Path, earlier: Card | Non
 def write_triton_repository(folder: ModelFolder[ClassifierCard]) -> None:
     """Write the classifier and each frame graph in FP32, for Triton's ONNX Runtime backend."""
     prefixes = {"edgecaps_classifier": ""}
-    prefixes |= {f"edgecaps_frame_{size}": FrameSize.parse(size).prefix for size in folder.card.frames}
+    prefixes |= {f"edgecaps_frame_{size}": FrameFormat.parse(size).prefix for size in folder.card.frames}
     for name, prefix in prefixes.items():
         path, graph = folder.path / TRITON / name, folder.read(prefix + graph_name("fp32"))
         (path / "1").mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,7 @@ from edgecaps.core.folder import (
     open_folder,
 )
 from edgecaps.core.folder_writing import locked, refuse_stray_files
-from edgecaps.core.frame_format import FrameSize
+from edgecaps.core.frame_format import FrameFormat
 from edgecaps.export.exporter import Export
 from edgecaps.export.frames import add_frame_graphs
 from edgecaps.export.handover import add_labels, write_triton_repository
@@ -41,7 +41,7 @@ def export_folder(
     data: Path | None = None,
     method: Method | None = None,
     before_writing: Callable[[Export[Card]], None] = lambda export: None,
-    frames: Sequence[FrameSize] = (),
+    frames: Sequence[FrameFormat] = (),
     names: Path | None = None,
     threshold: float | None = None,
 ) -> list[Export[Card]]:
@@ -71,21 +71,24 @@ def export_folder(
 
 
 def _add_hand_over(
-    classifier: Export[ClassifierCard], exports: Mapping[Path, Export[Card]], output: Path, frames: Sequence[FrameSize]
+    classifier: Export[ClassifierCard],
+    exports: Mapping[Path, Export[Card]],
+    output: Path,
+    frames: Sequence[FrameFormat],
 ) -> None:
     """Add the labels and the frame graphs. A companion that is not being exported is the one that `run` would use."""
     earlier = open_folder(output).card if (output / CARD).exists() else None
     add_labels(classifier, output, earlier)
-    sizes = sorted({*frames, *map(FrameSize.parse, getattr(earlier, "frames", ()))})
+    formats = sorted({*frames, *map(FrameFormat.parse, getattr(earlier, "frames", ()))})
     companions = []
-    for path in (output / name for name in COMPANIONS if sizes):
+    for path in (output / name for name in COMPANIONS if formats):
         if (export := exports.get(path)) is None:
             folder = open_folder(path if path.exists() else BUILT_IN / path.name)
             export = Export(folder.card, {name: folder.read(name) for name in folder.card.files}, ())
         companions.append(export)
-    classifier.card = classifier.card.model_copy(update={"frames": {}})
-    for size in sizes:
-        add_frame_graphs(size, classifier, *companions)
+    classifier.card = classifier.card.model_copy(update={"frames": tuple(map(str, formats))})
+    for format in formats:
+        add_frame_graphs(format, classifier, *companions)
 
 
 def prepare_export(

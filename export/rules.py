@@ -13,7 +13,7 @@ _FP16_SCALES_OPSET = 19
 OPERATORS = frozenset(
     {"Add", "Cast", "Concat", "Conv", "DequantizeLinear", "Div", "Gemm", "Log", "MatMul", "MaxPool", "Mul"}
     | {"QuantizeLinear", "ReduceMean", "ReduceSumSquare", "Relu", "Reshape", "Softmax", "Sqrt", "Sub", "Transpose"}
-    | {"ArgMax", "AveragePool", "Exp", "Gather", "GreaterOrEqual", "GridSample", "Max", "Min", "Pad", "ReduceMax"}
+    | {"ArgMax", "AveragePool", "Exp", "Floor", "Gather", "GreaterOrEqual", "Max", "Min", "Pad", "ReduceMax"}
     | {"ReduceSum", "Round", "Sigmoid", "Slice", "TopK"}
     | {"Abs", "BatchNormalization", "Clip", "Einsum", "Elu", "Equal", "Erf", "Expand", "Greater", "HardSigmoid"}
     | {"HardSwish", "InstanceNormalization", "LayerNormalization", "LeakyRelu", "Less", "LessOrEqual", "LogSoftmax"}

@@ -21,7 +21,8 @@ from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.export.gate import COLLAPSE_NEEDS
-from edgecaps.runtime.tiling import cut_tiles
+from edgecaps.runtime.backends.base import on_black
+from edgecaps.runtime.pyramid import whole_levels
 
 Runner = Callable[[Pixels], Floats]
 
@@ -31,9 +32,9 @@ _GATE_CROPS = 4000
 _ENOUGH_HELD_OUT = 200
 """With fewer held-out crops than this, or than a quarter of a small set, the gate would notice little."""
 _DRAWN_PER_CLASS = 12
-_SCENES, _FEWEST_SCENES, _TILES_PER_SCENE = 24, 4, 8
-_SELF_CHECK_CROPS, _SELF_CHECK_TILES = 8, 3
-"""Enough to tell the rows of a batch apart. They are stored with the model, and a tile takes 170 kB."""
+_SCENES, _FEWEST_SCENES, _PARTS_PER_SCENE = 24, 4, 8
+_SELF_CHECK_CROPS, _SELF_CHECK_PARTS = 8, 3
+"""Enough to tell the rows of a batch apart. They are stored with the model, and a part of a scene takes 170 kB."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class SampleSource(Protocol):
 
 
 def samples_for(card: Card) -> SampleSource:
-    return CropSamples(card) if isinstance(card, ClassifierCard) else TileSamples(card)
+    return CropSamples(card) if isinstance(card, ClassifierCard) else SceneSamples(card)
 
 
 @dataclass(frozen=True)
@@ -109,14 +110,14 @@ class CropSamples:
 
 
 @dataclass(frozen=True)
-class TileSamples:
+class SceneSamples:
     card: DetectorCard
 
     def drawn(self, frames: int = _DRAWN_PER_CLASS) -> Samples:
         drive = DrawnDrive()
         numbers = np.linspace(drive.frames // 12, drive.frames - 1, frames).astype(int)
-        tiles = np.vstack([self._tiles(drive.frame(number)) for number in numbers.tolist()])
-        return Samples(f"{len(tiles)} tiles of drawn scenes", tiles)
+        parts = np.vstack([self._parts(drive.frame(number)) for number in numbers.tolist()])
+        return Samples(f"{len(parts)} parts of drawn scenes", parts)
 
     def real(self, data: Path, names: Path | None = None) -> tuple[Samples, list[Samples]]:
         paths = list_images(data) if data.is_dir() else []
@@ -127,17 +128,19 @@ class TileSamples:
 
     def of_scenes(self, paths: Sequence[Path], what: str) -> Samples:
         chosen, rng = paths[:: -(-len(paths) // _SCENES)], np.random.default_rng(0)
-        tiles = [rng.permutation(self._tiles(read_image(path)))[:_TILES_PER_SCENE] for path in chosen]
-        return Samples(f"tiles of {len(chosen)} real {what} scenes", np.vstack(tiles))
+        parts = [rng.permutation(self._parts(read_image(path)))[:_PARTS_PER_SCENE] for path in chosen]
+        return Samples(f"parts of {len(chosen)} real {what} scenes", np.vstack(parts))
 
     def for_self_check(self, run: Runner) -> Pixels:
-        """They are the tiles with the surest signs, so that no tile's result can pass for another's."""
+        """They are the parts with the surest signs, so that no part's result can pass for another's."""
         inputs = self.drawn(frames=4).inputs
         scores = self.card.as_scores(run(inputs)).reshape(len(inputs), -1, CELL_VALUES)[..., LOGIT]
-        return inputs.take(np.argsort(-(scores**4).sum(1), kind="stable")[:_SELF_CHECK_TILES], axis=0)
+        return inputs.take(np.argsort(-(scores**4).sum(1), kind="stable")[:_SELF_CHECK_PARTS], axis=0)
 
-    def _tiles(self, frame_bgr: Pixels) -> Pixels:
-        return cut_tiles(frame_bgr, self.card.architecture.input_hw)[0]
+    def _parts(self, frame_bgr: Pixels) -> Pixels:
+        """Return the scene's pyramid in parts of one size."""
+        size = self.card.architecture.input_hw
+        return np.array([on_black(region.pixels_bgr, *size) for region in whole_levels(frame_bgr, size)])
 
 
 def _need(count: int, fewest: int, data: Path) -> None:

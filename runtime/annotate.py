@@ -110,6 +110,6 @@ def _overlap(first: Box, second: Box) -> bool:
 
 def picture_size(result: FrameResult, longest: int) -> tuple[int, int]:
     """Return the frame's size in square pixels, enlarged if labels would not fit, and even, as video codecs need."""
-    height, width = result.frame.image_bgr.shape[0], result.frame.image_bgr.shape[1] * result.frame.pixel_aspect
+    height, width = result.frame.image.shape[0], result.frame.image.shape[1] * result.frame.pixel_aspect
     scale = min(max(1, _ROOM_FOR_LABELS_PX / max(width, height)), longest / max(width, height))
     return max(2, round(width * scale / 2) * 2), max(2, round(height * scale / 2) * 2)

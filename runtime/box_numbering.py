@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.arrays import Box
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.recogniser import Recogniser
 
@@ -19,7 +20,7 @@ class NumberingCheck:
 
     def __init__(self, recogniser: Recogniser) -> None:
         self._recogniser = recogniser
-        self._earlier: Pixels | None = None
+        self._earlier: Image | None = None
         self._evidence = 0
         self._frames_left = _MOST_FRAMES
 
@@ -29,11 +30,11 @@ class NumberingCheck:
         if self._frames_left == 0:
             return []
         earlier = self._earlier
-        self._earlier = frame.image_bgr
-        if not boxes_xyxy or earlier is None or earlier.shape != frame.image_bgr.shape:
+        self._earlier = frame.image
+        if not boxes_xyxy or earlier is None or earlier.shape != frame.image.shape:
             return []
         self._frames_left -= 1
-        gain = self._score(earlier, boxes_xyxy) - self._score(frame.image_bgr, boxes_xyxy)
+        gain = self._score(earlier, boxes_xyxy) - self._score(frame.image, boxes_xyxy)
         if abs(gain) >= _CLEAR_DIFFERENCE:
             self._evidence += 1 if gain > 0 else -_AGAINST
         if self._evidence <= -_AGAINST * _VERDICT:
@@ -43,5 +44,5 @@ class NumberingCheck:
         self._frames_left = 0
         return ["The boxes fit the frame before their own, so their frames seem to count from 1. Count them from 0."]
 
-    def _score(self, image_bgr: Pixels, boxes_xyxy: Sequence[Box]) -> float:
-        return sum(sign.prediction.score for sign in self._recogniser.read(image_bgr, boxes_xyxy))
+    def _score(self, image: Image, boxes_xyxy: Sequence[Box]) -> float:
+        return sum(sign.prediction.score for sign in self._recogniser.read(image, boxes_xyxy))

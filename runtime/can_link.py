@@ -26,6 +26,7 @@ _RECOVERED_AFTER_S = 1.0
 """A bus that fails now and then is reported once, until it has been sound for this long."""
 _BUS_OFF_FLAG = 0x40
 """In the identifier of a SocketCAN error frame."""
+_BUS_OFF = "the controller is bus-off, and restarts only if the link has a restart-ms"
 _SLCAN_REFUSAL, _SLCAN_CONFIRMATIONS = "\a", ("z\r", "Z\r")
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,7 @@ class CanLink(Closing):
         self._sent_ids: set[int] = set()
         self._sending_since_s = math.inf
         self._failed_s: float | None = None
+        self._is_bus_off = False
         self._reports: list[str] = []
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -186,7 +188,7 @@ class CanLink(Closing):
         while (left_s := started_s + _POLL_S - time.monotonic()) > 0 and (frame := bus.recv(left_s)) is not None:
             if frame.is_error_frame:
                 if self._interface == "socketcan" and frame.arbitration_id & _BUS_OFF_FLAG:
-                    self._fail("the controller is bus-off, and restarts only if the link has a restart-ms")
+                    self._fail(_BUS_OFF)
             elif not frame.is_rx and frame.arbitration_id in self._sent_ids:
                 self._confirm()
             else:
@@ -208,14 +210,19 @@ class CanLink(Closing):
                 self._bus = None
 
     def _fail(self, reason: object) -> None:
+        """Bus-off mostly follows other failures, and needs its own remedy. So it is reported after them too."""
         with self._lock:
-            if self._failed_s is None:
+            if self._failed_s is None or (reason == _BUS_OFF and not self._is_bus_off):
                 self._reports.append(
                     f"{self} is down or full ({reason}). Check it and its bit rate. It is tried again."
                 )
+            self._is_bus_off |= reason == _BUS_OFF
             self._failed_s = time.monotonic()
 
     def _note_success(self) -> None:
-        if self._failed_s is not None and time.monotonic() - self._failed_s > _RECOVERED_AFTER_S:
+        with self._lock:
+            if self._failed_s is None or time.monotonic() - self._failed_s <= _RECOVERED_AFTER_S:
+                return
             self._failed_s = None
-            log.warning("%s takes frames again.", self)
+            self._is_bus_off = False
+        log.warning("%s takes frames again.", self)

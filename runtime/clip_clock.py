@@ -2,7 +2,7 @@
 
 import logging
 
-from edgecaps.core.arrays import Pixels
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.sources.base import Source
 from edgecaps.video.cuts import glance_at, is_a_cut
@@ -25,7 +25,7 @@ class ClipClock:
         self._offset_s = 0.0
         self._latest_s = 0.0
         self._joined_s = 0.0
-        self._last_image: Pixels | None = None
+        self._last_image: Image | None = None
         self._has_warned = False
 
     def time_of(self, source: Source, frame: Frame) -> float | None:
@@ -39,7 +39,7 @@ class ClipClock:
         if 0 < self._joined_s >= time_s:
             return None
         self._latest_s = time_s
-        self._last_image = frame.image_bgr
+        self._last_image = frame.image
         return time_s
 
     def _start_of(self, source: Source, first: Frame, earlier: Source) -> float:
@@ -49,9 +49,7 @@ class ClipClock:
                 log.warning("%s does not say when it was made. Clips are joined where their pictures fit.", source.name)
             self._has_warned = True
             assert self._last_image is not None
-            return (
-                end_s + _UNKNOWN_GAP_S if is_a_cut(glance_at(self._last_image), glance_at(first.image_bgr)) else end_s
-            )
+            return end_s + _UNKNOWN_GAP_S if is_a_cut(glance_at(self._last_image), glance_at(first.image)) else end_s
         start_s = self._offset_s + source.recorded_s - earlier.recorded_s
         if abs(start_s - end_s) < _STAMP_ERROR_S:
             return end_s

@@ -1,31 +1,28 @@
 """A frame in, the boxes of its signs out."""
 
-import itertools
-import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edgecaps.core.architecture import BoxHead
-from edgecaps.core.arrays import Box, Floats, Pixels
-from edgecaps.core.boxes import areas, intersections
+from edgecaps.core.arrays import Box, Floats, Marks
+from edgecaps.core.boxes import areas, intersections, suppressed
 from edgecaps.core.cards import DetectorCard
-from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE, cell_centres, decode_boxes
+from edgecaps.core.cells import decode_boxes, find_peaks, scores_of_cells
 from edgecaps.core.folder import open_detector
-from edgecaps.core.frame_format import GUESS_SCORE, PLACES
-from edgecaps.runtime.model import Model, as_bgr
-from edgecaps.runtime.tiling import Focus, Layout, cut_tiles
+from edgecaps.core.yuv import Image, whole_bgr
+from edgecaps.runtime.model import Model, as_image
+from edgecaps.runtime.pyramid import Region, level_sizes, level_step, whole_levels, window
 
 MAX_DETECTIONS = 128
-_MAX_CELLS = 4096
-"""It bounds the time that a picture full of clutter can take. A sign lights up about ten cells."""
-SAME_BOX_IOU = 0.45
-NESTED = 0.6
-"""Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
-ECHO_AREA = 0.18
-"""A sign fills at least this share of its echo's area. A digit fills less of its sign's."""
-_LOWEST_SCORE = 1e-3
+_MAX_PEAKS = 512
+"""It bounds the time that a picture full of clutter can take. A sign has a peak on one level, or on two."""
+_SAME_BOX_IOU = 0.45
+_SCORE_BOUNDS = (1e-3, 1 - 1e-6)
+"""A threshold is kept within these, where its logit is finite and the peaks are few enough."""
+_RIM_PX = 12
+"""A peak this near to where a level was cut has seen only a part of its sign."""
 _SQUARE_ENOUGH = 1.1
 """The detector was trained on signs that are this much wider or taller than round."""
 
@@ -41,80 +38,84 @@ class Detector(Model[DetectorCard]):
     open_folder = staticmethod(open_detector)
 
     def detect(
-        self, frame_bgr: Pixels, threshold: float | None = None, pixel_aspect: float = 1.0, focus: Focus | None = None
+        self,
+        frame_bgr: Image,
+        threshold: float | None = None,
+        pixel_aspect: float = 1.0,
+        around: Sequence[Box] | None = None,
     ) -> list[Detection]:
         """Return tight boxes in the frame's own pixels, the surest first. The classifier has the last word on them.
 
-        `pixel_aspect` is a pixel's width over its height. With a `focus`, only that part of the frame is searched.
+        `pixel_aspect` is a pixel's width over its height. With `around`, only a window at each such box is searched.
         """
-        frame_bgr, threshold = as_bgr(frame_bgr), self.card.threshold if threshold is None else threshold
-        (height, width), stretch = frame_bgr.shape[:2], (1.0, 1.0)
+        frame = as_image(frame_bgr)
+        height, width = frame.shape[:2]
+        stretch = (1.0, 1.0)
         if not has_square_pixels(pixel_aspect):
             stretch = (max(pixel_aspect, 1), max(1 / pixel_aspect, 1))
-            frame_bgr = cv2.resize(frame_bgr, None, fx=stretch[0], fy=stretch[1])
-            if focus is not None:
-                focus = focus._replace(boxes_xyxy=(np.reshape(focus.boxes_xyxy, (-1, 4)) * (stretch * 2)).tolist())
-        tiles, layout = cut_tiles(frame_bgr, self.card.architecture.input_hw, focus)
-        if not len(tiles):
+            frame = cv2.resize(whole_bgr(frame), None, fx=stretch[0], fy=stretch[1])
+            around = around and (np.array(around) * (stretch * 2)).tolist()
+        if around == [] or not level_sizes(frame.shape):
             return []
-        voting_score = min(self.card.threshold, VOTING_SCORE)
-        lowest = max(min(threshold, voting_score), _LOWEST_SCORE)
-        cells = self.backend.run_tops(tiles, layout.heights, filler=-math.inf)
-        boxes, scores = _decode(cells, self.card.head, layout, lowest)
-        boxes = (boxes / (stretch * 2)).clip(0, [width, height, width, height])
-        return _without_echoes(
-            _merge(boxes, scores, threshold, voting_score, _guess_places(focus)), self.card.echo_lead
-        )
+        if around is None:
+            regions = list(whole_levels(frame, self.backend.largest_hw))
+        else:
+            regions = [window(frame, box) for box in around]
+        boxes, scores = self._peaks(regions, frame.shape, self.card.threshold if threshold is None else threshold)
+        boxes = in_whole_pixels(boxes / (stretch * 2), width, height)
+        is_kept = areas(boxes) > 0
+        if len(boxes) > 1:
+            is_kept &= ~duplicates(boxes, is_kept)
+        kept = zip(boxes[is_kept].astype(int).tolist(), scores[is_kept].tolist(), strict=True)
+        return [Detection(tuple(box), score) for box, score in kept][:MAX_DETECTIONS]
+
+    def _peaks(self, regions: Sequence[Region], frame_hw: tuple[int, ...], lowest: float) -> tuple[Floats, Floats]:
+        """Return the boxes in the frame and the scores of the cells that are local maxima, the surest first."""
+        head = self.card.head
+        sizes = level_sizes(frame_hw)
+        lowest = min(max(lowest, _SCORE_BOUNDS[0]), _SCORE_BOUNDS[1])
+        outputs = self.backend.run_pictures([region.pixels_bgr for region in regions], head.stride_px)
+        cells, places = [], []
+        for region, output in zip(regions, outputs, strict=True):
+            left, top, right, bottom = _answers_for(region, sizes[region.level])
+            step = level_step(region.level)
+            peaks, centres = find_peaks(output, head, lowest)
+            for peak, (x, y) in zip(peaks.tolist(), (centres + region.corner_xy).tolist(), strict=True):
+                if left <= x < right and top <= y < bottom:
+                    cells.append(peak)
+                    places.append((x * step, y * step, head.cell_px * step))
+        if not cells:
+            return np.zeros((0, 4)), np.zeros(0)
+        all_cells, all_places = np.array(cells), np.array(places)
+        scores = scores_of_cells(all_cells)
+        best = np.argsort(-scores, kind="stable")[:_MAX_PEAKS]
+        return decode_boxes(all_cells, all_places[:, :2], all_places[:, 2:])[best], scores[best]
 
 
 def has_square_pixels(pixel_aspect: float) -> bool:
     return 1 / _SQUARE_ENOUGH < pixel_aspect < _SQUARE_ENOUGH
 
 
-def _guess_places(focus: Focus | None) -> int:
-    """A stream gives a sign many chances, so it reads one guess a frame besides the boxes that it follows."""
-    return PLACES if focus is None else len(focus.boxes_xyxy) + 1
+def in_whole_pixels(boxes: Floats, width: int, height: int) -> Floats:
+    rounded: Floats = np.minimum(np.maximum(np.rint(boxes), 0), (width, height, width, height))
+    return rounded
 
 
-def _decode(output: Floats, head: BoxHead, layout: Layout, lowest: float) -> tuple[Floats, Floats]:
-    """Return the boxes, in the frame's pixels, and the scores of all cells above `lowest`, the surest first."""
-    cells = output.reshape(-1, CELL_VALUES)
-    found = np.flatnonzero(cells[:, LOGIT] > math.log(lowest / (1 - lowest)))
-    found = found[np.argsort(-cells[found, LOGIT], kind="stable")[:_MAX_CELLS]]
-    tile, row, column, sub_row, sub_column = np.unravel_index(found, (*output.shape[:3], head.split, head.split))
-    positions = np.stack([column * head.split + sub_column, row * head.split + sub_row], 1).astype(float)
-    boxes = decode_boxes(cells[found], cell_centres(positions, head.cell_px), head.cell_px)
-    kept, boxes = layout.to_frame(tile, boxes)
-    return boxes, 1 / (1 + np.exp(-cells[found[kept], LOGIT]))
+def duplicates(boxes: Floats, is_found: Marks) -> Marks:
+    """Mark the boxes that only repeat a surer one, as two levels' boxes for one sign do. The surest comes first."""
+    shared = intersections(boxes, boxes)
+    sizes = areas(boxes)
+    return suppressed(shared > _SAME_BOX_IOU * (sizes[:, None] + sizes - shared), is_found)
 
 
-def _merge(boxes: Floats, scores: Floats, threshold: float, voting_score: float, guess_places: int) -> list[Detection]:
-    """Return one box for each sign: the mean of those that agree with the best one. Scores come in falling order.
-
-    Who has a vote does not depend on `threshold`, so a lower one only adds boxes.
-    """
-    detections: list[Detection] = []
-    while len(scores) and scores[0] >= threshold:
-        if len(detections) >= (guess_places if scores[0] < GUESS_SCORE else MAX_DETECTIONS):
-            break
-        shared, sizes = intersections(boxes[:1], boxes)[0], areas(boxes)
-        same = shared >= SAME_BOX_IOU * (sizes[0] + sizes - shared)
-        weights = scores[same] ** 2 * (scores[same] >= min(voting_score, scores[0]))
-        x1, y1, x2, y2 = (round(edge) for edge in (weights @ boxes[same] / weights.sum()).tolist())
-        if x2 > x1 and y2 > y1:
-            detections.append(Detection((x1, y1, x2, y2), float(scores[0])))
-        boxes, scores = boxes[~same], scores[~same]
-    return detections
-
-
-def _without_echoes(detections: list[Detection], lead: float | None) -> list[Detection]:
-    """Drop the loose box with which the next smaller level answers to a sign that is too small for it.
-
-    The classifier may be surer of that blurred view than of the sharp one, and read a weight in it as a limit.
-    """
-    if lead is None or len(detections) < 2:
-        return detections
-    boxes, scores = (np.array(column, float) for column in zip(*detections, strict=True))
-    inner, outer = areas(boxes), areas(boxes)[:, None]
-    holds = (intersections(boxes, boxes) >= NESTED * inner) & (outer > inner) & (inner >= ECHO_AREA * outer)
-    return list(itertools.compress(detections, ~(holds & (scores >= lead * scores[:, None])).any(1)))
+def _answers_for(region: Region, level_size: tuple[int, int]) -> Box:
+    """Return the part of its level in which a region's peaks count."""
+    left, top = region.corner_xy
+    right = left + region.pixels_bgr.shape[1]
+    bottom = top + region.pixels_bgr.shape[0]
+    return (
+        left + _RIM_PX if left else 0,
+        top + _RIM_PX if top else 0,
+        right - _RIM_PX if right < level_size[0] else right + _RIM_PX,
+        bottom - _RIM_PX if bottom < level_size[1] else bottom + _RIM_PX,
+    )

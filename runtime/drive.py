@@ -29,7 +29,7 @@ from edgecaps.runtime.limit.rules import Rules, load_rules
 from edgecaps.runtime.limit.warning import SpeedWarning
 from edgecaps.runtime.log_lines import Stage
 from edgecaps.runtime.motion.odometer import LOST_AFTER_S, Odometer, Pose
-from edgecaps.runtime.own_frames import FrameTimes, PixelFormat, check_seconds, to_bgr
+from edgecaps.runtime.own_frames import FrameTimes, PixelFormat, check_seconds, own_image
 from edgecaps.runtime.recogniser import Recogniser
 from edgecaps.runtime.search import Search, SearchChoice, Searches
 from edgecaps.runtime.sources.base import MAX_CAMERAS
@@ -149,11 +149,11 @@ class Drive(Closing):
             InputError: If the frame does not fit its format, or the time cannot be seconds. The drive can go on.
         """
         captured_ns = time.monotonic_ns()
-        image_bgr = to_bgr(image, pixel_format)
+        picture = own_image(image, pixel_format)
         frame_times, numbers = self._pushed.setdefault(camera, (FrameTimes(), itertools.count()))
         time_s = frame_times.check(self._on_our_clock(time_s))
         viewpoint = self._viewpoints.get(camera) or self.add_viewpoint(camera, self._searches.for_source(False))
-        frame = Frame(next(numbers), image_bgr, captured_ns, time_s)
+        frame = Frame(next(numbers), picture, captured_ns, time_s)
         header = Header(camera, frame.number, time_s)
         while not viewpoint.search.is_ready(frame, wait_s=1):
             pass
@@ -161,7 +161,7 @@ class Drive(Closing):
 
     def prepare(self, image: Pixels, pixel_format: PixelFormat | None = None) -> None:
         """Wait until frames like this one take the fastest way. On TensorRT, that may mean building an engine."""
-        self._searches.prepare(Frame(0, to_bgr(image, pixel_format), time.monotonic_ns(), 0.0))
+        self._searches.prepare(Frame(0, own_image(image, pixel_format), time.monotonic_ns(), 0.0))
 
     def move(self, time_s: float, speed_kmh: float | None = None, yaw_rate_dps: float | None = None) -> list[Event]:
         """Take the vehicle's motion, and return the events that follow. With the time alone, only the clock moves on.

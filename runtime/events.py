@@ -10,6 +10,7 @@ from typing import NamedTuple
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.mountings import PLAIN, Mounting, PlateKind
 from edgecaps.core.units import Unit
+from edgecaps.core.yuv import Image, whole_bgr
 from edgecaps.runtime.log_lines import (
     LOG_FORMAT,
     Cause,
@@ -46,7 +47,8 @@ class Motion(NamedTuple):
 class Frame:
     number: int
     """It counts from 0, and includes the frames that were dropped or damaged."""
-    image_bgr: Pixels = field(repr=False, compare=False)
+    image: Image = field(repr=False, compare=False)
+    """BGR, or the YUV planes that its source gave."""
     captured_ns: int
     """When it was grabbed or decoded, on the monotonic clock. Exposure and transport come before that."""
     time_s: float
@@ -58,6 +60,11 @@ class Frame:
     """A pixel's width over its height. Boxes are always in the image's own pixels."""
     stamp: tuple[int, str] | None = None
     """The stamp in nanoseconds and the frame id that a ROS image's header had."""
+
+    @property
+    def image_bgr(self) -> Pixels:
+        """The picture as a BGR array. For a source that gives YUV, it is made when it is first asked for."""
+        return whole_bgr(self.image)
 
     def captured_now(self) -> "Frame":
         return dataclasses.replace(self, captured_ns=time.monotonic_ns())
@@ -168,7 +175,7 @@ class FrameResult(_Event):
             "type": "frame",
             **self.header.as_json(),  # type: ignore[typeddict-item]  # mypy wants `path` here, which is optional
             "frame": frame.number,
-            "size": list(frame.image_bgr.shape[1::-1]),
+            "size": list(frame.image.shape[1::-1]),
             "captured_ns": frame.captured_ns,
             "latency_ms": round(self.latency_ms, 3),
             "dropped": frame.dropped,

@@ -2,73 +2,85 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import safetensors.numpy
 
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.boxes import areas, intersections
-from edgecaps.core.cards import Card, ClassifierCard
+from edgecaps.core.boxes import iou
+from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import ModelError
-from edgecaps.core.folder import SELF_CHECK, WEIGHTS, ModelFolder, Target, graph_name, open_mounting_reader
+from edgecaps.core.folder import SELF_CHECK, graph_name, open_mounting_reader
 from edgecaps.core.frame_format import (
     BOX,
     CLASS_SCORES,
     DETECTOR_SCORE,
     MOUNTING_FLAGS,
     OVERFLOW,
+    FrameFormat,
     FrameOutline,
-    FrameSize,
-    fingerprint,
 )
 from edgecaps.core.mountings import PLAIN, mounting_of_codes
-from edgecaps.runtime.backends.base import Backend
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.backends.choice import BACKENDS
-from edgecaps.runtime.backends.self_check import SelfCheckError
+from edgecaps.runtime.backends.self_check import INPUTS, SelfCheckError
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.recogniser import Recogniser, settle
 
-PATCH, PATCH_PX = "patch", 120
-"""The self-check stores a small picture, and shows it in two corners of a frame."""
 _SURE_DETECTION, _SAME_BOX_IOU = 0.5, 0.7
-_LARGEST_ERROR = {"fp32": 0.1, "fp16": 0.1, "int8": 0.2}
+_CHECKED_SIGNS, _CHECKED_SIGN_PX = 4, 52
+"""A row of them fits into the smallest frame."""
+_LARGEST_ERROR = 0.2
 """Rounding may move a box's edge by a pixel, so this is wider than for one network."""
 
 
 class FrameGraph(Closing):
-    """The frame graph that holds a recogniser's own networks, on its backend and in its precision."""
+    """A frame graph that is made from a recogniser's own networks, on its backend and in its precision."""
 
-    def __init__(self, recogniser: Recogniser, size: FrameSize) -> None:
-        """Raises ModelError if there is no such graph, and BackendError if it cannot be trusted here."""
+    def __init__(self, recogniser: Recogniser, format: FrameFormat) -> None:
+        """Raises ModelError if there can be no such graph, and BackendError if it cannot be trusted here."""
+        from edgecaps.runtime.frame_graph_writer import Part, write_frame_graph  # it imports onnx, which takes a while
+
         classifier, detector = recogniser.classifier, recogniser.detector
-        folder, like, self._card = classifier.folder, classifier.backend, classifier.card
-        if detector is None or (kind := BACKENDS[like.name]).open_graph is None:
+        like = classifier.backend
+        if detector is None or (open_graph := BACKENDS[like.name].open_graph) is None:
             raise ModelError("A frame graph needs the detector, and the backend tensorrt or onnxruntime.")
-        target: Target = "tensorrt" if like.name == "tensorrt" else "cpu"
-        name = graph_name(like.precision, target)
-        graph = folder.read(size.prefix + name)
-        parts: list[ModelFolder[Card]] = [folder, detector.folder, open_mounting_reader(folder.path)]
-        if folder.card.frames.get(str(size)) != fingerprint((p.card.files[WEIGHTS], p.card.threshold) for p in parts):
-            raise ModelError(
-                f"The {size} frame graph in {folder.path} holds other networks than those now in use. Put the detector "
-                "into that folder as `detector`, and export it again."
-            )
-        self._detector_card, outline = detector.card, FrameOutline(size, tuple(p.card.architecture for p in parts))
-        self.backend = kind.open_graph(outline, like.precision, graph, like.threads)
+        self._format = format
+        self._card = classifier.card
+        self._detector_card = detector.card
+        name = graph_name(like.precision, "tensorrt" if like.name == "tensorrt" else "cpu")
+        folders = (classifier.folder, detector.folder, open_mounting_reader(classifier.folder.path))
+        graph = write_frame_graph(format, *(Part(folder.card, folder.read(name)) for folder in folders))
+        outline = FrameOutline(format, tuple(folder.card.architecture for folder in folders))
+        self.backend = open_graph(outline, like.precision, graph.SerializeToString(), like.threads)
         try:
-            _self_check(self.backend, folder.read(size.prefix + SELF_CHECK), name, self._card)
+            self._check_against(recogniser)
         except BaseException:
             self.close()
             raise
 
-    def search(self, frame_bgr: Pixels) -> list[Sign] | None:
+    def search(self, frame: Image) -> list[Sign] | None:
         """Return what `Recogniser.search` does, or None if the frame has more boxes than the graph has places."""
-        [places] = self.backend.run(frame_bgr[None])
+        [places] = self.backend.run(self._format.pack(frame))
         return None if places[0, OVERFLOW] else settle(candidates_in(places, self._card), self._detector_card)
 
     def close(self) -> None:
         self.backend.close()
+
+    def _check_against(self, recogniser: Recogniser) -> None:
+        """Its networks have passed their own self-checks, so the graph must find and read what they do."""
+        crops = safetensors.numpy.load(recogniser.classifier.folder.read(SELF_CHECK))[INPUTS]
+        frame = self._format.image_of(_in_two_corners(crops[:_CHECKED_SIGNS], self._format))
+        [places] = self.backend.run(self._format.pack(frame))
+        expected = recogniser.candidates(frame, self._detector_card.threshold)
+        errors = score_errors(expected, candidates_in(places, self._card))
+        if not len(errors) or errors.max() > _LARGEST_ERROR:
+            raise SelfCheckError(
+                f"The frame graph failed its self-check with {self.backend}, so its results cannot be trusted on this "
+                "machine. Use --search full, and report this with the output of `edgecaps doctor`."
+            )
 
 
 def candidates_in(places: Floats, card: ClassifierCard) -> list[Sign]:
@@ -76,7 +88,7 @@ def candidates_in(places: Floats, card: ClassifierCard) -> list[Sign]:
     signs = []
     for row, prediction in zip(places.tolist(), predictions_from_scores(places[:, CLASS_SCORES], card), strict=True):
         x1, y1, x2, y2 = map(int, row[BOX])
-        if row[DETECTOR_SCORE] > 0 and x2 > x1 and y2 > y1:
+        if row[DETECTOR_SCORE] > 0:
             mounting = PLAIN if prediction.class_id is None else mounting_of_codes(*row[MOUNTING_FLAGS])
             signs.append(Sign((x1, y1, x2, y2), prediction, None, row[DETECTOR_SCORE], mounting))
     return signs
@@ -89,27 +101,18 @@ def score_errors(expected: Sequence[Sign], found: Sequence[Sign]) -> Floats:
     """
     sure = [sign for sign in expected if (sign.detector_score or 0) >= _SURE_DETECTION]
     ours, theirs = (np.array([sign.box_xyxy for sign in signs], float).reshape(-1, 4) for signs in (sure, found))
-    shared = intersections(ours, theirs)
     errors = np.ones(len(sure))
-    for at, other in np.argwhere(shared >= _SAME_BOX_IOU * (areas(ours)[:, None] + areas(theirs) - shared)):
+    for at, other in np.argwhere(iou(ours, theirs) >= _SAME_BOX_IOU):
         first, second = sure[at], found[other]
         if (first.zone, first.plate) == (second.zone, second.plate) or first.is_rejected or second.is_rejected:
             errors[at] = min(errors[at], np.abs(first.prediction.scores - second.prediction.scores).max())
     return errors
 
 
-def check_frame(patch_bgr: Pixels, size: FrameSize) -> Pixels:
-    frame = np.full((size.height, size.width, 3), patch_bgr[0, 0], np.uint8)
-    frame[:PATCH_PX, :PATCH_PX] = frame[-PATCH_PX:, -PATCH_PX:] = patch_bgr
+def _in_two_corners(crops_bgr: Pixels, format: FrameFormat) -> Pixels:
+    row = np.hstack([cv2.resize(crop, (_CHECKED_SIGN_PX, _CHECKED_SIGN_PX)) for crop in crops_bgr])
+    height, width = row.shape[:2]
+    frame = np.full((format.height, format.width, 3), row.mean(), np.uint8)
+    frame[:height, :width] = row
+    frame[-height:, -width:] = row
     return frame
-
-
-def _self_check(backend: Backend, stored_file: bytes, name: str, card: ClassifierCard) -> None:
-    stored, (height, width, _) = safetensors.numpy.load(stored_file), backend.input_shape
-    [places] = backend.run(check_frame(stored[PATCH], FrameSize(width, height))[None])
-    errors = score_errors(candidates_in(stored[name], card), candidates_in(places, card))
-    if not len(errors) or errors.max() > _LARGEST_ERROR[backend.precision]:
-        raise SelfCheckError(
-            f"The frame graph failed its self-check with {backend}, so its results cannot be trusted on this machine. "
-            "Use --search full, and report this with the output of `edgecaps doctor`."
-        )

@@ -1,4 +1,4 @@
-"""A run's frame graphs, by size. Each loads on a thread of its own, since building its engine may take minutes."""
+"""A run's frame graphs, by format. Each is made on a thread of its own, since building its engine may take minutes."""
 
 import logging
 import threading
@@ -6,13 +6,15 @@ from concurrent import futures
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
-from edgecaps.core.frame_format import FrameSize
+from edgecaps.core.frame_format import SIDES_PX, FrameFormat
 from edgecaps.runtime.detector import has_square_pixels
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.frame_graph import FrameGraph
 from edgecaps.runtime.recogniser import Recogniser
 from edgecaps.runtime.trt.cancelling import cancel_builds_on
 
+_MOST_GRAPHS = 16
+"""Each keeps its engine and its buffers on the GPU."""
 _CANCEL_WAIT_S = 5.0
 """TensorRT asks whether to go on only between the steps of a build."""
 
@@ -25,10 +27,10 @@ class NoFrameGraphError(ModelError, InputError):
 
 class FrameGraphs(Closing):
     def __init__(self, recogniser: Recogniser, is_required: bool) -> None:
-        """A graph that is required never falls back to tiles, once it has failed to load."""
+        """A graph that is required never falls back to the plain search, once it has failed to load."""
         self.is_required = is_required
         self._recogniser = recogniser
-        self._loads: dict[tuple[FrameSize, bool], futures.Future[FrameGraph | None]] = {}
+        self._loads: dict[tuple[FrameFormat, bool], futures.Future[FrameGraph | None]] = {}
         self._lock = threading.Lock()
         self._closing = threading.Event()
 
@@ -48,28 +50,35 @@ class FrameGraphs(Closing):
                 graph.close()
 
     def _load_for(self, frame: Frame) -> futures.Future[FrameGraph | None]:
-        key = FrameSize(*frame.image_bgr.shape[1::-1]), has_square_pixels(frame.pixel_aspect)
+        key = FrameFormat.of(frame.image), has_square_pixels(frame.pixel_aspect)
         with self._lock:
             if key not in self._loads:
                 self._loads[key] = futures.Future()
                 threading.Thread(target=self._load, args=(*key, self._loads[key]), name="engine", daemon=True).start()
             return self._loads[key]
 
-    def _load(self, size: FrameSize, is_square: bool, load: futures.Future[FrameGraph | None]) -> None:
+    def _load(self, format: FrameFormat, is_square: bool, load: futures.Future[FrameGraph | None]) -> None:
         cancel_builds_on(self._closing)
         try:
             if not is_square:
                 raise ModelError("A frame graph needs square pixels. Scale the source, or use --search full.")
-            graph = FrameGraph(self._recogniser, size)
+            if not format.has_usable_size:
+                raise ModelError(
+                    f"A frame graph needs sides of {SIDES_PX[0]} to {SIDES_PX[1]} pixels. Scale the source, or use "
+                    "--search full."
+                )
+            if len(self._loads) > _MOST_GRAPHS:
+                raise ModelError(f"A run has at most {_MOST_GRAPHS} frame graphs. Give its sources fewer sizes.")
+            graph = FrameGraph(self._recogniser, format)
         except (ModelError, BackendError, GateError) as error:
             if self.is_required:
                 load.set_exception(NoFrameGraphError(str(error)) if isinstance(error, ModelError) else error)
                 return
             if not self._closing.is_set():
-                log.warning("Searching %s frames in tiles, which takes more of the CPU. %s", size, error)
+                log.warning("Searching %s frames level by level, which takes more of the CPU. %s", format, error)
             load.set_result(None)
         except BaseException as error:
             load.set_exception(error)
         else:
-            log.info("Frame graph for %s: %s", size, graph.backend)
+            log.info("Frame graph for %s: %s", format, graph.backend)
             load.set_result(graph)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.tuning import READABLE_PX
 
@@ -15,14 +16,14 @@ _RING_SHARE = 0.75
 """A sticker or a twig may hide the rest of the ring."""
 
 
-def looks_like_a_limit(frame_bgr: Pixels, sign: Sign) -> bool:
+def looks_like_a_limit(frame: Image, sign: Sign) -> bool:
     prediction = sign.prediction
     x1, y1, x2, y2 = sign.box_xyxy
     if min(x2 - x1, y2 - y1) < READABLE_PX or (sign.detector_score or 1) < _SURE_DETECTION:
         return False
     if prediction.score >= _LIKELY_LIMIT_SCORE:
         return prediction.likeliest_kind in ("limit", "end")
-    return prediction.likeliest_kind == "limit" and _has_red_ring(frame_bgr[y1:y2, x1:x2])
+    return prediction.likeliest_kind == "limit" and _has_red_ring(frame[y1:y2, x1:x2])
 
 
 def _has_red_ring(crop_bgr: Pixels) -> bool:

@@ -12,6 +12,7 @@ from edgecaps.core.cards import CardT
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError, ModelChangedError
 from edgecaps.core.folder import ModelFolder
+from edgecaps.core.yuv import Image, YuvImage
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.choice import PrecisionChoice, open_backend
 
@@ -68,3 +69,8 @@ def as_bgr(image: Pixels) -> Pixels:
             return cv2.cvtColor(image, cv2.COLOR_BGRA2BGR if channels == (4,) else cv2.COLOR_GRAY2BGR)
     found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
     raise InputError(f"The image is {found}. Give a uint8 array of shape (height, width, 3), in BGR order, not empty.")
+
+
+def as_image(image: Image) -> Image:
+    """Like `as_bgr`, but YUV planes stay as they are."""
+    return image if isinstance(image, YuvImage) else as_bgr(image)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.arrays import Box
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.folder import open_mounting_reader
-from edgecaps.core.mountings import Mounting, MountingRule, cut_surroundings
+from edgecaps.core.mountings import Mounting, MountingRule, cut_surroundings, mounting_of_codes
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.model import Model
 
 
@@ -22,8 +23,8 @@ class MountingReader(Model[ClassifierCard]):
     def _rule(self) -> MountingRule:
         return MountingRule.for_classes(len(self.card.labels))
 
-    def read(self, frame_bgr: Pixels, boxes_xyxy: Sequence[Box]) -> list[Mounting]:
-        """Return the mounting of the sign in each tight box of a uint8 BGR frame."""
+    def read(self, frame: Image, boxes_xyxy: Sequence[Box]) -> list[Mounting]:
+        """Return the mounting of the sign in each tight box."""
         size = self.backend.input_shape[0]
-        crops = np.stack([resize_crop(cut_surroundings(frame_bgr, box), size) for box in boxes_xyxy])
-        return self._rule.apply(self.backend.run(crops))
+        crops = np.array([resize_crop(cut_surroundings(frame, box), size) for box in boxes_xyxy])
+        return [mounting_of_codes(*codes) for codes in self._rule.apply(self.backend.run(crops)).tolist()]

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
+from edgecaps.core.yuv import Image, from_camera
 from edgecaps.runtime.model import as_bgr
 
 PixelFormat = Literal["bgr", "rgb", "grey", "nv12", "yuyv"]
@@ -30,8 +31,8 @@ _CHROMA_SPREAD = 0.5
 """NV12's last third stays this much nearer to mid-grey than the rest, and alternates between two values."""
 
 
-def to_bgr(image: Pixels, pixel_format: str | None) -> Pixels:
-    """Return the frame as BGR. Raises InputError if it does not fit its format.
+def own_image(image: Pixels, pixel_format: str | None) -> Image:
+    """Return the frame as BGR, or as YUV planes. Raises InputError if it does not fit its format.
 
     Without a format, it is BGR, BGRA or grey by its shape. YUV is taken as BT.601 in video range, as cameras give it.
     """
@@ -49,9 +50,9 @@ def to_bgr(image: Pixels, pixel_format: str | None) -> Pixels:
             "Give the pixel_format that it has."
         )
     if name == "nv12":
-        return cv2.cvtColor(image, cv2.COLOR_YUV2BGR_NV12)
+        return from_camera(image.reshape(image.shape[:2]), "nv12")
     if name == "yuyv":
-        return cv2.cvtColor(image, cv2.COLOR_YUV2BGR_YUYV)
+        return cv2.cvtColor(image, cv2.COLOR_YUV2BGR_YUYV) if len(image) % 2 else from_camera(image, "yuyv")
     return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if name == "rgb" else as_bgr(image)
 
 

@@ -1,17 +1,16 @@
 """Whether a frame of a recording, or of a user's own loop, shows the road as it is now."""
 
-import zlib
 from typing import Literal
 
+from edgecaps.core.yuv import luma_or_bgr
 from edgecaps.runtime.events import Frame, Header, HealthEvent
 from edgecaps.runtime.log_lines import Health
 from edgecaps.runtime.motion.picture import PictureMotion
 from edgecaps.runtime.sources.health import HealthMonitor
-from edgecaps.video.blank import is_blank
+from edgecaps.video.blank import checksum, is_blank
 
 Picture = Literal["new", "repeated", "blank"]
 
-_CHECKSUM_ROW_STEP = 16
 _LONGEST_STILL_STAND_S = 30.0
 """An encoder may give a standing vehicle's picture as identical frames. That is believed for one red light."""
 
@@ -30,7 +29,7 @@ class PictureCheck:
         """Return what kind of picture it is, and any change of health."""
         picture = self._judge(frame) if self._is_needed else "new"
         if picture == "new":
-            self._motion.add(frame.image_bgr, frame.time_s)
+            self._motion.add(luma_or_bgr(frame.image), frame.time_s)
         health = "ok" if picture == "new" else self._monitor.state or "ok"
         if health == self._health:
             return picture, []
@@ -38,13 +37,13 @@ class PictureCheck:
         return picture, [HealthEvent(header, health, frame.captured_ns)]
 
     def _judge(self, frame: Frame) -> Picture:
-        image = frame.image_bgr
-        checksum = None if is_blank(image) else zlib.crc32(image[::_CHECKSUM_ROW_STEP].tobytes())
-        if self._monitor.frame(frame.time_s, checksum):
+        image = luma_or_bgr(frame.image)
+        its_checksum = None if is_blank(image) else checksum(image)
+        if self._monitor.frame(frame.time_s, its_checksum):
             self._changed_s = frame.time_s
             self._is_a_stand = None
             return "new"
-        if checksum is None:
+        if its_checksum is None:
             return "blank"
         if self._is_a_stand is None:
             self._is_a_stand = self._motion.has_just_stopped()

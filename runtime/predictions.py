@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecaps.core.arrays import Floats
+from edgecaps.core.arrays import Floats, Marks
 from edgecaps.core.cards import ClassifierCard, Meaning
 from edgecaps.core.catalogue import UNKNOWN, Kind
 from edgecaps.core.errors import BackendError
@@ -89,9 +89,10 @@ class Prediction:
         return fields
 
 
-def has_rival(scores: Floats, card: ClassifierCard) -> bool:
-    """Whether the best class has a number and a second one is likely too, so that the answer must be unknown."""
-    return bool(np.count_nonzero(scores >= card.rival_threshold) > 1) and card.meanings[scores.argmax()].kmh is not None
+def has_rival(scores: Floats, card: ClassifierCard) -> Marks:
+    """Whether a second class is likely too, along the last axis. A sign with a number is then unknown."""
+    rivals: Marks = (scores >= card.rival_threshold).sum(-1) > 1
+    return rivals
 
 
 def predictions_from_scores(scores: Floats, card: ClassifierCard) -> list[Prediction]:

@@ -1,6 +1,7 @@
 """A frame in, its signs out. Cameras, `eval`, training and `bench` all take this one path."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,26 +9,28 @@ from time import monotonic_ns
 
 import numpy as np
 
-from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.boxes import areas, intersections
+from edgecaps.core.arrays import Box, Floats, Marks, Pixels
+from edgecaps.core.boxes import areas, intersections, suppressed
 from edgecaps.core.cards import DetectorCard
 from edgecaps.core.closing import Closing
-from edgecaps.core.crops import cut_box
+from edgecaps.core.crops import cut_boxes
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import read_image
 from edgecaps.core.mountings import PLAIN, Mounting
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.classifier import Classifier
-from edgecaps.runtime.detector import NESTED, Detector
+from edgecaps.runtime.detector import Detector
 from edgecaps.runtime.events import Sign
-from edgecaps.runtime.model import as_bgr
+from edgecaps.runtime.model import as_bgr, as_image
 from edgecaps.runtime.mounting_reader import MountingReader
 from edgecaps.runtime.predictions import Prediction
 from edgecaps.runtime.signs import Signs
-from edgecaps.runtime.tiling import Focus
 from edgecaps.runtime.timing import StageTimes
 
 MAY_BE_MOUNTED = ("limit", "end")
+_NESTED = 0.6
+"""Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
 
 
 class Recogniser(Closing):
@@ -107,56 +110,63 @@ class Recogniser(Closing):
         return Signs((sign for sign in self.search(image) if not sign.is_rejected), image)
 
     def search(
-        self, frame_bgr: Pixels, pixel_aspect: float = 1.0, times: StageTimes | None = None, focus: Focus | None = None
+        self,
+        frame: Image,
+        pixel_aspect: float = 1.0,
+        times: StageTimes | None = None,
+        around: Sequence[Box] | None = None,
     ) -> list[Sign]:
         """Return what `recognise` does, and the rejected boxes too. `times` gets the time of each stage."""
         card = self._detector().card
-        return settle(self.candidates(frame_bgr, card.threshold, pixel_aspect, times, focus), card)
+        return settle(self.candidates(frame, card.threshold, pixel_aspect, times, around), card)
 
     def candidates(
         self,
-        frame_bgr: Pixels,
+        frame: Image,
         lowest_score: float,
         pixel_aspect: float = 1.0,
         times: StageTimes | None = None,
-        focus: Focus | None = None,
+        around: Sequence[Box] | None = None,
     ) -> list[Sign]:
         """Return every box of the detector down to that score, each with its reading, for `settle` to judge."""
-        started_ns, frame_bgr = monotonic_ns(), as_bgr(frame_bgr)
-        detections = self._detector().detect(frame_bgr, lowest_score, pixel_aspect, focus)
+        started_ns = monotonic_ns()
+        frame = as_image(frame)
+        detections = self._detector().detect(frame, lowest_score, pixel_aspect, around)
         if times is not None:
             times.add("detect", started_ns, monotonic_ns())
-        signs = self.read(frame_bgr, [detection.box_xyxy for detection in detections], times=times)
+        signs = self.read(frame, [detection.box_xyxy for detection in detections], times=times)
         return [
             Sign(sign.box_xyxy, sign.prediction, None, detection.score, sign.mounting)
             for sign, detection in zip(signs, detections, strict=True)
         ]
 
     def read(
-        self, frame_bgr: Pixels, boxes_xyxy: Sequence[Box], are_tight: bool = True, times: StageTimes | None = None
+        self, frame: Image, boxes_xyxy: Sequence[Box], are_tight: bool = True, times: StageTimes | None = None
     ) -> list[Sign]:
         """Return a sign for each box, clipped to the frame. Tight boxes get the border that the model expects."""
-        started_ns, frame_bgr, card = monotonic_ns(), as_bgr(frame_bgr), self.classifier.card
+        started_ns = monotonic_ns()
+        frame = as_image(frame)
         if len(boxes_xyxy) == 0:
             return []
-        margin, (height, width) = card.crop_margin if are_tight else 0, frame_bgr.shape[:2]
+        card = self.classifier.card
+        height, width = frame.shape[:2]
         boxes = [(round(x1), round(y1), round(x2), round(y2)) for x1, y1, x2, y2 in boxes_xyxy]
-        batch = self.classifier.resize([cut_box(frame_bgr, box, margin, card.least_border_px) for box in boxes])
+        batch = self.classifier.resize(
+            cut_boxes(frame, boxes, card.crop_margin if are_tight else 0, card.least_border_px)
+        )
         cropped_ns = monotonic_ns()
         predictions = self.classifier.predict(batch)
         # A region that is not a sign's own box does not say where its surroundings are.
-        mountings = self._mountings(frame_bgr, boxes, predictions) if are_tight else {}
+        mountings = self._mountings(frame, boxes, predictions) if are_tight else {}
         if times is not None:
             times.add("crop", started_ns, cropped_ns)
             times.add("inference", cropped_ns, monotonic_ns())
         clipped = [(max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)) for x1, y1, x2, y2 in boxes]
         return [Sign(box, predictions[at], mounting=mountings.get(at, PLAIN)) for at, box in enumerate(clipped)]
 
-    def _mountings(
-        self, frame_bgr: Pixels, boxes: Sequence[Box], predictions: Sequence[Prediction]
-    ) -> dict[int, Mounting]:
+    def _mountings(self, frame: Image, boxes: Sequence[Box], predictions: Sequence[Prediction]) -> dict[int, Mounting]:
         """Return the mounting of each limit and end, by position. A box beyond the frame's size has no surroundings."""
-        height, width = frame_bgr.shape[:2]
+        height, width = frame.shape[:2]
         limits = [
             at
             for at, (x1, y1, x2, y2) in enumerate(boxes)
@@ -164,7 +174,7 @@ class Recogniser(Closing):
         ]
         if not limits or self.mounting_reader is None:
             return {}
-        return dict(zip(limits, self.mounting_reader.read(frame_bgr, [boxes[at] for at in limits]), strict=True))
+        return dict(zip(limits, self.mounting_reader.read(frame, [boxes[at] for at in limits]), strict=True))
 
     def _detector(self) -> Detector:
         if self.detector is None:
@@ -172,34 +182,35 @@ class Recogniser(Closing):
         return self.detector
 
 
-def confidence(sign: Sign, card: DetectorCard) -> float:
+def confidence(sign: Sign) -> float:
     """How sure both models are together. Either may be fooled by a tail light or a gable, but seldom both."""
-    return (sign.detector_score or 1.0) * sign.prediction.score**card.class_power
+    return (sign.detector_score or 1.0) * sign.prediction.score
 
 
 def least_confidence(sign: Sign, card: DetectorCard) -> float:
     """It falls with the classifier's threshold. Otherwise it would refuse all that a lower threshold lets in."""
-    return card.threshold * sign.prediction.leniency**card.class_power
+    return card.threshold * sign.prediction.leniency
+
+
+def covered(boxes: Floats, is_accepted: Marks) -> Marks:
+    """Mark the boxes that mostly overlap a surer, accepted one. The surest comes first.
+
+    Only the classifier can tell whether the outer or the inner of two nested boxes is the sign.
+    """
+    sizes = areas(boxes)
+    return suppressed(intersections(boxes, boxes) > _NESTED * np.minimum(sizes[:, None], sizes), is_accepted)
 
 
 def settle(candidates: Sequence[Sign], card: DetectorCard) -> list[Sign]:
-    """Return the candidates, the surest first. Those whose confidence is below its threshold become unknown.
-
-    A box that mostly overlaps a surer, accepted one is dropped: only the classifier can tell whether the outer or
-    the inner of two nested boxes is the sign.
-    """
-    ranked = sorted(candidates, key=lambda sign: -confidence(sign, card))
-    corners = np.array([sign.box_xyxy for sign in ranked], float).reshape(-1, 4)
-    sizes = areas(corners)
-    nested = intersections(corners, corners) > NESTED * np.minimum(sizes[:, None], sizes)
-    kept: list[Sign] = []
-    accepted: list[int] = []
-    for at, sign in enumerate(ranked):
-        if nested[at, accepted].any():
-            continue
-        if sign.prediction.class_id is not None and confidence(sign, card) >= least_confidence(sign, card):
-            accepted.append(at)
-            kept.append(sign)
-        else:
-            kept.append(dataclasses.replace(sign, prediction=sign.prediction.as_unknown(), mounting=PLAIN))
-    return kept
+    """Return the candidates that are not covered, the surest first. Those of too little confidence become unknown."""
+    ranked = [
+        sign
+        if confidence(sign) >= least_confidence(sign, card)
+        else dataclasses.replace(sign, prediction=sign.prediction.as_unknown(), mounting=PLAIN)
+        for sign in sorted(candidates, key=confidence, reverse=True)
+    ]
+    is_accepted = [not sign.is_rejected for sign in ranked]
+    if not any(is_accepted[:-1]):
+        return ranked
+    is_covered = covered(np.array([sign.box_xyxy for sign in ranked], float), np.array(is_accepted))
+    return list(itertools.compress(ranked, ~is_covered))

@@ -45,7 +45,7 @@ class WholeFrame(Regions):
     are_tight = False
 
     def for_frame(self, frame: Frame) -> Given:
-        height, width = frame.image_bgr.shape[:2]
+        height, width = frame.image.shape[:2]
         return Given([(0, 0, width, height)])
 
 
@@ -58,7 +58,7 @@ class FixedRegions(Regions):
         self._boxes = boxes_xyxy
 
     def for_frame(self, frame: Frame) -> Given:
-        height, width = frame.image_bgr.shape[:2]
+        height, width = frame.image.shape[:2]
         for x1, y1, x2, y2 in self._boxes:
             if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
                 raise InputError(

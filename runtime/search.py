@@ -1,6 +1,7 @@
-"""How the detector goes through the frames of one source: all of each, a part in turns, or with a frame graph."""
+"""How the detector goes through the frames of one source: all of each, mostly in windows, or with a frame graph."""
 
 import logging
+import math
 from collections.abc import Sequence
 from time import monotonic_ns
 from typing import Literal, get_args
@@ -13,15 +14,14 @@ from edgecaps.runtime.backends.base import CPU
 from edgecaps.runtime.events import Frame, Sign
 from edgecaps.runtime.frame_graphs import FrameGraphs
 from edgecaps.runtime.recogniser import Recogniser
-from edgecaps.runtime.tiling import Focus
 from edgecaps.runtime.timing import StageTimes
 from edgecaps.video.cuts import glance_at, is_a_cut
 
 SearchChoice = Literal["auto", "full", "graph"]
-"""`auto` searches a stream in turns on a CPU, and with the frame graph, if one was exported, on TensorRT."""
+"""`auto` searches a stream mostly in windows on a CPU, and with a frame graph on TensorRT."""
 
-_LONGEST_WAIT_S = 0.14
-"""A new sign is found at most this much later than by a search of every whole frame."""
+_FULL_SEARCH_EVERY_S = 0.19
+"""At 130 km/h that is 7 m, and a sign can be found over 20 m or more. Less finds it sooner; more costs less."""
 _SLOWEST_FRAME_S = 0.055
 """Between slower frames than this, signs move too far to be followed in small windows."""
 
@@ -29,42 +29,43 @@ log = logging.getLogger(__name__)
 
 
 class Search:
-    """All of every frame, in tiles."""
+    """All of every frame."""
 
     def __init__(self, recogniser: Recogniser) -> None:
         self.recogniser = recogniser
 
     def is_ready(self, frame: Frame, wait_s: float) -> bool:
-        """Whether the search that was asked for can take this frame. If not, `signs_in` searches it in tiles."""
+        """Whether the search that was asked for can take this frame. If not, `signs_in` searches it level by level."""
         return True
 
     def signs_in(self, frame: Frame, windows: Sequence[Box], times: StageTimes) -> list[Sign]:
         """`windows` are where the tracks expect signs."""
-        return self.recogniser.search(frame.image_bgr, frame.pixel_aspect, times)
+        return self.recogniser.search(frame.image, frame.pixel_aspect, times)
 
 
-class SearchInTurns(Search):
-    """Known signs are followed in small windows on every frame, and the tiles take turns to find new ones."""
+class WindowSearch(Search):
+    """A few frames a second are searched whole, for new signs. Between them, known signs are followed in windows."""
 
     def __init__(self, recogniser: Recogniser) -> None:
         super().__init__(recogniser)
         self._last: tuple[float, tuple[int, ...], Pixels] | None = None
-        self._swept = 0.0
+        self._searched_s = -math.inf
 
     def signs_in(self, frame: Frame, windows: Sequence[Box], times: StageTimes) -> list[Sign]:
-        return self.recogniser.search(frame.image_bgr, frame.pixel_aspect, times, self._focus(frame, windows))
+        if self._continues(frame) and frame.time_s - self._searched_s < _FULL_SEARCH_EVERY_S:
+            return self.recogniser.search(frame.image, frame.pixel_aspect, times, list(windows))
+        self._searched_s = frame.time_s
+        return super().signs_in(frame, windows, times)
 
-    def _focus(self, frame: Frame, windows: Sequence[Box]) -> Focus | None:
-        """Return None where all must be searched: at the start, after a gap or a cut, and on a slow camera."""
-        glance = glance_at(frame.image_bgr)
-        last, self._last = self._last, (frame.time_s, frame.image_bgr.shape, glance)
-        if last is None or last[1] != frame.image_bgr.shape or not 0 < frame.time_s - last[0] <= _SLOWEST_FRAME_S:
-            return None
-        if is_a_cut(last[2], glance):
-            return None
-        start = self._swept % 1
-        self._swept = start + 1 / (1 + int(_LONGEST_WAIT_S / (frame.time_s - last[0])))
-        return Focus((start, self._swept), windows)
+    def _continues(self, frame: Frame) -> bool:
+        """A frame does not at the start, after a gap or a cut, and on a slow camera."""
+        glance = glance_at(frame.image)
+        last, self._last = self._last, (frame.time_s, frame.image.shape, glance)
+        if last is None:
+            return False
+        last_s, last_shape, last_glance = last
+        is_next = last_shape == frame.image.shape and 0 < frame.time_s - last_s <= _SLOWEST_FRAME_S
+        return is_next and not is_a_cut(last_glance, glance)
 
 
 class Searches(Closing):
@@ -84,8 +85,8 @@ class Searches(Closing):
         backend = self.recogniser.classifier.backend
         if self._choice == "graph" or (self._prefers_graph and not is_stills):
             return _GraphSearch(self.recogniser, self._graphs)
-        in_turns = self._choice == "auto" and backend.device == CPU and not is_stills
-        return SearchInTurns(self.recogniser) if in_turns else Search(self.recogniser)
+        in_windows = self._choice == "auto" and backend.device == CPU and not is_stills
+        return WindowSearch(self.recogniser) if in_windows else Search(self.recogniser)
 
     def prepare(self, frame: Frame) -> None:
         while self._prefers_graph and not self._graphs.wait_for(frame, 1):
@@ -107,11 +108,11 @@ class _GraphSearch(Search):
     def signs_in(self, frame: Frame, windows: Sequence[Box], times: StageTimes) -> list[Sign]:
         if (graph := self._graphs.ready_for(frame)) is not None:
             started_ns = monotonic_ns()
-            if (signs := graph.search(frame.image_bgr)) is not None:
+            if (signs := graph.search(frame.image)) is not None:
                 times.add("inference", started_ns, monotonic_ns())
                 return signs
             if not self._has_overflowed:
-                message = "Frame %d has more boxes than the frame graph's %d places. Such frames are searched in tiles."
+                message = "Frame %d has more boxes than the frame graph's %d places. Such frames are searched again."
                 log.warning(message, frame.number, PLACES)
             self._has_overflowed = True
         return super().signs_in(frame, windows, times)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from time import monotonic_ns
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.crops import cut_box
+from edgecaps.core.crops import check_box
 from edgecaps.core.errors import InputError
 from edgecaps.core.orientation import UPRIGHT, Orientation
 from edgecaps.runtime.box_numbering import NumberingCheck
@@ -116,9 +116,9 @@ class SourceLoop:
         if time_s is None:
             return None
         orientation = self._settings.orientation
-        image = frame.image_bgr if orientation == UPRIGHT else orientation.apply(frame.image_bgr)
+        image = frame.image if orientation == UPRIGHT else orientation.apply(frame.image_bgr)
         aspect = orientation.pixel_aspect(frame.pixel_aspect)
-        return dataclasses.replace(frame, image_bgr=image, pixel_aspect=aspect, time_s=time_s)
+        return dataclasses.replace(frame, image=image, pixel_aspect=aspect, time_s=time_s)
 
     def _wait_until_due(self, time_s: float, stopping: threading.Event) -> Iterator[list[Event]]:
         if self._clock_offset_s is None:
@@ -130,7 +130,7 @@ class SourceLoop:
     def _process(self, frame: Frame) -> list[Event] | None:
         """Return the frame's events, or None while its boxes or its frame graph are awaited."""
         regions = self._settings.regions
-        # A recording waits for a frame graph that was asked for. A camera cannot, and is searched in tiles meanwhile.
+        # A recording waits for a frame graph that was asked for. A camera cannot, and does without meanwhile.
         if regions is None and not self.source.is_live and not self._viewpoint.search.is_ready(frame, _TURN_S):
             return None
         try:
@@ -177,7 +177,7 @@ class SourceLoop:
 
     def _note_size(self, frame: Frame) -> list[str]:
         """Return a problem if the frame has another size than the last, and fixed regions cannot follow."""
-        before, self._size = self._size, frame.image_bgr.shape[1::-1]
+        before, self._size = self._size, frame.image.shape[1::-1]
         if self.source.stills or before is None or before == self._size:
             return []
         change = "{} changes from {}x{} to {}x{} at frame {}.".format(self.name, *before, *self._size, frame.number)
@@ -192,7 +192,7 @@ def _usable(given: Given, frame: Frame) -> tuple[list[Box], list[str]]:
     boxes, problems = [], list(given.problems)
     for box in given.boxes_xyxy:
         try:
-            cut_box(frame.image_bgr, box)
+            check_box(frame.image, box)
             boxes.append(box)
         except InputError as error:
             problems.append(f"{frame.path or f'Frame {frame.number}'}: {error}")

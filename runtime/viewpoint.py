@@ -81,7 +81,7 @@ class Viewpoint:
         if self.setup.is_stills:
             return [self.result(header, frame, pose, self._signs_in(frame, boxes, ()))]
         started_ns = monotonic_ns()
-        height, width = frame.image_bgr.shape[:2]
+        height, width = frame.image.shape[:2]
         lens = Lens(width, height, frame.pixel_aspect, self.setup.fov_deg)
         picture, health = self._check.look_at(header, frame)
         # A repeated picture shows the signs where they were, so for the tracks no time passes.
@@ -141,9 +141,9 @@ class Viewpoint:
         if boxes is None:
             signs = self.search.signs_in(frame, windows, self._times)
         else:
-            signs = self.search.recogniser.read(frame.image_bgr, boxes, self.setup.boxes_are_tight, self._times)
+            signs = self.search.recogniser.read(frame.image, boxes, self.setup.boxes_are_tight, self._times)
         for at, sign in enumerate(signs):
-            if sign.prediction.class_id is None and looks_like_a_limit(frame.image_bgr, sign):
+            if sign.prediction.class_id is None and looks_like_a_limit(frame.image, sign):
                 sign = dataclasses.replace(sign, looks_like_a_limit=True)
             if self.setup.unit != sign.prediction.unit:
                 sign = dataclasses.replace(sign, prediction=sign.prediction.in_unit(self.setup.unit))

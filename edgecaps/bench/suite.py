@@ -17,7 +17,7 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import BackendError, GateError
 from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder, open_classifier
-from edgecaps.core.frame_format import FrameSize
+from edgecaps.core.frame_format import FrameFormat
 from edgecaps.core.images import list_images, read_image
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import labelled_crops
@@ -55,7 +55,7 @@ class Plan:
 
 def run_bench(plan: Plan) -> Report:
     card = open_classifier(plan.model).card
-    size = max(map(FrameSize.parse, card.frames), default=workloads.FRAME_SIZE)
+    size = max(map(FrameFormat.parse, card.frames), default=workloads.FRAME_SIZE)[:2]
     names = ClassNames.of(card, plan.names)
     test_set = labelled_crops(plan.data, "test", names) if plan.data else None
     images = [read_image(path) for path in list_images(plan.scenes)[:_REAL_FRAMES]] if plan.scenes else []

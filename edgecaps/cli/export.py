@@ -24,6 +24,10 @@ def export(
         list[str] | None,
         typer.Option(metavar="WxH", help="Also write the whole recogniser for frames of this size; may be repeated."),
     ] = None,
+    pixels: Annotated[
+        Literal["bgr", "bgrx", "nv12", "yuyv"],
+        typer.Option(case_sensitive=False, help="The format of the frames that --frame is for."),
+    ] = "bgr",
     output: Annotated[
         Path | None,
         typer.Option(
@@ -59,6 +63,7 @@ def export(
         names=names,
         threshold=threshold,
         frames=frame or (),
+        pixels=pixels,
         method=method,
         engines=engines,
         gpu=gpu,

@@ -43,6 +43,9 @@ def train(
     more_labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Rows like those of gt.txt, for signs that it leaves out.")
     ] = None,
+    backgrounds: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Photographs without any sign, to learn non-signs from.")
+    ] = None,
     all_signs: Annotated[
         bool, typer.Option("--all-signs", help="With GTSRB: learn the whole catalogue, partly from drawings.")
     ] = False,
@@ -65,6 +68,11 @@ def train(
             show_default="the model that a detector is stored in, or the built-in one",
         ),
     ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="For a detector: the score that a box needs.", show_default="what scores best"),
+    ] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Keep this in the model's card.")] = "",
     batch_size: Annotated[
         int | None, typer.Option(min=2, max=4096, help="Over all processes.", show_default="64; 32 for the detector")
     ] = None,
@@ -94,12 +102,15 @@ def train(
         scenes=scenes,
         scene_range=scene_range,
         more_labels=more_labels,
+        backgrounds=backgrounds,
         all_signs=all_signs,
         artwork=artwork,
         fonts=fonts or (),
         photographs=photographs,
         mountings=mountings,
         partner=partner,
+        threshold=threshold,
+        note=note,
         threads=threads,
         progress=True,
     )

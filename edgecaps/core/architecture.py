@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 INPUT = "input"
 SQUASH_EPSILON = 1e-12
 """Keeps the gradient of a capsule's length finite at zero."""
+DETECTOR_INPUT_HW = (224, 256)
+"""A detector takes pictures of any size. It gets this one where a fixed size is needed, as in a TensorRT engine."""
 
 
 class Record(BaseModel):
@@ -91,18 +93,21 @@ class BoxHead(Record):
 
     gpu_batch_sizes: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)
     cpu_batch_sizes: ClassVar[tuple[int, ...]] = (1,)
-    """One tile's maps stay in a CPU's cache, and several tiles' do not."""
 
     kind: Literal["boxes"] = "boxes"
     split: PositiveInt
     cell_px: PositiveInt
 
+    @property
+    def stride_px(self) -> int:
+        """The sides of the network's input are multiples of this."""
+        return self.split * self.cell_px
+
 
 class Outline(Protocol):
     """What a backend must know of a graph: one network's, or a whole frame's."""
 
-    @property
-    def input_hw(self) -> tuple[int, int]: ...
+    def input_shape(self) -> tuple[int, ...]: ...
 
     def output_shape(self) -> tuple[int, ...]: ...
 
@@ -114,7 +119,7 @@ class Outline(Protocol):
 class Architecture(Record):
     name: str
     input_hw: tuple[PositiveInt, PositiveInt]
-    normalise: Literal["sqrt", "log_standardise", "imported"]
+    normalise: Literal["scale", "sqrt", "log_standardise", "imported"]
     log_offset: PositiveFloat = 8.0
     """It is added before the logarithm, so that sensor noise in black areas is not blown up."""
     variance_floor: PositiveFloat = 1e-3
@@ -136,6 +141,9 @@ class Architecture(Record):
     @property
     def is_imported(self) -> bool:
         return isinstance(self.head, ImportedHead)
+
+    def input_shape(self) -> tuple[int, ...]:
+        return *self.input_hw, 3
 
     def batch_sizes(self, on_gpu: bool) -> tuple[int, ...]:
         return self.head.gpu_batch_sizes if on_gpu else self.head.cpu_batch_sizes

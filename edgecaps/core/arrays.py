@@ -11,5 +11,6 @@ UINT8 = np.dtype(np.uint8)
 """Comparing with this skips the conversion that comparing with `np.uint8` makes on each call."""
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+Marks = NDArray[np.bool_]
 Box = tuple[int, int, int, int]
 """x1, y1, x2, y2 in pixels; x2 and y2 lie just outside, as in a Python slice."""

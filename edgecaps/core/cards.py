@@ -5,15 +5,17 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, TypeAdapter, model_validator
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
 from edgecaps.core.architecture import Architecture, BoxHead, Record
 from edgecaps.core.arrays import Floats
 from edgecaps.core.catalogue import Kind, limit_in_label, sign_named
-from edgecaps.core.cells import CELL_VALUES, LOGIT, VOTING_SCORE
+from edgecaps.core.cells import CELL_VALUES, LOGIT, SIGN_SCORE
 from edgecaps.core.crops import CROP_MARGIN, LEAST_BORDER_PX
 
 FORMAT_VERSION = 3
+_USUAL_CLASS_SCORE, _HIGHEST_RAISED_THRESHOLD = 0.8, 0.5
+"""With these, the detectors of 0.2.0 and 0.3.0 find about the signs that they did, with about as few false ones."""
 
 
 class Meaning(Record):
@@ -73,8 +75,8 @@ class ClassifierCard(_Card):
     least_border_px: int = Field(default=LEAST_BORDER_PX, ge=0)
     resize: Literal["bilinear_then_area"] = "bilinear_then_area"
     """How training crops were brought to the input size; see `edgecaps.core.crops.resize_crop`."""
-    frames: dict[str, str] = Field(default_factory=dict)
-    """For each size of frame graph in the folder, such as "1920x1080", the fingerprint of the models inside it."""
+    frames: tuple[str, ...] = ()
+    """The formats of the folder's frame graphs, such as "1920x1080" or "1920x1080_nv12"."""
     town_boards: tuple[str, ...] = ("DE",)
     """The countries whose boards the classes for the start and end of a town were learnt from."""
 
@@ -115,10 +117,6 @@ class DetectorCard(_Card):
     option: ClassVar[str] = "--detector"
 
     role: Literal["detector"] = "detector"
-    class_power: int = Field(default=2, ge=1, le=8)
-    """How much more the classifier's opinion of a box counts than the detector's."""
-    echo_lead: float | None = Field(default=None, ge=1)
-    """A loose box is dropped if one within it has so many times its score. None keeps all."""
 
     @model_validator(mode="after")
     def _gives_boxes(self) -> "DetectorCard":
@@ -138,7 +136,7 @@ class DetectorCard(_Card):
     def values_in_use(self, scores: Floats) -> NDArray[np.bool_]:
         """Mark each cell's score, and the boxes of cells that see a sign. Empty cells' boxes are untrained noise."""
         cells = scores.reshape(-1, CELL_VALUES)
-        in_use = (cells[:, [LOGIT]] >= VOTING_SCORE) | (np.arange(CELL_VALUES) == LOGIT)
+        in_use = (cells[:, [LOGIT]] >= SIGN_SCORE) | (np.arange(CELL_VALUES) == LOGIT)
         return np.asarray(in_use.reshape(scores.shape))
 
 
@@ -147,12 +145,19 @@ CardT = TypeVar("CardT", bound=Card)
 _CARD: TypeAdapter[Card] = TypeAdapter(Annotated[Card, Field(discriminator="role")])
 
 
+class _OldDetector(BaseModel):
+    threshold: float = Field(ge=0, le=1)
+    class_power: int = Field(default=2, ge=1, le=8)
+    echo_lead: float | None = None
+    training: dict[str, Any] = Field(default_factory=dict)
+
+
 def card_from_fields(fields: dict[str, Any]) -> Card:
     """Return the card of any released format. Raises ValueError if the fields are not a card."""
     if fields.get("format_version") == 1:
         fields = _from_version_1(fields)
-    if fields.get("format_version") == 2:  # version 3 only adds to it
-        fields = fields | {"format_version": 3}
+    if fields.get("format_version") == 2:
+        fields = _from_version_2(fields)
     if fields.get("format_version") != FORMAT_VERSION:
         raise ValueError(f"format_version is {fields.get('format_version')!r}")
     return _CARD.validate_python(fields)
@@ -165,3 +170,20 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
         return kept | {"format_version": 2, "role": "detector"}
     labels = TypeAdapter(list[str]).validate_python(fields.get("labels"))
     return fields | {"format_version": 2, "role": "classifier", "meanings": list(map(Meaning.of_label, labels))}
+
+
+def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 had a fingerprint for each frame graph, and judged a box by a power of its class score.
+
+    A detector's threshold is raised to be as strict without that power. Its old settings stay on record.
+    """
+    fields = fields | {"format_version": 3}
+    if fields.get("role") == "detector":
+        old = _OldDetector.model_validate(fields)
+        fields = {key: value for key, value in fields.items() if key not in ("class_power", "echo_lead")}
+        raised = old.threshold / _USUAL_CLASS_SCORE ** (old.class_power - 1)
+        fields["threshold"] = round(min(raised, max(old.threshold, _HIGHEST_RAISED_THRESHOLD)), 4)
+        fields["training"] = old.training | {"settings_of_version_2": old.model_dump(exclude={"training"})}
+    if isinstance(fields.get("frames"), dict):
+        fields["frames"] = list(fields["frames"])
+    return fields

@@ -4,18 +4,23 @@ A cell has five values: the logit of its score, the offset in x and y from its o
 the logarithms of the box's width and height, in units of four cells.
 """
 
+import math
+
+import cv2
 import numpy as np
 
+from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Floats
 
 CELL_VALUES = 5
 LOGIT, OFFSET, LOG_SIZE = 0, slice(1, 3), slice(3, 5)
-VOTING_SCORE = 0.15
-"""Cells down to this score have a say in the edges of a stronger neighbour's box."""
+SIGN_SCORE = 0.15
+"""A cell that scores less sees no sign, so its box is noise."""
 SIZE_UNIT_CELLS = 4
 """A sign in the middle of the detector's range is this large, so that the logarithms lie around zero."""
 LARGEST_LOG_SIZE = 3
 """Far beyond any sign. It keeps an untrained cell from overflowing."""
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def cell_centres(columns_rows: Floats, cell_px: int) -> Floats:
@@ -30,8 +35,31 @@ def encode_box(box_xyxy: Floats, centres_xy: Floats, cell_px: int) -> Floats:
     return np.hstack([offsets, np.broadcast_to(log_size, offsets.shape)])
 
 
-def decode_boxes(cells: Floats, centres_xy: Floats, cell_px: int) -> Floats:
-    """Return the boxes (cell, 4) that the cells (cell, 5) at these centres give."""
+def decode_boxes(cells: Floats, centres_xy: Floats, cell_px: float | Floats) -> Floats:
+    """Return the boxes (cell, 4) that the cells (cell, 5) at these centres give. `cell_px` may be a column."""
     middles = centres_xy + cells[:, OFFSET] * cell_px
-    halves = np.exp(cells[:, LOG_SIZE].clip(-LARGEST_LOG_SIZE, LARGEST_LOG_SIZE)) * (SIZE_UNIT_CELLS * cell_px / 2)
-    return np.hstack([middles - halves, middles + halves])
+    log_sizes = np.minimum(np.maximum(cells[:, LOG_SIZE], -LARGEST_LOG_SIZE), LARGEST_LOG_SIZE)
+    halves = np.exp(log_sizes) * cell_px * (SIZE_UNIT_CELLS / 2)
+    return np.concatenate([middles - halves, middles + halves], 1)
+
+
+def scores_of_cells(cells: Floats) -> Floats:
+    scores: Floats = 0.5 + 0.5 * np.tanh(cells[:, LOGIT] / 2)  # the logistic function, in a form that cannot overflow
+    return scores
+
+
+def logit_map(output: Floats, head: BoxHead) -> Floats:
+    """From the network's output for one picture (row, column, split * split * value), the map of its cells' logits."""
+    rows, columns, _ = output.shape
+    logits = output[:, :, LOGIT::CELL_VALUES].reshape(rows, columns, head.split, head.split)
+    return logits.transpose(0, 2, 1, 3).reshape(rows * head.split, columns * head.split)
+
+
+def find_peaks(output: Floats, head: BoxHead, lowest_score: float) -> tuple[Floats, Floats]:
+    """Return the cells (cell, 5) that reach `lowest_score` and are local maxima, and their centres in the picture."""
+    logits = logit_map(output, head)
+    bar = np.maximum(cv2.dilate(logits, _NEIGHBOURS), math.log(lowest_score / (1 - lowest_score)))
+    rows, columns = np.divmod(np.flatnonzero(logits >= bar), logits.shape[1])
+    grid = output.reshape(*output.shape[:2], head.split, head.split, CELL_VALUES)
+    cells = grid[rows // head.split, columns // head.split, rows % head.split, columns % head.split]
+    return cells, cell_centres(np.array([columns, rows]).T, head.cell_px)

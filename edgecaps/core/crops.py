@@ -1,14 +1,20 @@
 """The one crop-and-resize routine, shared by training, calibration and the runtime."""
 
-import cv2
+from collections.abc import Sequence
 
-from edgecaps.core.arrays import Box, Pixels
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Box, Floats, Pixels
+from edgecaps.core.boxes import sides
 from edgecaps.core.errors import InputError
+from edgecaps.core.yuv import Image
 
 CROP_MARGIN = 0.1
 """The border of a training crop, as a share of the sign. It is that of GTSRB's crops."""
 LEAST_BORDER_PX = 5
 """GTSRB's crops have at least this border. It also absorbs the pixel or two by which a small sign's box is off."""
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 def resize_crop(crop_bgr: Pixels, size: int, out: Pixels | None = None) -> Pixels:
@@ -25,17 +31,32 @@ def resize_crop(crop_bgr: Pixels, size: int, out: Pixels | None = None) -> Pixel
     return cv2.resize(crop_bgr, (size, size), out)
 
 
-def cut_box(frame_bgr: Pixels, box_xyxy: Box, margin: float = 0.0, least_border_px: int = LEAST_BORDER_PX) -> Pixels:
-    """Return a view of the box, widened on each side by `margin` of its size and clipped to the frame.
+def with_border(boxes: Floats, margin: float, least_border_px: int) -> Floats:
+    """Return the boxes, widened on each side by `margin` of their size."""
+    if not margin:
+        return boxes
+    widened: Floats = boxes + np.maximum(np.rint(sides(boxes) * margin), least_border_px) * _OUTWARDS
+    return widened
 
-    Raises InputError if the box is empty or lies outside the frame.
-    """
-    height, width = frame_bgr.shape[:2]
+
+def check_box(frame: Image, box_xyxy: Box) -> None:
+    """Raise InputError if the box is empty or lies outside the frame."""
+    height, width = frame.shape[:2]
     x1, y1, x2, y2 = box_xyxy
     if x1 >= width or y1 >= height or x2 <= 0 or y2 <= 0 or x2 <= x1 or y2 <= y1:
         raise InputError(
             f"The box x1,y1,x2,y2 = {x1},{y1},{x2},{y2} is empty or lies outside the {width}x{height} frame. "
             "Give boxes in the source's own pixels."
         )
-    dx, dy = (max(round(side * margin), least_border_px) if margin else 0 for side in (x2 - x1, y2 - y1))
-    return frame_bgr[max(y1 - dy, 0) : y2 + dy, max(x1 - dx, 0) : x2 + dx]
+
+
+def cut_boxes(frame: Image, boxes_xyxy: Sequence[Box], margin: float, least_border_px: int) -> list[Pixels]:
+    """Return each box in BGR, with its border and clipped to the frame. Raises InputError as `check_box` does."""
+    for box in boxes_xyxy:
+        check_box(frame, box)
+    widened = with_border(np.array(boxes_xyxy, float), margin, least_border_px).tolist()
+    return [frame[max(int(y1), 0) : int(y2), max(int(x1), 0) : int(x2)] for x1, y1, x2, y2 in widened]
+
+
+def cut_box(frame: Image, box_xyxy: Box, margin: float = 0.0, least_border_px: int = LEAST_BORDER_PX) -> Pixels:
+    return cut_boxes(frame, [box_xyxy], margin, least_border_px)[0]

@@ -83,9 +83,6 @@ class ModelFolder(Generic[_Card_co]):
     def _remedy(self, name: str) -> str:
         if name == CALIBRATION:
             return "Copy the model folder again, or make new ranges with: edgecaps export --int8 --data DIR"
-        if name.startswith("frame_"):
-            flag = next((f" --{precision}" for precision in PRECISIONS[1:] if precision in name), "")
-            return f"Run: edgecaps export --model {shlex.quote(str(self.path))} --frame {name.split('_')[1]}{flag}"
         if name not in (*GRAPH_PRECISIONS, SELF_CHECK):
             return "Copy the model folder again."
         flag = "" if GRAPH_PRECISIONS.get(name, "fp32") == "fp32" else f" --{GRAPH_PRECISIONS[name]}"

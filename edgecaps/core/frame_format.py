@@ -1,60 +1,101 @@
-"""The inputs, outputs and file names of a frame graph, which holds the whole recogniser for one size of frame."""
+"""The inputs, outputs and file names of a frame graph, which holds the whole recogniser for one format of frame."""
 
-import json
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast, get_args
+
+import cv2
+import numpy as np
 
 from edgecaps.core.architecture import Architecture, Conv
+from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
-from edgecaps.core.files import sha256
+from edgecaps.core.yuv import Colours, Image, YuvImage
 
 PLACES = 32
-"""How many of the detector's boxes are read. A busy street gives about half as many that are more than a guess."""
-GUESS_SCORE = 0.25
-"""Few boxes below this score are signs. They take only the places that are left, with or without a frame graph."""
+"""How many of the detector's boxes are read."""
 BOX, DETECTOR_SCORE, MOUNTING_FLAGS, OVERFLOW, CLASS_SCORES = slice(0, 4), 4, slice(5, 7), 7, slice(8, None)
 """The columns of the output `places`. An empty place has a detector's score of zero.
 
 The two flags are the zone, as 0 or 1, and the plate's code."""
 PARTS = ("classifier/", "detector/", "mounting/")
 """The prefixes of the three networks' nodes."""
-_SIDES_PX = (240, 4096)
+SIDES_PX = (240, 4096)
+Packing = Literal["bgr", "bgrx", "nv12", "yuyv"]
 
 
-class FrameSize(NamedTuple):
+class FrameFormat(NamedTuple):
     width: int
     height: int
+    pixels: Packing = "bgr"
+    colours: Colours = Colours()
 
     @classmethod
-    def parse(cls, text: str) -> "FrameSize":
-        found = re.fullmatch(r"(\d{1,5})[xX](\d{1,5})", text)
-        if not found or not all(_SIDES_PX[0] <= int(side) <= _SIDES_PX[1] for side in found.groups()):
+    def parse(cls, text: str, pixels: str = "bgr") -> "FrameFormat":
+        """Take a size such as 1920x1080, or what `str` gives."""
+        found = re.fullmatch(r"(\d{1,5})[xX](\d{1,5})(?:_(\w+))?", text)
+        if not found or not cls(int(found[1]), int(found[2])).has_usable_size:
             raise InputError(
-                f"--frame is {text!r}. Write WIDTHxHEIGHT, such as 1920x1080, with sides of {_SIDES_PX[0]} to "
-                f"{_SIDES_PX[1]} pixels."
+                f"--frame is {text!r}. Write WIDTHxHEIGHT, such as 1920x1080, with sides of {SIDES_PX[0]} to "
+                f"{SIDES_PX[1]} pixels."
             )
-        return cls(int(found[1]), int(found[2]))
+        parsed = cls(int(found[1]), int(found[2]), cast(Packing, (found[3] or pixels).casefold()))
+        if parsed.pixels not in get_args(Packing):
+            raise InputError(f"--pixels is {parsed.pixels!r}. Give one of: {', '.join(get_args(Packing))}.")
+        if parsed.is_yuv and (parsed.width % 2 or parsed.height % 2):
+            raise InputError(f"--frame is {text!r}, but the sides of a {parsed.pixels} frame are even. Correct it.")
+        return parsed
+
+    @classmethod
+    def of(cls, image: Image) -> "FrameFormat":
+        height, width = image.shape[:2]
+        return cls(width, height, "nv12", image.colours) if isinstance(image, YuvImage) else cls(width, height)
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height}"
+        return f"{self.width}x{self.height}" + ("" if self.pixels == "bgr" else f"_{self.pixels}")
 
     @property
     def prefix(self) -> str:
-        """It goes before the usual name of a graph or of the self-check."""
+        """It goes before the usual name of a graph."""
         return f"frame_{self}_"
+
+    @property
+    def has_usable_size(self) -> bool:
+        return all(SIDES_PX[0] <= side <= SIDES_PX[1] for side in (self.width, self.height))
+
+    @property
+    def is_yuv(self) -> bool:
+        return self.pixels in ("nv12", "yuyv")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.pixels == "nv12":
+            return self.height * 3 // 2, self.width
+        return self.height, self.width, {"bgr": 3, "bgrx": 4, "yuyv": 2}[self.pixels]
+
+    def image_of(self, frame_bgr: Pixels) -> Image:
+        """Return the frame as a camera of this format would give it."""
+        return YuvImage.from_bgr(frame_bgr, self.colours) if self.is_yuv else frame_bgr
+
+    def pack(self, image: Image) -> Pixels:
+        """Return the graph's input for a frame of this format."""
+        if not isinstance(image, YuvImage):
+            return (image if self.pixels == "bgr" else cv2.cvtColor(image, cv2.COLOR_BGR2BGRA))[None]
+        chroma = cv2.merge(list(image.chroma)).reshape(-1, self.width)
+        packed = (
+            np.vstack([image.luma, chroma]) if self.pixels == "nv12" else np.dstack([image.luma, chroma.repeat(2, 0)])
+        )
+        return packed[None]
 
 
 @dataclass(frozen=True)
 class FrameOutline:
-    size: FrameSize
+    format: FrameFormat
     networks: tuple[Architecture, ...]
     """In the order of `PARTS`."""
 
-    @property
-    def input_hw(self) -> tuple[int, int]:
-        return self.size.height, self.size.width
+    def input_shape(self) -> tuple[int, ...]:
+        return self.format.shape
 
     def output_shape(self) -> tuple[int, ...]:
         return PLACES, CLASS_SCORES.start + self.networks[0].output_shape()[0]
@@ -68,8 +109,3 @@ class FrameOutline:
             for prefix, network in zip(PARTS, self.networks, strict=False)
             for conv in network.convolutions()
         ]
-
-
-def fingerprint(models: Iterable[tuple[str, float]]) -> str:
-    """Take the hash of each network's weights with its threshold, in the order of `PARTS`."""
-    return sha256(json.dumps(list(models)).encode())

@@ -86,3 +86,16 @@ def with_plain_sums(model: onnx.ModelProto) -> onnx.ModelProto:
             node.op_type = "ReduceSum"
             node.input.reverse()
     return model
+
+
+def with_any_size(detector: onnx.ModelProto) -> onnx.ModelProto:
+    """Return a detector's graph with its height and width left open. Those of 0.2.0 and 0.3.0 have them fixed."""
+    model = copy.deepcopy(detector)
+    sides = ((model.graph.input[0], ("height", "width")), (model.graph.output[0], ("rows", "columns")))
+    for value, names in sides:
+        for size, name in zip(value.type.tensor_type.shape.dim[1:3], names, strict=True):
+            size.dim_param = name
+    for tensor in model.graph.initializer:
+        if tensor.name.endswith("/groups.1"):  # the shape that groups the pixels, which had the width in it
+            tensor.CopyFrom(numpy_helper.from_array(shape(0, 0, -1, numpy_helper.to_array(tensor)[-1]), tensor.name))
+    return model

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Pixels
+from edgecaps.core.boxes import sides
+from edgecaps.core.yuv import Image
 
 PlateKind = Literal["other", "lorries", "arrow", "wet", "hours"]
 PLATE_CODES: tuple[PlateKind | None, ...] = (None, *get_args(PlateKind))
@@ -17,8 +19,8 @@ MOUNTING_LABELS = (
     *(label for kind in PLATE_CODES[2:] for label in (str(kind), f"zone and {kind}")),
 )
 """The classes of the network that reads it, in its order. One that tells no kinds of plate has the first four."""
-BESIDE, ABOVE, BELOW = 0.6, 0.5, 1.5
-"""How far around a sign that network looks, in widths and heights of the sign."""
+_REACH = np.array([-0.6, -0.5, 0.6, 1.5])
+"""How far beyond a sign's left, top, right and bottom that network looks, in widths and heights of the sign."""
 
 
 class Mounting(NamedTuple):
@@ -43,7 +45,7 @@ PLAIN = Mounting()
 
 
 class MountingRule(NamedTuple):
-    """From class probabilities to a mounting in two products, which NumPy and a frame graph both run.
+    """From class probabilities to a mounting in two products.
 
     `probabilities @ questions >= bars` answers: a zone? a plate? and, for each sure kind, that kind?
     `answers @ codes` then gives the zone as 0 or 1, and the plate's code.
@@ -63,20 +65,24 @@ class MountingRule(NamedTuple):
         codes = [[1, 0], [0, 1], *([0, PLATE_CODES.index(kind) - 1] for kind in sure_kinds)]
         return cls(np.array(questions, np.float32), np.array(bars, np.float32), np.array(codes, np.float32))
 
-    def apply(self, probabilities: Floats) -> list[Mounting]:
-        answers = probabilities @ self.questions >= self.bars
-        return [mounting_of_codes(zone, plate) for zone, plate in (answers @ self.codes).tolist()]
+    def apply(self, probabilities: Floats) -> Floats:
+        codes: Floats = (probabilities @ self.questions >= self.bars) @ self.codes
+        return codes
 
 
 def mounting_of_codes(zone: float, plate: float) -> Mounting:
     return Mounting(bool(zone), PLATE_CODES[round(plate)])
 
 
-def cut_surroundings(frame_bgr: Pixels, box_xyxy: Box) -> Pixels:
+def surroundings(boxes: Floats) -> Floats:
+    around: Floats = boxes + np.rint(sides(boxes) * _REACH)
+    return around
+
+
+def cut_surroundings(frame: Image, box_xyxy: Box) -> Pixels:
     """Return a tight box's surroundings. What lies outside the frame is black, so that the sign keeps its place."""
-    (height, width), (x1, y1, x2, y2) = frame_bgr.shape[:2], box_xyxy
-    beside, above, below = round(BESIDE * (x2 - x1)), round(ABOVE * (y2 - y1)), round(BELOW * (y2 - y1))
-    left, top, right, bottom = x1 - beside, y1 - above, x2 + beside, y2 + below
-    inside = frame_bgr[max(top, 0) : bottom, max(left, 0) : right]
+    height, width = frame.shape[:2]
+    left, top, right, bottom = map(int, surroundings(np.array([box_xyxy], float))[0].tolist())
+    inside = frame[max(top, 0) : bottom, max(left, 0) : right]
     missing = (max(-top, 0), max(bottom - height, 0), max(-left, 0), max(right - width, 0))
     return cv2.copyMakeBorder(inside, *missing, cv2.BORDER_CONSTANT) if any(missing) else inside

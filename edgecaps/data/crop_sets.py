@@ -28,6 +28,7 @@ _GTSRB_SETS = {
 }
 # GTSRB and BelgiumTSC name files TRACK_FRAME; Kaggle puts the class in front.
 _TRACKED_NAME = re.compile(r"(?:\d{5}_)?(\d{5})_\d{5}")
+_GTSRB_NAME = re.compile(r"(?:\d{5}_){0,2}\d{5}")
 
 
 class NoLabelsError(InputError):
@@ -206,7 +207,6 @@ def _make(folder: Path, labelled: list[tuple[Path, str]]) -> CropSet:
         return CropSet(folder, [path for path, _ in labelled], [name for _, name in labelled], is_gtsrb=False)
     labelled.sort(key=lambda item: int(item[1]))
     numbers = [int(name) for _, name in labelled]
-    own_name = folder.parent.name if folder.name.casefold() in ("images", *_ANY_SPLIT) else folder.name
-    named_so = own_name.casefold().startswith(("gtsrb", "final_training", "final_test"))
-    is_gtsrb = max(numbers) < GTSRB_CLASSES and (named_so or len(numbers) in _GTSRB_SETS)
+    has_its_names = all(_GTSRB_NAME.fullmatch(path.stem) for path, _ in labelled)
+    is_gtsrb = set(numbers) == set(range(GTSRB_CLASSES)) and (has_its_names or len(numbers) in _GTSRB_SETS)
     return CropSet(folder, [path for path, _ in labelled], numbers, is_gtsrb)

@@ -9,7 +9,7 @@ import cv2
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.crops import CROP_MARGIN, cut_box
-from edgecaps.core.errors import InputError
+from edgecaps.core.errors import InputError, TrainingError
 from edgecaps.core.images import read_image
 from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames, plain
 from edgecaps.data.crop_sets import CropSet, find_crops
@@ -57,6 +57,14 @@ def labelled_crops(
     if not origins:
         raise InputError(f"{root} has no labelled sign of {_SMALLEST_PX} px or more. Give other scenes.")
     return CropSet(root, list(origins), classes, is_gtsrb=False, scratch=scratch, origins=origins)
+
+
+def training_crops(root: Path, names: ClassNames, takes_new_classes: bool) -> CropSet:
+    """Return the training part of the data. Raises TrainingError if all that `root` holds is a test set."""
+    crops = labelled_crops(root, "train", with_new_classes(names, root, takes_new_classes))
+    if crops.folder.name.casefold() == "test" or crops.folder.parent.name.casefold() == "final_test":
+        raise TrainingError(f"{crops.folder} is a test set. Give --data the folder above it, or the training set.")
+    return crops
 
 
 def with_new_classes(names: ClassNames, root: Path, all_of_them: bool) -> ClassNames:

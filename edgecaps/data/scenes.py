@@ -1,12 +1,15 @@
 """Road scenes with their signs, from a `gt.txt` as GTSDB has it, or from YOLO, COCO or Pascal VOC labels."""
 
 import collections
+import itertools
 import logging
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
@@ -16,6 +19,7 @@ from edgecaps.data.class_names import ClassNames, plain
 from edgecaps.data.labels.base import Annotated, checked_box
 from edgecaps.data.labels.formats import reader_for
 from edgecaps.data.labels.splits import Split
+from edgecaps.data.neighbours import NEARLY_THE_SAME, differences
 
 _COLUMNS = {"file": ("file", "filename", "image", "path"), **BOX_COLUMNS, "class": ("class", "ClassId", "label")}
 _NAMED_IN_A_NOTE = 6
@@ -180,7 +184,11 @@ def _matched(annotated: Sequence[Annotated], names: ClassNames, folder: Path) ->
 
 
 def hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
-    """Return the training scenes, and every tenth for validation."""
+    """Return the training scenes, and a tenth for validation. Neighbours that are nearly the same stay together."""
     if len(scenes) < 10:
         raise InputError(f"Training needs at least 10 scenes, to hold some out, and there are {len(scenes)}. Add more.")
-    return [scene for at, scene in enumerate(scenes) if at % 10 != 9], scenes[9::10]
+    runs = np.cumsum([False, *(differences([scene.path for scene in scenes]) >= NEARLY_THE_SAME)])
+    is_held = runs % 10 == 9
+    if not len(scenes) // 20 < is_held.sum() <= len(scenes) // 3:  # the runs are too few, or too uneven
+        is_held = np.arange(len(scenes)) >= len(scenes) - len(scenes) // 10
+    return list(itertools.compress(scenes, ~is_held)), list(itertools.compress(scenes, is_held))

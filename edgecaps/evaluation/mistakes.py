@@ -82,7 +82,7 @@ def mistakes_in(
         else:
             sign = _nearest(box, boxed, IOU) or _nearest(box, boxed, _SAME_SIGN_IOU)
             cause = _why_not_reported(box, sign, card)
-        joint_score = None if sign is None else confidence(sign, card)
+        joint_score = None if sign is None else confidence(sign)
         mistakes.append(Mistake(cause, scene.path, box, labels[class_id], sign, joint_score, found_at.get(box)))
     for sign in wrong:
         cause = (
@@ -90,7 +90,7 @@ def mistakes_in(
             if not labelled_classes or sign.prediction.class_id in labelled_classes
             else "unlabelled_class"
         )
-        mistakes.append(Mistake(cause, scene.path, None, None, sign, confidence(sign, card)))
+        mistakes.append(Mistake(cause, scene.path, None, None, sign, confidence(sign)))
     return mistakes
 
 
@@ -107,4 +107,4 @@ def _why_not_reported(box: Box, sign: Sign | None, card: DetectorCard) -> Cause:
     if sign.prediction.class_id is None:
         return "refused"
     # One that passes both thresholds has lost to a surer box around it or within it.
-    return "under_joint_threshold" if confidence(sign, card) < least_confidence(sign, card) else "badly_boxed"
+    return "under_joint_threshold" if confidence(sign) < least_confidence(sign, card) else "badly_boxed"

@@ -159,7 +159,7 @@ class _Tally:
             self._by_size[size].append(box not in missed)
             self._by_class[self._labels[class_id]].append(box not in missed)
         ranked = counted(settle(candidates, self._accepting_all), scene)
-        scores = [confidence(sign, self._detector) for sign in ranked]
+        scores = [confidence(sign) for sign in ranked]
         self._ranked += zip(scores, hits(as_pairs(ranked), scene), strict=True)
         result.mistakes += mistakes
         result.scenes += 1

@@ -9,7 +9,7 @@ from edgecaps.core.cards import Card
 from edgecaps.core.cores import default_threads
 from edgecaps.core.errors import InputError
 from edgecaps.core.folder import BUILT_IN, Precision, open_folder
-from edgecaps.core.frame_format import FrameSize
+from edgecaps.core.frame_format import FrameFormat, Packing
 from edgecaps.export.engines import Engines, build_engines
 from edgecaps.export.exporter import Check, Export
 from edgecaps.export.planning import export_folder
@@ -46,6 +46,7 @@ def export_model(
     names: Path | str | None = None,
     threshold: float | None = None,
     frames: Sequence[str] = (),
+    pixels: Packing = "bgr",
     method: Method | None = None,
     engines: bool = True,
     gpu: str | None = None,
@@ -62,6 +63,7 @@ def export_model(
         names: A table of name and label, for your own class names.
         threshold: A score to store, below which a crop is unknown.
         frames: Sizes such as "1920x1080", for each of which the whole recogniser is written as one graph.
+        pixels: The format that those graphs take: "bgr", "bgrx", "nv12" or "yuyv".
         method: How `data` sets the ranges: "minmax", "percentile" or "entropy". Without it, what validates best.
         engines: Whether to build engines where TensorRT is installed.
         gpu: With TensorRT-RTX, a GPU such as "sm86" to build for ahead of time.
@@ -80,6 +82,8 @@ def export_model(
     """
     if method is not None and not (int8 and data):
         raise InputError("--method is for calibrating anew. Add --int8 and --data, or leave it out.")
+    if pixels != "bgr" and not frames:
+        raise InputError("--pixels is the format of a frame graph. Add --frame, or leave it out.")
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"The threshold is {threshold}. Give a score from 0 to 1.")
     source = open_folder(model)
@@ -97,7 +101,7 @@ def export_model(
 
         bars.update(bar)
         bars.stop()  # an engine's build shows bars of its own
-        sizes = [FrameSize.parse(size) for size in ([frames] if isinstance(frames, str) else frames)]
+        sizes = [FrameFormat.parse(size, pixels) for size in ([frames] if isinstance(frames, str) else frames)]
         exports = export_folder(
             as_path(model), path, precisions, as_path(data), method, finish, sizes, as_path(names), threshold
         )

@@ -6,15 +6,20 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
+from rich.progress import Progress
 
 from edgecaps.core.architecture import Architecture, first_problem
-from edgecaps.core.cards import Card
-from edgecaps.core.errors import InputError, require
+from edgecaps.core.cards import Card, ClassifierCard
+from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.errors import InputError, TrainingError, require
 from edgecaps.core.folder import CARD, DETECTOR, ModelFolder, open_classifier, open_detector, open_folder
+from edgecaps.core.images import list_images
 from edgecaps.data.class_names import ClassNames
-from edgecaps.data.scene_crops import with_new_classes
-from edgecaps.data.scenes import find_scenes, holds_scenes
+from edgecaps.data.crop_sets import CropSet
+from edgecaps.data.scene_crops import training_crops, with_new_classes
+from edgecaps.data.scenes import Scene, find_scenes, holds_scenes
 from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
+from edgecaps.training.class_matching import ClassesChoice, KeptClasses, match_classes
 
 ARCHITECTURES = ("edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting")
 _BUILT_IN = ("builtin", "built-in", "edge", "default")
@@ -60,12 +65,15 @@ def train_model(
     scenes: Path | str | None = None,
     scene_range: str | None = None,
     more_labels: Path | str | None = None,
+    backgrounds: Path | str | None = None,
     all_signs: bool = False,
     artwork: Path | str | None = None,
     fonts: Sequence[Path | str] = (),
     photographs: Path | str | None = None,
     mountings: Path | str | None = None,
     partner: Path | str | None = None,
+    threshold: float | None = None,
+    note: str = "",
     threads: int | None = None,
     progress: ProgressChoice = False,
 ) -> TrainResult | None:
@@ -83,10 +91,13 @@ def train_model(
         routing, width: The number of routing rounds, and a factor on every layer's maps.
         epochs, batch_size, learning_rate, seed: The last three have defaults that suit the architecture.
         scenes, scene_range, more_labels: Road scenes, the numbers of those to use, and further labels for them.
+        backgrounds: A folder of photographs without any sign, which are used as further scenes.
         all_signs, artwork, fonts, photographs: For learning the whole catalogue, partly from drawings.
         mountings: For "mounting", the table of the scenes' zones and plates.
         partner: For a classifier, the detector whose false alarms it learns to refuse. For a detector, the
             classifier with which it is scored. Without it, that is the model that it is stored in, or else ours.
+        threshold: For a detector, the score that a box needs. Without it, training chooses.
+        note: Text to keep in the model's card, such as the commit of your own recipe.
         threads: For PyTorch, in this whole process.
         progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
 
@@ -101,9 +112,12 @@ def train_model(
         ('give way', 'stop')
     """
     torch = require("torch", "train", "Training")
-    from edgecaps.training import run
-    from edgecaps.training.job import Job
+    from edgecaps.training.classifier import train_classifier
+    from edgecaps.training.detector import train_detector
+    from edgecaps.training.fine_tuning import fine_tune
+    from edgecaps.training.job import ClassifierJob, DetectorJob, FineTuningJob, MountingJob
     from edgecaps.training.materials import Materials
+    from edgecaps.training.mounting import train_mounting
     from edgecaps.training.recipe import Recipe
 
     if threads is not None:
@@ -133,21 +147,45 @@ def train_model(
         )
     except ValidationError as error:
         raise InputError(f"A setting cannot be used ({first_problem(error)}). Correct it.") from error
-    job = Job(
-        data,
-        Path(output),
-        recipe,
-        scenes=tuple(find_scenes(scenes, scene_range, as_path(more_labels), "train", scene_names)) if scenes else (),
-        start_from=network.start_from,
-        all_signs=all_signs,
-        materials=Materials(as_path(artwork), tuple(map(Path, fonts)), as_path(photographs), as_path(mountings)),
-        partner=as_path(partner),
-        names=as_path(names),
-        classes=classes,
-        architecture=network.architecture,
-    )
+    found = find_scenes(scenes, scene_range, as_path(more_labels), "train", scene_names) if scenes else []
+    source = network.start_from
+    shared: dict[str, Any] = {
+        "output": Path(output),
+        "recipe": recipe,
+        "scenes": (*found, *_without_signs(as_path(backgrounds))),
+        "materials": Materials(as_path(artwork), tuple(map(Path, fonts)), as_path(photographs)),
+        "start_from": source,
+        "note": note,
+    }
+    if network.name in ("detector", "mounting") and not found:
+        raise TrainingError(f"The {network.name} network trains on road scenes. Add --scenes with a folder of them.")
+    if threshold is not None and not (is_detector and 0 <= threshold <= 1):
+        raise InputError("--threshold is a detector's score from 0 to 1. Give a classifier's to `edgecaps export`.")
     with progress_for(progress) as bars:
-        folder = run.train(job, bars)
+        if network.name == "mounting":
+            if mountings is None:
+                raise TrainingError("The mounting network needs the scenes' zones and plates. Add --mountings.")
+            folder = train_mounting(MountingJob(table=Path(mountings), **shared), bars)
+        elif is_detector:
+            crops = None if data is None and source else _crops(data, source, as_path(names), classes)
+            folder = train_detector(
+                DetectorJob(crops=crops, classifier=as_path(partner), threshold=threshold, **shared), bars
+            )
+        else:
+            crops = _crops(data, source, as_path(names), classes)
+            if (kept := _kept_classes(crops, source, classes, bars)) is not None:
+                folder = fine_tune(FineTuningJob(crops=crops, classes=kept, **shared), bars)
+            else:
+                had_all_signs = source is not None and getattr(source.card, "labels", None) == tuple(BY_LABEL)
+                all_signs |= had_all_signs and crops.is_whole_gtsrb and classes != "replace"
+                job = ClassifierJob(
+                    crops=crops,
+                    all_signs=all_signs,
+                    detector=as_path(partner),
+                    architecture=network.architecture,
+                    **shared,
+                )
+                folder = train_classifier(job, bars)
     if folder is None:
         return None
     card = folder.card
@@ -155,6 +193,34 @@ def train_model(
     return TrainResult(
         folder.path, labels, card.threshold, card.training["history"], card.training.get("before_and_after", [])
     )
+
+
+def _without_signs(folder: Path | None) -> list[Scene]:
+    if folder is None:
+        return []
+    if not folder.is_dir() or not (paths := list_images(folder)):
+        raise InputError(f"{folder} holds no images. Give --backgrounds a folder of photographs without signs.")
+    return [Scene(path) for path in paths]
+
+
+def _crops(data: Path | None, source: ModelFolder[Card] | None, names: Path | None, classes: ClassesChoice) -> CropSet:
+    if data is None:
+        raise TrainingError("Give --data. Only fine-tuning the detector, with --from, needs --scenes alone.")
+    card = source.card if source and isinstance(source.card, ClassifierCard) else None
+    return training_crops(data, ClassNames.of(card, names), takes_new_classes=card is None or classes == "replace")
+
+
+def _kept_classes(
+    crops: CropSet, source: ModelFolder[Card] | None, classes: ClassesChoice, progress: Progress
+) -> KeptClasses | None:
+    """Return what to keep, if a small set is to fine-tune a classifier and leave its classes as they are."""
+    if source is None or not isinstance(source.card, ClassifierCard) or crops.is_whole_gtsrb:
+        return None
+    kept = match_classes(crops, ModelFolder(source.path, source.card), classes)
+    if kept is None:
+        count = len(set(crops.classes))
+        progress.console.print(f"The data has its own numbering, so its {count} classes replace the model's.")
+    return kept
 
 
 def _choose_network(arch: str | None, start: Path | str | None, routing: int | None, width: float | None) -> _Network:

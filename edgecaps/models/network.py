@@ -68,6 +68,8 @@ class Network(nn.Module):
 
     def normalise(self, pixels: Tensor) -> Tensor:
         pixels = pixels.float()
+        if self.architecture.normalise == "scale":
+            return pixels / 255
         if self.architecture.normalise == "sqrt":
             return (pixels / 255).sqrt()
         # The logarithm turns a change of light into an offset, which standardising then removes.

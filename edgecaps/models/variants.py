@@ -7,7 +7,16 @@ silent, our readings are listed in docs/models.md.
 from collections.abc import Callable
 from functools import partial
 
-from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, LinearHead, MaxPool
+from edgecaps.core.architecture import (
+    DETECTOR_INPUT_HW,
+    INPUT,
+    Architecture,
+    BoxHead,
+    CapsuleHead,
+    Conv,
+    LinearHead,
+    MaxPool,
+)
 from edgecaps.core.cells import CELL_VALUES
 from edgecaps.core.errors import InputError
 from edgecaps.core.mountings import MOUNTING_LABELS
@@ -86,28 +95,30 @@ def classifier(name: str, classes: int, rounds: int = 3, width: float = 1.0) -> 
 
 
 def detector(width: float = 1.0) -> Architecture:
-    """Fully convolutional. Its input size is that of the tiles into which the runtime cuts a frame."""
+    """Fully convolutional, so it takes a picture of any size. Each position of its last layer sees 48 px.
+
+    The stem's kernels do not overlap, and the pixels are only scaled, so a CPU reads each of them once, as a byte.
+    """
     conv = partial(_conv, width=width)
     head = BoxHead(split=2, cell_px=4)
     layers = (
-        _normed(conv("stem", INPUT, 32, 6, 4)),
-        _normed(conv("detail", "stem", 32, 3)),
-        _normed(conv("reduce", "detail", 48, 3, 2)),
+        _normed(conv("stem", INPUT, 32, 4, 4), padding=0),
+        _normed(conv("reduce", "stem", 64, 4, 2)),
         _normed(conv("shape", "reduce", 48, 3)),
         _normed(conv("context", "shape", 48, 3)),
-        Conv(name="boxes", sources=("reduce", "context"), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
+        Conv(name="boxes", sources=("context",), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
     )
-    return Architecture(name="detector", input_hw=(224, 256), normalise="sqrt", layers=layers, head=head)
+    return Architecture(name="detector", input_hw=DETECTOR_INPUT_HW, normalise="scale", layers=layers, head=head)
 
 
 def mounting(width: float = 1.0) -> Architecture:
     """It reads a limit's surroundings. Its input is just large enough to show what is on a plate."""
     conv = partial(_conv, width=width)
     layers = (
-        _normed(conv("stem", INPUT, 16, 4, 2), padding=0),
-        _normed(conv("fine", "stem", 32, 3, 2), padding=0),
-        _normed(conv("middle", "fine", 32, 3)),
-        _normed(conv("coarse", "middle", 48, 3, 2), padding=0),
+        _normed(conv("stem", INPUT, 24, 4, 2), padding=0),
+        _normed(conv("fine", "stem", 48, 3, 2), padding=0),
+        _normed(conv("middle", "fine", 48, 3)),
+        _normed(conv("coarse", "middle", 64, 3, 2), padding=0),
         _normed(conv("whole", "coarse", 64, 6), padding=0),
     )
     head = LinearHead(classes=len(MOUNTING_LABELS))

@@ -10,12 +10,14 @@ from rich.progress import Progress
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError, TrainingError
 from edgecaps.core.folder import CARD, ModelFolder, open_classifier
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
-from edgecaps.training.job import Job
+from edgecaps.training.classifier import train_classifier
+from edgecaps.training.job import ClassifierJob
 from edgecaps.training.loop import CHECKPOINT
 from edgecaps.training.recipe import Recipe, default_rate
-from edgecaps.training.run import train
 
 _CURVE_POINTS = 18
 """Each point scores a thousand crops, so more would slow a short run."""
@@ -110,8 +112,10 @@ def trained_runs(
         recipe = study.recipe(run)
         if not (path / CARD).exists() or (path / CHECKPOINT).exists():
             scenes = () if run.row.arch in PAPER else study.scenes
-            job = Job(study.data, path, recipe, scenes, reports_per_epoch=-(-_CURVE_POINTS // run.epochs))
-            train(job, progress, deadline)
+            crops = training_crops(study.data, ClassNames(), takes_new_classes=True)
+            reports = -(-_CURVE_POINTS // run.epochs)
+            job = ClassifierJob(output=path, recipe=recipe, crops=crops, scenes=scenes, reports_per_epoch=reports)
+            train_classifier(job, progress, deadline)
         folder = open_classifier(path)
         if folder.card.training.get("recipe") != recipe.model_dump():
             raise TrainingError(f"{path} was trained with other settings. Repeat those, or choose another -o folder.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,19 +11,19 @@ from torch import Tensor, nn
 
 from edgecaps.core.architecture import Architecture, CapsuleHead
 from edgecaps.core.arrays import Floats, Ints, Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE
+from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, SignType
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
-from edgecaps.data.scenes import Scene
+from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.models.variants import PAPER
 from edgecaps.training.augment import augment, augment_gently
 from edgecaps.training.false_alarms import false_alarm_crops
-from edgecaps.training.job import Job
-from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
+from edgecaps.training.job import ClassifierJob
+from edgecaps.training.losses import NO_CLASS, cross_entropy, leaning_loss, margin_loss
 from edgecaps.training.process_group import ProcessGroup
 from edgecaps.training.sampler import Sampler
 from edgecaps.training.synthetic import Example, SignMaker, Studio, SyntheticCrops, non_signs
@@ -38,7 +39,7 @@ _FEWEST_REPEATS = 2
 _BACKGROUNDS_PER_SCENE = 64
 _VIEWS_PER_EPOCH = 1.3
 """A longer run can use more false alarms."""
-_MOST_VIEWS = 8000
+_MOST_VIEWS = 9000
 """Over all scenes, though each is seen once at least."""
 
 
@@ -48,11 +49,11 @@ def scores_of(network: nn.Module, crops: Pixels) -> Floats:
     return torch.cat([network(batch.to(device)) for batch in torch.split(torch.from_numpy(crops), 128)]).cpu().numpy()
 
 
-def class_table(crops: CropSet, job: Job) -> tuple[tuple[int, ...], tuple[str, ...]]:
+def class_table(job: ClassifierJob) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """Return the class ids and the labels of the model that the job trains."""
     if not job.all_signs:
-        return crops.class_table()
-    if not crops.is_whole_gtsrb or job.recipe.arch in PAPER:
+        return job.crops.class_table()
+    if not job.crops.is_whole_gtsrb or job.recipe.arch in PAPER:
         raise TrainingError(
             "--all-signs adds drawn signs to GTSRB's 43, for the architectures edge and linear. Give GTSRB as --data "
             "with one of those, or leave it out."
@@ -66,20 +67,14 @@ class ClassifierTask:
     On GTSRB, all see hard crops more often, which does not help a small set.
     """
 
-    def __init__(
-        self,
-        crops: CropSet,
-        scenes: Sequence[Scene],
-        architecture: Architecture,
-        job: Job,
-        group: ProcessGroup,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, job: ClassifierJob, architecture: Architecture, group: ProcessGroup, progress: Progress) -> None:
+        crops = job.crops
+        scenes = hold_out(list(job.scenes))[0] if job.scenes else []
         self._size, self._plain, self._job = architecture.input_hw[0], architecture.name in PAPER, job
         self._loss = margin_loss if isinstance(architecture.head, CapsuleHead) else cross_entropy
         if self._plain and crops.non_signs:
             raise TrainingError("The paper's networks learn no non-signs. Move `unknown` away, or use --arch edge.")
-        class_ids, labels = class_table(crops, job)
+        class_ids, labels = class_table(job)
         self._positions = {label: at for at, label in enumerate(labels)}
         paths, targets = self._hold_out(crops, np.array(crops.indices(class_ids, labels)))
         self.steps_per_epoch = -(-len(paths) // job.recipe.batch_size)
@@ -100,7 +95,7 @@ class ClassifierTask:
         pool_targets = [*targets, *self._draw(makers, pool[len(paths) :], rng, progress)]
 
         self.fingerprint = sha256(pool[: len(paths) : 16].tobytes() + targets.tobytes() + bytes(len(scenes)))
-        self.record = {
+        self.record: dict[str, Any] = {
             "data": crops.description,
             "training_images": len(paths),
             "validation_images": len(self.validation),
@@ -109,14 +104,25 @@ class ClassifierTask:
         }
         device, self._group = group.device, group
         self._pool, self._targets = torch.from_numpy(pool).to(device), torch.tensor(pool_targets, device=device)
-        # In grey, a town's yellow sign is just a board with a name on it.
-        coloured = [at for label, at in self._positions.items() if label in BY_LABEL and BY_LABEL[label].kind == "town"]
-        self._needs_colour = torch.isin(self._targets, torch.tensor(coloured, device=device))
-        by_kind = np.repeat([False, *(kind.needs_colour for kind in synthetic)], [len(paths), *counts])
-        self._needs_colour |= torch.from_numpy(by_kind).to(device)
+
+        def of_kinds(marks: Sequence[bool]) -> Tensor:
+            return torch.from_numpy(np.repeat([False, *marks], [len(paths), *counts])).to(device)
+
+        # In grey, a town's sign is just a board with a name on it.
+        self._needs_colour = self._of_signs(lambda sign: sign.kind == "town")
+        self._needs_colour |= of_kinds([kind.needs_colour for kind in synthetic])
+        self._may_skew = self._of_signs(lambda sign: sign.shape in ("ring", "white_disc"))
+        self._may_skew |= (self._targets == NO_CLASS) & crops.is_whole_gtsrb
+        self._is_other_prohibition = of_kinds([kind.are_other_prohibitions for kind in synthetic])
+        self._no_vehicles = self._positions.get("no vehicles") if self._loss is margin_loss else None
         self._sampler = Sampler(self._chances(targets, synthetic, counts), device)
         self.memory = {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)
+
+    def _of_signs(self, fits: Callable[[SignType], bool]) -> Tensor:
+        """Mark the crops of the pool that show such a sign of the catalogue."""
+        positions = [at for label, at in self._positions.items() if label in BY_LABEL and fits(BY_LABEL[label])]
+        return torch.isin(self._targets, torch.tensor(positions, device=self._targets.device))
 
     def _hold_out(self, crops: CropSet, targets: Ints) -> tuple[list[Path], Ints]:
         """Load the validation crops and a sample of the others. Return the training images and their targets."""
@@ -152,7 +158,7 @@ class ClassifierTask:
         ]
         if scenes:
             views = 1 + min(int(job.recipe.epochs * _VIEWS_PER_EPOCH), _MOST_VIEWS // len(scenes))
-            false_alarms += false_alarm_crops(job.partner, scenes, views, size, rng, progress)
+            false_alarms += false_alarm_crops(job.detector, scenes, views, size, rng, progress)
         studio = Studio(backgrounds)
         groups = non_signs(studio, false_alarms)
         if crops.is_whole_gtsrb:  # then a target is a class id
@@ -186,8 +192,13 @@ class ClassifierTask:
             if self._plain:
                 crops = augment_gently(self._pool[chosen], self._size, generator)
             else:
-                crops = augment(self._pool[chosen], self._size, generator, self._needs_colour[chosen])
-        losses = self._loss(network(crops), self._targets[chosen])
+                crops = augment(
+                    self._pool[chosen], self._size, generator, self._needs_colour[chosen], self._may_skew[chosen]
+                )
+        scores = network(crops)
+        losses = self._loss(scores, self._targets[chosen])
+        if self._no_vehicles is not None:
+            losses = losses + leaning_loss(scores[:, self._no_vehicles]) * self._is_other_prohibition[chosen]
         if self._repeats_hard:
             self._sampler.note(self._group.gather(chosen), self._group.gather(losses.detach()))
         return losses.mean()

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +14,11 @@ from edgecaps.core.architecture import Architecture, BoxHead
 from edgecaps.core.cells import CELL_VALUES, LOGIT
 from edgecaps.core.images import read_image
 from edgecaps.data.backgrounds import clear_of_signs
-from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import Scene
 from edgecaps.models.weights import network_from_folder
-from edgecaps.runtime import Detector, Recogniser
+from edgecaps.runtime import Recogniser
 from edgecaps.training.cutouts import Cutouts
-from edgecaps.training.job import Job
+from edgecaps.training.job import DetectorJob
 from edgecaps.training.losses import box_loss
 from edgecaps.training.patches import Patches
 
@@ -28,11 +28,11 @@ _KEEPING_WEIGHT = 2.0
 """The weight, beside the labels' loss, of a change in the original's scores."""
 
 
-def _sparing_other_classes(scenes: Sequence[Scene], job: Job, progress: Progress) -> list[Scene]:
+def _sparing_other_classes(scenes: Sequence[Scene], job: DetectorJob, progress: Progress) -> list[Scene]:
     """Mark as ignored the signs of classes that these scenes never label. They are no false alarms to unlearn."""
     labelled, spared = {class_id for scene in scenes for class_id in scene.signs.values()}, []
     detector = job.start_from.path if job.start_from else None
-    with Recogniser.load(job.partner, detector=detector, backend="onnxruntime", threads=1) as recogniser:
+    with Recogniser.load(job.classifier, detector=detector, backend="onnxruntime", threads=1) as recogniser:
         for scene in progress.track(scenes, description="Finding unlabelled signs"):
             signs = [s for s in recogniser.recognise(read_image(scene.path)) if s.prediction.class_id not in labelled]
             boxes = np.array([sign.box_xyxy for sign in signs], float).reshape(-1, 4)
@@ -46,24 +46,20 @@ class DetectorTask:
 
     def __init__(
         self,
-        crops: CropSet | None,
+        job: DetectorJob,
         scenes: tuple[Sequence[Scene], Sequence[Scene]],
         architecture: Architecture,
-        job: Job,
         device: torch.device,
         progress: Progress,
     ) -> None:
         assert isinstance(architecture.head, BoxHead)
         self._head, self._device = architecture.head, device
         training, validation = scenes
+        crops = job.crops
         if crops is None:
             training = _sparing_other_classes(training, job, progress)
         cutouts = Cutouts(crops, training, job.materials, progress)
         self._patches = Patches(training, cutouts, self._head, progress)
-        # On a few scenes, dwelling on the false alarms lowers every score, and so the recall.
-        if job.start_from is not None and crops is not None:
-            with Detector.load(job.start_from.path, backend="onnxruntime", threads=1) as detector:
-                self._patches.revisit_false_alarms(detector, training, progress)
         self._validation = Patches(validation, cutouts, self._head, progress).batch(_VALIDATION_PATCHES, seed=0)
         self.uses_muon, self.steps_per_epoch = crops is not None, len(training)
         self._original = None
@@ -71,8 +67,11 @@ class DetectorTask:
             self._original = network_from_folder(job.start_from).to(device).eval()
             self.steps_per_epoch = -(-len(training) // _SCENES_A_GENTLE_STEP)
         self.fingerprint = self._patches.fingerprint + cutouts.fingerprint
-        self.memory: dict[str, Tensor] = {}
-        self.record = {
+        # On a few scenes, dwelling on the false alarms lowers every score, and so the recall.
+        self._mines = crops is not None
+        negatives = self._patches.hard_negatives
+        self.memory = {"false_alarms": negatives.found, "searches": negatives.searches}
+        self.record: dict[str, Any] = {
             "data": crops and crops.description,
             "scenes": len(training),
             "validation_scenes": len(validation),
@@ -95,4 +94,7 @@ class DetectorTask:
 
     @torch.no_grad()
     def measure(self, network: nn.Module) -> dict[str, float]:
+        """It also renews the hard negatives, since it is called after each epoch."""
+        if self._mines:
+            self._patches.hard_negatives.search(network)
         return {"validation_loss": self._loss(network, *self._validation).item()}

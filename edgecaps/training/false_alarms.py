@@ -13,7 +13,7 @@ from edgecaps.data.scenes import Scene
 from edgecaps.data.views import views_of
 from edgecaps.runtime.detector import Detector
 
-_LOWEST_SCORE = 0.15
+_LOWEST_SCORE = 0.1
 _KEPT_PER_VIEW = 4
 """On average. The sampler later finds out which of them are hard for the classifier."""
 

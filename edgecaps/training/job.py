@@ -1,33 +1,66 @@
-"""What one training run is asked to do."""
+"""What each kind of training run is asked to do."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgecaps.core.architecture import Architecture
-from edgecaps.core.cards import Card
+from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
 from edgecaps.core.folder import ModelFolder
+from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import Scene
-from edgecaps.training.class_matching import ClassesChoice
+from edgecaps.training.class_matching import KeptClasses
 from edgecaps.training.materials import Materials
 from edgecaps.training.recipe import Recipe
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
-    data: Path | None
-    """A detector may be fine-tuned on its scenes alone."""
     output: Path
     recipe: Recipe
     scenes: tuple[Scene, ...] = ()
-    start_from: ModelFolder[Card] | None = None
-    reports_per_epoch: int = 1
-    all_signs: bool = False
-    """Whether the classifier learns the whole catalogue, and not only the classes of the data."""
     materials: Materials = field(default_factory=Materials)
-    partner: Path | None = None
-    """The detector whose false alarms a classifier learns from, or the classifier with which a detector's threshold
-    is chosen. None is the built-in one."""
-    names: Path | None = None
-    classes: ClassesChoice = "auto"
+    start_from: ModelFolder[Card] | None = None
+    note: str = ""
+    """It goes into the model's card."""
+    reports_per_epoch: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierJob(Job):
+    """A classifier of the classes of `crops`. If it starts from a model, it keeps that one's trunk."""
+
+    crops: CropSet
+    all_signs: bool = False
+    """Whether it learns the whole catalogue, and not only the classes of the data."""
+    detector: Path | None = None
+    """The one whose false alarms in the scenes it learns to refuse. None is the built-in one."""
     architecture: Architecture | None = None
     """A user's own network, in place of the one that the recipe names."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTuningJob(Job):
+    """A few crops teach a classifier more, and it keeps all its classes."""
+
+    start_from: ModelFolder[ClassifierCard] = field()
+    crops: CropSet
+    classes: KeptClasses
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorJob(Job):
+    start_from: ModelFolder[DetectorCard] | None = None
+    crops: CropSet | None = None
+    """GTSRB, to paste into the scenes. Without it, `start_from` is fine-tuned gently on the scenes alone."""
+    classifier: Path | None = None
+    """The one with which it is scored. None is the built-in one."""
+    threshold: float | None = None
+    """Without it, a new detector gets the one that scores best, and a fine-tuned one keeps its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MountingJob(Job):
+    """The network that tells zones and plates."""
+
+    table: Path
+    """It lists the scenes' zones and plates."""

@@ -5,7 +5,7 @@ is to go on answering as the original does (Li and Hoiem, "Learning without Forg
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,18 +18,15 @@ from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.files import sha256
-from edgecaps.core.folder import ModelFolder
 from edgecaps.data.backgrounds import background_crops
-from edgecaps.data.crop_sets import CropSet
-from edgecaps.data.drawn import foreign
+from edgecaps.data.drawn import foreign, look_alikes
 from edgecaps.data.drawn.non_signs import draw_non_sign
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
-from edgecaps.data.scenes import Scene
+from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder
 from edgecaps.training.augment import augment
-from edgecaps.training.class_matching import KeptClasses
-from edgecaps.training.job import Job
+from edgecaps.training.job import FineTuningJob, Job
 from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
 from edgecaps.training.process_group import ProcessGroup
 from edgecaps.training.sampler import Sampler
@@ -76,16 +73,9 @@ def widened(source: Network, classes: int) -> Network:
 class KeepingTask:
     uses_muon = False
 
-    def __init__(
-        self,
-        crops: CropSet,
-        classes: KeptClasses,
-        scenes: tuple[Sequence[Scene], Sequence[Scene]],
-        source: ModelFolder[ClassifierCard],
-        job: Job,
-        group: ProcessGroup,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, job: FineTuningJob, group: ProcessGroup, progress: Progress) -> None:
+        crops, classes, source = job.crops, job.classes, job.start_from
+        scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
         card, rng, device = source.card, np.random.default_rng(job.recipe.seed), group.device
         self.original = network_from_folder(source).to(device).eval()
         self._size, self._old = card.architecture.input_hw[0], len(card.labels)
@@ -127,7 +117,7 @@ class KeepingTask:
         # What has drifted is replayed more often.
         self._sampler = Sampler([np.full(len(part), 1 / len(part)) for part in (signs, others) if len(part)], device)
         self._group, self._first_non_sign, self.memory = group, len(signs), {"losses": self._sampler.losses}
-        self.record = {"data": crops.description, "training_images": len(own), "keeps_classes": True}
+        self.record: dict[str, Any] = {"data": crops.description, "training_images": len(own), "keeps_classes": True}
 
     def fit_new_classes(self, network: Network) -> None:
         """Teach the new classes' part of the head alone, on the trunk as it is. A gentle rate would never get there."""
@@ -154,9 +144,8 @@ class KeepingTask:
             optimiser.step()
 
     def _augmented(self, crops: Tensor) -> Tensor:
-        return augment(
-            crops, self._size, self._generator, torch.zeros(len(crops), dtype=torch.bool, device=crops.device)
-        )
+        nowhere = torch.zeros(len(crops), dtype=torch.bool, device=crops.device)
+        return augment(crops, self._size, self._generator, needs_colour=nowhere, may_skew=nowhere)
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         network.eval()  # BatchNorm keeps the statistics of the real photographs that it was trained on
@@ -214,8 +203,9 @@ class _Drawer:
             lambda: studio.background(rng),
             lambda: studio.unknown(draw_non_sign, rng)[0],
             lambda: studio.unknown(foreign.draw_other_shape, rng)[0],
-            lambda: studio.shoot(self._designer.measure_sign(rng), rng),
-            lambda: studio.shoot(self._designer.other_number(rng), rng),
+            lambda: studio.shoot(look_alikes.measure_sign(self._designer, rng), rng),
+            lambda: studio.shoot(look_alikes.other_number(self._designer, rng), rng),
+            lambda: studio.shoot(look_alikes.number_without_a_ring(self._designer, rng), rng),
         )
         for at in self._progress.track(range(count), description="Drawing non-signs"):
             resize_crop(makers[at % len(makers)](), size, crops[at])

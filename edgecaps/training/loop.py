@@ -35,6 +35,8 @@ class Task(Protocol):
     uses_muon: bool
     fingerprint: str
     """Changes when the data does."""
+    record: dict[str, Any]
+    """What the model's card is to say about the data."""
     memory: dict[str, Tensor]
     """What the task has learnt about its data, the same in all processes. A resumed run gets it back in place."""
 

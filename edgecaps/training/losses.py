@@ -8,7 +8,8 @@ from edgecaps.core.cells import CELL_VALUES, LOGIT
 
 NO_CLASS = -1
 HEAT, BOX, COUNTED = 0, slice(1, CELL_VALUES), CELL_VALUES
-"""A target cell holds its heat, its box as a cell gives it, and 1, or 0 if it is to be ignored."""
+"""A target cell holds its heat, its box as a cell gives it, and 1, or 0 if its score is to be ignored."""
+_LEANING_LENGTH = 0.35
 _EMPTY_WEIGHT = 6
 """Training patches are far richer in signs than a road is."""
 
@@ -23,6 +24,14 @@ def margin_loss(lengths: Tensor, targets: Tensor) -> Tensor:
     return (present * (0.9 - lengths).relu().square() + 0.5 * (1 - present) * (lengths - 0.1).relu().square()).sum(1)
 
 
+def leaning_loss(lengths: Tensor) -> Tensor:
+    """Have a crop of no class lean to one capsule, which stays far below any threshold.
+
+    A weight limit leans to "no vehicles". So it is unknown, and yet differs from a speed limit that cannot be read.
+    """
+    return (_LEANING_LENGTH - lengths).relu().square()
+
+
 def cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
     """With no class, the target is the uniform distribution."""
     classes = probabilities.shape[1]
@@ -33,7 +42,8 @@ def cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
 def box_loss(cells: Tensor, targets: Tensor) -> Tensor:
     """Return CenterNet's focal loss on centres (Zhou and others 2019), plus an L1 loss on the boxes near them."""
     logits, heat, counted = cells[..., LOGIT], targets[..., HEAT], targets[..., COUNTED]
-    chance, centres = logits.sigmoid(), (heat == 1).float()
+    chance = logits.sigmoid()
+    centres = (heat == 1) * counted
     missed = -functional.logsigmoid(logits) * (1 - chance) * centres
     imagined = -functional.logsigmoid(-logits) * chance.square() * (1 - heat) ** 4 * counted * _EMPTY_WEIGHT
     near = heat * (heat > 0.3)

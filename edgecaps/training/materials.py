@@ -18,7 +18,6 @@ class Materials:
     artwork: Path | None = None
     fonts: tuple[Path, ...] = ()
     photographs: Path | None = None
-    mountings: Path | None = None
 
     def designer(self) -> Designer:
         return Designer(Typefaces(self.fonts), Artwork(self.artwork, CANVAS_PX))

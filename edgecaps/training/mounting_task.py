@@ -1,6 +1,7 @@
 """What the network for zones and plates trains on, and how it is measured along the way."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,30 +12,31 @@ from torch import Tensor, nn
 from edgecaps.core.architecture import Architecture
 from edgecaps.core.arrays import Box, Ints, Pixels
 from edgecaps.core.crops import resize_crop
-from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
 from edgecaps.core.mountings import PLATE_CODES, Mounting, cut_surroundings
 from edgecaps.data.drawn.designs import Rng
 from edgecaps.data.drawn.poles import PICTURE_HW, SIGN_PX, compose
 from edgecaps.data.mounting_labels import MountedSign, mounted_signs
-from edgecaps.data.scenes import Scene
+from edgecaps.data.scenes import hold_out
 from edgecaps.training.camera import through_another_camera
 from edgecaps.training.classifier_task import scores_of
-from edgecaps.training.job import Job
+from edgecaps.training.job import MountingJob
 from edgecaps.training.losses import cross_entropy
 
 Example = tuple[Pixels, Box, Mounting]
 
-_COMPOSED_PER_SCENE = 120
+_COMPOSED_PER_SCENE = 200
 _ZONE_SHARE = 0.2
-_PLATE_SHARES = (0.46, 0.26, 0.08, 0.07, 0.04, 0.09)
+_PLATE_SHARES = (0.38, 0.27, 0.1, 0.1, 0.06, 0.09)
 """Of the composed pictures, in the order of `PLATE_CODES`."""
 _REAL_SHARE = 0.15
 """Of each batch. There are few real limits, and more of them would be learnt by heart."""
 _BOX_JITTER = 0.05
 """A detector's box is off by about this share of its size at each edge."""
 _SIGN_SIZES_PX = (15, SIGN_PX)
+_SMEARED_SHARE = 0.25
+"""From a moving car, what stands beside the road smears sideways."""
 _MEASURED = 512
 
 
@@ -43,16 +45,14 @@ class MountingTask:
 
     def __init__(
         self,
-        scenes: tuple[Sequence[Scene], Sequence[Scene]],
+        job: MountingJob,
         architecture: Architecture,
-        job: Job,
         device: torch.device,
         progress: Progress,
     ) -> None:
-        if job.materials.mountings is None or not scenes[0]:
-            raise TrainingError("The mounting network trains on road scenes. Add --scenes and --mountings.")
+        scenes = hold_out(list(job.scenes))
         self._size, self._device, rng = architecture.input_hw[0], device, np.random.default_rng(job.recipe.seed)
-        self._real, real_held_out = ([*map(_real, mounted_signs(part, job.materials.mountings))] for part in scenes)
+        self._real, real_held_out = ([*map(_real, mounted_signs(part, job.table))] for part in scenes)
         designer, composed = job.materials.designer(), []
         for scene in progress.track([*scenes[0], *scenes[1]], description="Composing"):
             frame = read_image(scene.path)
@@ -66,7 +66,7 @@ class MountingTask:
         self.steps_per_epoch = -(-split // job.recipe.batch_size)
         self.fingerprint = sha256(self.sample.tobytes())
         self.memory: dict[str, Tensor] = {}
-        self.record = {"scenes": len(scenes[0]), "real_signs": len(self._real), "composed_signs": split}
+        self.record: dict[str, Any] = {"scenes": len(scenes[0]), "real_signs": len(self._real), "composed_signs": split}
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         rng = np.random.default_rng(seed)
@@ -93,6 +93,8 @@ class MountingTask:
             crop = cv2.resize(crop, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             if mounting.plate_kind != "hours" and rng.random() < 0.3:
                 crop = cv2.flip(crop, 1)
+            if rng.random() < _SMEARED_SHARE:
+                crop = cv2.blur(crop, (int(rng.integers(2, 4)), 1))
             crop = through_another_camera(crop, rng)
             crops.append(resize_crop(crop, self._size))
         return np.stack(crops), np.array([mounting.class_id for *_, mounting in examples])

@@ -15,21 +15,25 @@ from edgecaps.core.boxes import intersections
 from edgecaps.core.cells import cell_centres, encode_box
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
-from edgecaps.data.backgrounds import clear_of_signs
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.scenes import Scene
-from edgecaps.runtime.detector import Detector
 from edgecaps.training.camera import through_another_camera
 from edgecaps.training.cutouts import Cutouts
+from edgecaps.training.hard_negatives import HardNegatives
 from edgecaps.training.losses import BOX, COUNTED, HEAT
 
 PATCH_PX = 96
 _FOUND_PX = (7.5, 31.0)
 """Signs of this size are to be found. The runtime's pyramid brings every sign into it at one level or two."""
-_IGNORED_PX = (4.5, 48.0)
-"""Around that, a sign may be found or not."""
+_IGNORED_PX = (5.5, 48.0)
+"""Around that, a sign may be found or not. If it is, its box must fit it, so that two levels agree on a sign."""
 _SCENE_SCALES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
-_FALSE_ALARM_SCORE = 0.16
+_FALSE_ALARM_SHARE = 0.35
+"""Of the patches, those that are centred on something that the network took for a sign."""
+_TURNS_WITH_SIGNS = 3
+"""A scene with real signs comes this many times as often as one without."""
+_CLUTTERED_SHARE = 0.3
+"""Of the first signs to be pasted into a patch, those that get a board behind them."""
 _CENTRE_HEAT = 0.7
 """All cells this near a sign's centre are to fire, so that its score does not dip between two cells."""
 
@@ -38,8 +42,8 @@ class Patches:
     def __init__(self, scenes: Sequence[Scene], cutouts: Cutouts, head: BoxHead, progress: Progress) -> None:
         self._cutouts, self._cell_px = cutouts, head.cell_px
         self._boxes = [np.array(list(scene.signs), float).reshape(-1, 4) for scene in scenes]
+        self._turns = [at for at, scene in enumerate(scenes) for _ in range(_TURNS_WITH_SIGNS if scene.signs else 1)]
         self._pyramids = []
-        self._false_alarms: list[tuple[int, Floats]] = []
         for scene in progress.track(scenes, description="Loading scenes"):
             levels = [read_image(scene.path)]
             for x1, y1, x2, y2 in scene.ignored:  # they may or may not be signs, so they are painted over
@@ -48,18 +52,12 @@ class Patches:
             for _ in _SCENE_SCALES:
                 levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
             self._pyramids.append(levels[1:])
+        self.hard_negatives = HardNegatives(scenes, [levels[0] for levels in self._pyramids], _SCENE_SCALES[0], head)
         self.fingerprint = sha256(
             b"".join(levels[-1].tobytes() for levels in self._pyramids) + np.vstack(self._boxes).tobytes()
         )
         centres = cell_centres(np.arange(PATCH_PX // head.cell_px, dtype=float), head.cell_px)
         self._x, self._y = np.meshgrid(centres, centres)
-
-    def revisit_false_alarms(self, detector: Detector, scenes: Sequence[Scene], progress: Progress) -> None:
-        """From now on, centre some patches on what this detector wrongly takes for signs."""
-        for at, scene in enumerate(progress.track(scenes, description="Finding false alarms")):
-            found = detector.detect(read_image(scene.path), _FALSE_ALARM_SCORE)
-            boxes = np.array([detection.box_xyxy for detection in found], float).reshape(-1, 4)
-            self._false_alarms += [(at, box) for box in boxes[clear_of_signs(boxes, scene)]]
 
     def batch(self, count: int, seed: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng(seed)
@@ -75,13 +73,15 @@ class Patches:
             patch, boxes = np.rot90(patch, int(rng.integers(1, 4))).copy(), boxes[:0]
         for _ in range(rng.choice([0, 1, 2, 3, 4], p=[0.2, 0.2, 0.25, 0.2, 0.15])):
             cutout = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
-            height, width = cutout.art_bgra.shape[:2]
+            width, height = cutout.size
             x, y = (int(rng.integers(-side // 6, max(PATCH_PX - side + side // 6, 1))) for side in (width, height))
             if len(boxes) and rng.random() < 0.25:  # signs often share a pole
                 x, y = round((boxes[-1, 0] + boxes[-1, 2] - width) / 2), math.ceil(boxes[-1, 3])
             box = np.array([[x, y, x + width, y + height]], float)
-            reach = 0 if cutout.backing_bgr is None else 0.4 * height
+            reach = height * (cutout.span // 4 if cutout.backing_bgr is None else 0.4)
             if not intersections(box + np.array([-1, -1, 1, 1.5]) * reach, boxes).any():
+                if not len(boxes) and cutout.is_sign and rng.random() < _CLUTTERED_SHARE:
+                    self._cutouts.paste_behind(patch, box[0], rng)
                 cutout.paste_into(patch, x, y, rng)
                 boxes = np.vstack([boxes, box]) if cutout.is_sign else boxes
         patch = through_another_camera(patch, rng)
@@ -91,10 +91,10 @@ class Patches:
 
     def _cut(self, rng: np.random.Generator) -> tuple[Pixels, Floats]:
         """Return a patch at one of the runtime's scales, often around a real sign, and the boxes in its pixels."""
-        scene = int(rng.integers(len(self._pyramids)))
+        scene = self._turns[rng.integers(len(self._turns))]
         subject = None
-        if self._false_alarms and rng.random() < 0.35:
-            scene, subject = self._false_alarms[rng.integers(len(self._false_alarms))]
+        if rng.random() < _FALSE_ALARM_SHARE and (false_alarm := self.hard_negatives.pick(rng)):
+            scene, subject = false_alarm
         boxes, levels = self._boxes[scene], self._pyramids[scene]
         if subject is None and len(boxes) and rng.random() < 0.7:
             subject = boxes[rng.integers(len(boxes))]
@@ -108,7 +108,7 @@ class Patches:
         shift = PATCH_PX / 2 - centre * zoom
         step = zoom / _SCENE_SCALES[level]
         matrix = np.hstack([np.diag(step), (shift + step / 2 - 0.5)[:, None]])  # OpenCV counts from pixel centres
-        patch = cv2.warpAffine(levels[level], matrix, (PATCH_PX, PATCH_PX))  # black outside, as in a tile
+        patch = cv2.warpAffine(levels[level], matrix, (PATCH_PX, PATCH_PX))  # black outside, as around a level
         corners = boxes.reshape(-1, 2, 2) * zoom + shift
         return patch, np.hstack([corners.min(1), corners.max(1)])
 
@@ -124,6 +124,7 @@ class Patches:
             in_view = min(x, y, PATCH_PX - x, PATCH_PX - y) > 0.25 * size
             if not (in_view and _FOUND_PX[0] <= size <= _FOUND_PX[1]):
                 targets[(np.abs(dx) < width / 2 + 2) & (np.abs(dy) < height / 2 + 2), COUNTED] = 0
+            if not in_view:
                 continue
             heat = np.exp(-(dx**2 + dy**2) / (2 * max(2.6, 0.18 * size) ** 2))
             heat /= heat.max()

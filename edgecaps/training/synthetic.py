@@ -12,9 +12,9 @@ import cv2
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
 from edgecaps.core.images import read_image
-from edgecaps.data.drawn import foreign
+from edgecaps.data.drawn import boards, foreign, look_alikes
 from edgecaps.data.drawn.canvas import WHITE, Canvas
-from edgecaps.data.drawn.designs import OTHER_NUMBERS, Design, Rng
+from edgecaps.data.drawn.designs import Design, Designer, Rng
 from edgecaps.data.drawn.non_signs import draw_non_sign
 from edgecaps.data.drawn.photograph import CANVAS_PX, backdrop, photograph
 from edgecaps.data.drawn.signs import Drawing
@@ -39,6 +39,8 @@ class SyntheticCrops:
     make: Callable[[Rng], Example]
     needs_colour: bool = False
     """Whether they could be taken for another class in grey."""
+    are_other_prohibitions: bool = False
+    """Whether they are red rings that forbid something other than a speed."""
 
 
 def _pick(items: Sequence[T], rng: Rng) -> T:
@@ -55,7 +57,11 @@ class Studio:
         return _pick(self.backgrounds, rng) if self.backgrounds and rng.random() < 0.9 else backdrop(32, rng)
 
     def shoot(self, design: Design, rng: Rng, smallest_px: int = _FAR_PX) -> Pixels:
-        crop = photograph(design.image_bgra, self.background(rng), rng, (smallest_px, _NEAR_PX), design.backing)
+        sides_px = (smallest_px, _NEAR_PX)
+        is_round = not design.image_bgra[CANVAS_PX // 16, CANVAS_PX // 16, 3]  # a board is known by its colours
+        crop = photograph(
+            design.image_bgra, self.background(rng), rng, sides_px, design.backing, design.surround_bgra, is_round
+        )
         return retouching.compressed(crop, rng) if rng.random() < 0.1 and smallest_px == _FAR_PX else crop
 
     def unknown(self, draw: Drawing, rng: Rng, smallest_px: int = _FAR_PX) -> Example:
@@ -75,7 +81,7 @@ def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticC
             max(2000, len(studio.backgrounds)),
             lambda rng: (studio.background(rng), None),
         ),
-        SyntheticCrops("false alarms", 0.12, len(false_alarms), lambda rng: (next(turns), None)),
+        SyntheticCrops("false alarms", 0.085, len(false_alarms), lambda rng: (next(turns), None)),
     ]
     return [group for group in groups if group.most]
 
@@ -97,35 +103,53 @@ class SignMaker:
         studio, designer = self._studio, self._designer
         # An empty ring is the sign that is most like nothing at all, so it needs the most examples.
         plain = [*(sign for sign in CATALOGUE if sign.kind == "other"), *[BY_LABEL["no vehicles"]] * 5]
-        boards = [sign for sign in CATALOGUE if sign.is_board]
+        places = [*(sign for sign in CATALOGUE if sign.is_board), *[BY_LABEL["town"], BY_LABEL["end of town"]] * 2]
         scale = 1 if knows_all_signs else 0.5
+
+        def unknown(design: Callable[[Designer, Rng], Design], smallest_px: int = _FAR_PX) -> Callable[[Rng], Example]:
+            return lambda rng: (studio.shoot(design(designer, rng), rng, smallest_px), None)
+
         groups = [
-            SyntheticCrops("mirrored signs", 0.022, 7000, self._mirrored),
-            SyntheticCrops("compressed signs", 0.025, 7000, self._compressed),
-            SyntheticCrops("drawn signs", 0.04, 12000, partial(self._drawn, plain)),
+            SyntheticCrops("mirrored signs", 0.018, 7000, self._mirrored),
+            SyntheticCrops("compressed signs", 0.02, 7000, self._compressed),
+            SyntheticCrops("drawn signs", 0.03, 10000, partial(self._drawn, plain)),
             SyntheticCrops("drawn limits", 0.09 * scale, 26000, partial(self._drawn, LIMITS)),
-            SyntheticCrops("drawn ends", 0.04 * scale, 14000, partial(self._drawn, ENDS)),
-            SyntheticCrops("drawn boards", 0.025 * scale, 6000, partial(self._drawn, boards)),
+            SyntheticCrops("drawn ends", 0.035 * scale, 12000, partial(self._drawn, ENDS)),
+            SyntheticCrops("drawn zones", 0.016 * scale, 5000, self._zone),
+            SyntheticCrops("drawn boards", 0.03 * scale, 9000, partial(self._drawn, places)),
             SyntheticCrops("repainted limits", 0.035, 11000, self._repainted_limit),
-            SyntheticCrops("grey limits", 0.025, 10000, self._grey_limit),
-            SyntheticCrops("emptied rings", 0.012, 4000, self._emptied_ring),
-            SyntheticCrops("repainted ends", 0.012 * scale, 3000, self._repainted_end),
-            SyntheticCrops("black-ringed ends", 0.02 * scale, 9000, self._black_ringed_end, needs_colour=True),
-            SyntheticCrops("weights and heights", 0.045 * scale, 12000, partial(self._unknown, designer.measure_sign)),
-            SyntheticCrops("repainted look-alikes", 0.015, 4000, self._repainted_look_alike),
-            SyntheticCrops("other numbers", 0.022 * scale, 6000, partial(self._unknown, designer.other_number)),
-            SyntheticCrops("crossed-out limits", 0.014 * scale, 4000, self._crossed_out),
-            SyntheticCrops("limits without a digit", 0.008 * scale, 2500, self._without_a_digit),
-            SyntheticCrops("direction boards", 0.008 * scale, 2500, partial(self._unknown, designer.direction_board)),
-            SyntheticCrops("notices", 0.006 * scale, 2000, partial(self._unknown, designer.notice)),
-            SyntheticCrops("logos", 0.005, 2000, partial(self._unknown, designer.logo)),
+            SyntheticCrops("grey limits", 0.022, 9000, self._grey_limit),
+            SyntheticCrops("emptied rings", 0.01, 3500, self._emptied_ring),
+            SyntheticCrops("repainted ends", 0.01 * scale, 3000, self._repainted_end),
+            SyntheticCrops("black-ringed ends", 0.018 * scale, 8000, self._black_ringed_end, needs_colour=True),
             SyntheticCrops(
-                "other signs", 0.02, 5000, partial(studio.unknown, foreign.draw_other_sign, smallest_px=_READABLE_PX)
+                "weights and heights",
+                0.045 * scale,
+                14000,
+                unknown(look_alikes.measure_sign),
+                are_other_prohibitions=True,
             ),
-            SyntheticCrops("other shapes", 0.008, 2000, partial(studio.unknown, foreign.draw_other_shape)),
+            SyntheticCrops("repainted weights", 0.01, 3000, self._repainted_measure, are_other_prohibitions=True),
+            SyntheticCrops("repainted numbers", 0.005, 1500, self._repainted_number),
+            SyntheticCrops("other numbers", 0.018 * scale, 6000, unknown(look_alikes.other_number, _READABLE_PX)),
+            SyntheticCrops("bare numbers", 0.012, 4000, unknown(look_alikes.number_without_a_ring, _READABLE_PX)),
+            SyntheticCrops("route markers", 0.012, 4000, unknown(look_alikes.route_marker), needs_colour=True),
+            SyntheticCrops("crossed-out limits", 0.01 * scale, 3500, self._crossed_out),
+            SyntheticCrops("limits without a digit", 0.007 * scale, 2500, self._without_a_digit),
+            SyntheticCrops("direction boards", 0.007 * scale, 2500, unknown(look_alikes.direction_board)),
+            SyntheticCrops("notices", 0.005 * scale, 2000, unknown(look_alikes.notice)),
+            SyntheticCrops("name boards", 0.006 * scale, 2000, unknown(look_alikes.name_board)),
+            SyntheticCrops("whole zone boards", 0.002 * scale, 700, unknown(boards.whole_zone_board)),
+            SyntheticCrops("rows of border boards", 0.003 * scale, 1000, unknown(boards.border_row)),
+            SyntheticCrops("logos", 0.005, 2000, unknown(look_alikes.logo, _READABLE_PX)),
+            SyntheticCrops("words on red", 0.003, 1000, unknown(look_alikes.word_on_red, _READABLE_PX)),
+            SyntheticCrops(
+                "other signs", 0.018, 5000, partial(studio.unknown, foreign.draw_other_sign, smallest_px=_READABLE_PX)
+            ),
+            SyntheticCrops("other shapes", 0.006, 2000, partial(studio.unknown, foreign.draw_other_shape)),
         ]
         if designer.artwork.others:
-            groups.append(SyntheticCrops("other official signs", 0.022, 6000, self._other_official_sign))
+            groups.append(SyntheticCrops("other official signs", 0.018, 6000, self._other_official_sign))
         if photographs := self._photographs:
             turns = itertools.cycle(photographs)
             groups.append(SyntheticCrops("photographs", 0.02, len(photographs), lambda rng: next(turns)))
@@ -135,8 +159,11 @@ class SignMaker:
         sign = _pick(signs, rng)
         return self._studio.shoot(self._designer.sign(sign, rng), rng), sign
 
-    def _unknown(self, design: Callable[[Rng], Design], rng: Rng) -> Example:
-        return self._studio.shoot(design(rng), rng, _READABLE_PX - 2), None
+    def _zone(self, rng: Rng) -> Example:
+        kmh = int(rng.choice(boards.ZONE_KMH))
+        ends = bool(rng.random() < 0.6)
+        sign = BY_LABEL[f"end of speed limit {kmh}" if ends else f"speed limit {kmh}"]
+        return self._studio.shoot(boards.zone(self._designer, kmh, ends, rng), rng), sign
 
     def _other_official_sign(self, rng: Rng) -> Example:
         return self._studio.shoot(Design(*_pick(self._designer.artwork.others, rng)), rng, _READABLE_PX + 4), None
@@ -190,10 +217,11 @@ class SignMaker:
             crop = retouching.ended(self._repainted(self._number(sign.kmh, rng), rng), rng)
         return crop, BY_LABEL[f"end of {sign.label}"]
 
-    def _repainted_look_alike(self, rng: Rng) -> Example:
-        if rng.random() < 0.35:
-            return self._repainted(self._number(int(rng.choice(OTHER_NUMBERS)), rng), rng), None
-        return self._repainted(lambda canvas: self._designer.measure(canvas, WHITE, rng), rng), None
+    def _repainted_number(self, rng: Rng) -> Example:
+        return self._repainted(self._number(int(rng.choice(look_alikes.OTHER_NUMBERS)), rng), rng), None
+
+    def _repainted_measure(self, rng: Rng) -> Example:
+        return self._repainted(lambda canvas: look_alikes.measure(self._designer, canvas, WHITE, rng), rng), None
 
     def _any_limit(self, signs: Sequence[SignType], rng: Rng) -> tuple[Pixels, SignType]:
         sign = _pick(signs, rng)

@@ -1,4 +1,6 @@
-"""Telling a covered or blinded camera from a dark road."""
+"""Telling a covered or blinded camera from a dark road, and a frozen one from a standing vehicle."""
+
+import zlib
 
 import cv2
 import numpy as np
@@ -16,27 +18,34 @@ _NOISE_FACTOR = 11
 """The peak of even noise is about seven times its median."""
 _RIM_PX = 3
 """Blurring makes up edges at the picture's rim."""
+_CHECKSUM_ROW_STEP = 16
+"""Each block of a codec has one of these rows in it."""
 
 
-def is_blank(frame_bgr: Pixels) -> bool:
+def checksum(frame: Pixels) -> int:
+    """Return a number that is the same for a repeated picture."""
+    return zlib.crc32(frame[::_CHECKSUM_ROW_STEP].tobytes())
+
+
+def is_blank(frame: Pixels) -> bool:
     """Whether there is no edge anywhere, as under a cap or a hand. One dim sign in the dark is enough to say no."""
     width, height = _GLANCE_PX
     # A few samples for each pixel of a glance are much faster than averaging all, and enough for most frames.
     for samples in (2, 4):
-        sampled = cv2.resize(frame_bgr, (samples * width, samples * height))
+        sampled = cv2.resize(frame, (samples * width, samples * height))
         if _edges(cv2.resize(sampled, _GLANCE_PX, interpolation=cv2.INTER_AREA)).max() > 8 * _CLEAR_EDGE / samples:
             return False
     for step in _STEPS:
-        size = (max(frame_bgr.shape[1] // step, width), max(frame_bgr.shape[0] // step, height))
-        edges = _edges(cv2.resize(frame_bgr, size, interpolation=cv2.INTER_AREA))
+        size = (max(frame.shape[1] // step, width), max(frame.shape[0] // step, height))
+        edges = _edges(cv2.resize(frame, size, interpolation=cv2.INTER_AREA))
         # Gain turns the dark under a cap into noise, which has edges too, but spread evenly.
         if edges.max() > np.clip(_NOISE_FACTOR * np.median(edges[::3, ::3]), _FAINTEST_EDGE, _CLEAR_EDGE):
             return False
     return True
 
 
-def _edges(image_bgr: Pixels) -> Pixels:
+def _edges(picture: Pixels) -> Pixels:
     """Return the difference of two Gaussians in each colour, which a smooth gradient does not show in."""
-    image = image_bgr.astype(np.float32)
+    image = picture.astype(np.float32)
     edges = np.abs(cv2.GaussianBlur(image, (0, 0), 0.8) - cv2.GaussianBlur(image, (0, 0), 2))
     return np.asarray(edges[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX])

@@ -1,4 +1,4 @@
-"""The process that reads one camera, and sends each frame to its parent over the socket on stdin.
+"""The process that reads one camera, and hands each frame to its parent. Its stdin is their socket.
 
 A read can block for ever inside a driver or FFmpeg, and only a process can be killed out of that. It also keeps
 their logs, which quote URLs with their passwords, away from ours.
@@ -7,19 +7,21 @@ their logs, which quote URLs with their passwords, away from ours.
 import json
 import math
 import os
+import re
 import socket
 import sys
 import threading
 import time
-import zlib
 from typing import Any
 
 import av
 import cv2
 import numpy as np
 
+from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import EdgecapsError, InputError
-from edgecaps.video.blank import is_blank
+from edgecaps.core.yuv import Image, from_camera, luma_or_bgr
+from edgecaps.video.blank import checksum, is_blank
 from edgecaps.video.decoding import BARE_FORMATS, Decoded, Decoder, Mishap, main_video_stream
 from edgecaps.video.messages import GRACE_S, Header, Kind, Outbox, Request
 from edgecaps.video.pictures import Picture
@@ -39,13 +41,12 @@ _LONGEST_RECORDING_S, _LARGEST_RECORDING_BYTES, _MOST_RECORDED_FRAMES = 86_400, 
 
 def _send_picture(parent: Outbox, picture: Picture, header: Header) -> None:
     """Send a picture under a BLANK header that says when it was taken, as a FRAME if it shows anything."""
-    image = picture.image_bgr
-    if is_blank(image):
+    pixels = luma_or_bgr(picture.image)
+    if is_blank(pixels):
         parent.send(header)
         return
-    height, width = image.shape[:2]
-    header = header._replace(kind=Kind.FRAME, height=height, width=width, pixel_aspect=picture.pixel_aspect)
-    parent.send(header._replace(checksum=zlib.crc32(image[::3].tobytes())), image)
+    header = header._replace(kind=Kind.FRAME, pixel_aspect=picture.pixel_aspect, checksum=checksum(pixels))
+    parent.send(header, picture.image)
 
 
 def _read_stream(request: Request, parent: Outbox) -> None:
@@ -83,6 +84,23 @@ def _open_device(request: Request) -> cv2.VideoCapture:
     return capture
 
 
+def _image_of(pixels: Pixels, request: Request) -> Image:
+    """OpenCV hands on a GStreamer pipeline's last format as it is, and does not say which that is."""
+    named = re.findall(r"format=(?:\(string\))?(\w+)", str(request.address))[-1:]
+    channels = pixels.shape[2:]
+    if named == ["NV12"] and not channels:
+        return from_camera(pixels, "nv12")
+    if named == ["YUY2"] and channels == (2,):
+        return from_camera(pixels, "yuyv")
+    if channels == (3,):
+        return pixels
+    if channels == (4,) and named not in (["RGBA"], ["RGBx"]):
+        return cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
+    if not channels and named not in (["I420"], ["YV12"], ["NV21"]):
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+    raise InputError("ends in a format that we cannot read. End it in BGR, BGRx, NV12, YUY2 or GRAY8.")
+
+
 def _read_device(request: Request, parent: Outbox) -> None:
     capture = _open_device(request)
     try:
@@ -98,11 +116,8 @@ def _read_device(request: Request, parent: Outbox) -> None:
             if image is None or image.dtype != np.uint8:  # USB cameras now and then send a broken JPEG
                 parent.send(Header(Kind.LOST_FRAME))
                 continue
-            if image.shape[2:] != (3,):
-                image = cv2.cvtColor(image, cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
-            _send_picture(
-                parent, Picture(image), Header(Kind.BLANK, captured_ns, driver_s if driver_s > 0 else math.nan)
-            )
+            header = Header(Kind.BLANK, captured_ns, driver_s if driver_s > 0 else math.nan)
+            _send_picture(parent, Picture(_image_of(image, request)), header)
     finally:
         capture.release()
 
@@ -139,9 +154,9 @@ def _read_topic(request: Request, parent: Outbox) -> None:
 _READERS = {"network": _read_stream, "v4l2": _read_device, "gstreamer": _read_device, "ros": _read_topic}
 
 
-def _follow_parent_out(parent: socket.socket) -> None:
+def _follow_parent_out(parent: Outbox) -> None:
     try:
-        parent.recv(1)
+        parent.hear_parent()
     finally:
         time.sleep(GRACE_S)
         os._exit(0)
@@ -149,10 +164,11 @@ def _follow_parent_out(parent: socket.socket) -> None:
 
 def main() -> None:
     channel = socket.socket(fileno=0)
-    request = Request(*json.loads(channel.makefile("rb").readline()))
-    threading.Thread(target=_follow_parent_out, args=(channel,), daemon=True).start()
+    memory, fields = json.loads(channel.makefile("rb").readline())
+    request = Request(*fields)
     cv2.setNumThreads(1)
-    with Outbox(channel) as parent:
+    with Outbox(channel, memory) as parent:
+        threading.Thread(target=_follow_parent_out, args=(parent,), daemon=True).start()
         try:
             _READERS[request.driver](request, parent)
         except EdgecapsError as error:

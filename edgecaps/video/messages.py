@@ -1,20 +1,22 @@
-"""What the camera's process and its parent say to each other over their socket."""
+"""What the camera's process and its parent say to each other: headers over a socket, and pixels in shared memory."""
 
 import collections
 import contextlib
 import enum
 import math
+import os
 import select
 import socket
 import struct
+import tempfile
 import threading
 import time
-from typing import Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from edgecaps.core.arrays import Pixels
 from edgecaps.core.closing import Closing
+from edgecaps.core.yuv import Colours, Image, Standard, YuvImage
 
 Driver = Literal["network", "v4l2", "gstreamer", "ros"]
 
@@ -45,7 +47,7 @@ class Kind(enum.IntEnum):
 
 
 class Header(NamedTuple):
-    """A FRAME's pixels follow it."""
+    """A FRAME's pixels are in the shared memory when it comes."""
 
     kind: int
     captured_ns: int = 0
@@ -60,14 +62,23 @@ class Header(NamedTuple):
     stamp_ns: int = -1
     """A ROS image's stamp, or -1. Its frame id is the text."""
     text: bytes = b""
+    chroma_planes: int = 0
+    """None for BGR, one that holds both U and V, or two."""
+    standard: int = 0
+    is_full_range: bool = False
 
     def words(self) -> str:
         return self.text.rstrip(b"\0").decode(errors="replace")
 
 
-_LAYOUT = struct.Struct("=BqddIIIdq256s")
+_LAYOUT = struct.Struct("=BqddIIIdq256sBB?")
 _MOST_WAITING = 4096
 """Headers, of which that is over two minutes."""
+
+
+def shared_memory() -> IO[bytes]:
+    """Return a file without a name, which Linux keeps in memory and frees with its last user."""
+    return os.fdopen(os.memfd_create("frame"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
 class Outbox(Closing):
@@ -77,24 +88,35 @@ class Outbox(Closing):
     the driver, and each would be stamped as new when its turn came.
     """
 
-    def __init__(self, channel: socket.socket) -> None:
+    def __init__(self, channel: socket.socket, memory: int) -> None:
+        """`memory` is the descriptor of the shared memory, which holds one picture."""
         self._channel = channel
-        self._waiting: collections.deque[tuple[Header, Pixels | None]] = collections.deque(maxlen=_MOST_WAITING)
+        self._memory = memory
+        self._waiting: collections.deque[tuple[Header, Image | None]] = collections.deque(maxlen=_MOST_WAITING)
         self._changed = threading.Condition()
+        self._is_memory_free = True
         self._is_closing = False
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
 
-    def send(self, header: Header, image_bgr: Pixels | None = None) -> None:
+    def send(self, header: Header, image: Image | None = None) -> None:
         with self._changed:
-            if image_bgr is not None:
+            if image is not None:
                 # The header of a skipped picture still goes, since the parent times the link by all arrivals.
                 for at, (earlier, picture) in enumerate(self._waiting):
                     if picture is not None:
                         self._waiting[at] = earlier._replace(kind=Kind.SKIPPED), None
                         break
-            self._waiting.append((header, image_bgr))
+            self._waiting.append((header, image))
             self._changed.notify()
+
+    def hear_parent(self) -> None:
+        """Return when the parent has gone. It sends a byte for each picture that it has taken."""
+        with contextlib.suppress(OSError):
+            while self._channel.recv(1):
+                with self._changed:
+                    self._is_memory_free = True
+                    self._changed.notify()
 
     def close(self) -> None:
         with self._changed:
@@ -102,58 +124,67 @@ class Outbox(Closing):
             self._changed.notify()
         self._thread.join()
 
+    def _can_go_on(self) -> bool:
+        return (self._is_memory_free or self._waiting[0][1] is None) if self._waiting else self._is_closing
+
     def _send_all(self) -> None:
         with contextlib.suppress(OSError):  # the parent has gone
             while True:
                 with self._changed:
-                    self._changed.wait_for(lambda: self._waiting or self._is_closing)
+                    self._changed.wait_for(self._can_go_on)
                     if not self._waiting:
                         return
-                    header, image_bgr = self._waiting.popleft()
+                    header, image = self._waiting.popleft()
+                    if image is not None:
+                        self._is_memory_free = False
+                if image is not None:
+                    header = self._store(header, image)
                 self._channel.sendall(_LAYOUT.pack(*header))
-                if image_bgr is not None:
-                    self._channel.sendall(np.ascontiguousarray(image_bgr).data)
+
+    def _store(self, header: Header, image: Image) -> Header:
+        planes = [image.luma, *image.chroma] if isinstance(image, YuvImage) else [image]
+        os.pwritev(self._memory, [np.ascontiguousarray(plane).data for plane in planes], 0)
+        header = header._replace(height=image.shape[0], width=image.shape[1], chroma_planes=len(planes) - 1)
+        if not isinstance(image, YuvImage):
+            return header
+        standard, is_full_range = image.colours
+        return header._replace(standard=get_args(Standard).index(standard), is_full_range=is_full_range)
 
 
 class Inbox:
-    """Puts messages together from whatever has come, so that a sender that stops within one holds up nothing."""
+    """Puts headers together from whatever has come, so that a sender that stops within one holds up nothing."""
 
-    def __init__(self, channel: socket.socket) -> None:
+    def __init__(self, channel: socket.socket, memory: int) -> None:
         self._channel = channel
-        self._header: Header | None = None
-        self._expect(_LAYOUT.size)
+        self._memory = memory
+        self._received = b""
 
-    def receive(self, wait_s: float) -> tuple[Header, Pixels] | None:
-        """Return the next header and its picture, which is empty unless it is a FRAME, or None after that time.
+    def receive(self, wait_s: float) -> tuple[Header, Image | None] | None:
+        """Return the next header, with its picture if it is a FRAME, or None after that time.
 
         Raises EOFError at the end.
         """
         deadline_s = time.monotonic() + wait_s
-        while self._fill(deadline_s):
-            if self._header is None:
-                self._header = Header(*_LAYOUT.unpack(self._data.data))
-                self._expect(math.prod(_shape_of(self._header)))
-                continue
-            message = self._header, self._data.reshape(_shape_of(self._header))
-            self._header = None
-            self._expect(_LAYOUT.size)
-            return message
-        return None
-
-    def _expect(self, size: int) -> None:
-        self._data = np.empty(size, np.uint8)
-        self._filled = 0
-
-    def _fill(self, deadline_s: float) -> bool:
-        while self._filled < len(self._data):
+        while len(self._received) < _LAYOUT.size:
             if not select.select([self._channel], [], [], max(deadline_s - time.monotonic(), 0))[0]:
-                return False
-            count = self._channel.recv_into(self._data[self._filled :].data)
-            if count == 0:
+                return None
+            if not (more := self._channel.recv(_LAYOUT.size - len(self._received))):
                 raise EOFError
-            self._filled += count
-        return True
+            self._received += more
+        header = Header(*_LAYOUT.unpack(self._received))
+        self._received = b""
+        return header, self._take_picture(header) if header.kind == Kind.FRAME else None
 
-
-def _shape_of(header: Header) -> tuple[int, int, int]:
-    return (header.height, header.width, 3) if header.kind == Kind.FRAME else (0, 0, 3)
+    def _take_picture(self, header: Header) -> Image:
+        height, width = header.height, header.width
+        chroma_shapes = ([], [(height // 2, width // 2, 2)], [(height // 2, width // 2)] * 2)[header.chroma_planes]
+        first = np.empty((height, width) if chroma_shapes else (height, width, 3), np.uint8)
+        chroma = [np.empty(shape, np.uint8) for shape in chroma_shapes]
+        if os.preadv(self._memory, [plane.data for plane in (first, *chroma)], 0) < first.size + sum(
+            map(np.size, chroma)
+        ):
+            raise EOFError  # the system had no room for the picture
+        with contextlib.suppress(OSError):  # the camera's process may have ended with this picture
+            self._channel.send(b"\0")
+        colours = Colours(get_args(Standard)[header.standard], header.is_full_range)
+        return YuvImage(first, chroma, colours) if chroma else first

@@ -1,8 +1,10 @@
 """The contract that every backend keeps."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+import cv2
 import numpy as np
 
 from edgecaps.core.architecture import Outline
@@ -27,7 +29,8 @@ class Backend(Closing):
 
     def __init__(self, outline: Outline, precision: Precision) -> None:
         self.precision = precision
-        self.input_shape = (*outline.input_hw, 3)
+        self.input_shape = outline.input_shape()
+        self.largest_hw = self.input_shape[:2]
         self.output_shape = outline.output_shape()
         self.batch_sizes = outline.batch_sizes(on_gpu=True)
         self._closed = False
@@ -42,7 +45,7 @@ class Backend(Closing):
     def run(self, batch_bgr: Pixels) -> Floats:
         """Take uint8 (count, height, width, 3), for any count, and return float32 (count, *output_shape)."""
         if self._closed:
-            raise BackendError(f"The {self.name} backend is closed. Use it inside its `with` block, or load it again.")
+            raise self._closed_error()
         if batch_bgr.shape[1:] != self.input_shape or batch_bgr.dtype != UINT8:
             raise InputError(
                 f"The batch is {batch_bgr.dtype} {batch_bgr.shape}, but the network takes uint8 "
@@ -56,14 +59,20 @@ class Backend(Closing):
             result[start : start + step] = self._run(batch_bgr[start : start + step])
         return result
 
-    def run_tops(self, batch_bgr: Pixels, heights: Sequence[int], filler: float) -> Floats:
-        """Run a detector's tiles, of which only so many top rows matter. Cells below may be `filler`, to save time."""
-        return self.run(batch_bgr)
+    def run_pictures(self, pictures_bgr: Sequence[Pixels], stride_px: int) -> Iterable[Floats]:
+        """Run a detector on pictures of any size up to `largest_hw`, with black beyond their right and lower edges."""
+        height, width = self.largest_hw
+        outputs = self.run(np.array([on_black(picture, height, width) for picture in pictures_bgr]))
+        for picture, output in zip(pictures_bgr, outputs, strict=True):
+            yield output[: math.ceil(picture.shape[0] / stride_px), : math.ceil(picture.shape[1] / stride_px)]
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
             self._release()
+
+    def _closed_error(self) -> BackendError:
+        return BackendError(f"The {self.name} backend is closed. Use it inside its `with` block, or load it again.")
 
     @abstractmethod
     def _run(self, batch_bgr: Pixels) -> Floats:
@@ -71,3 +80,9 @@ class Backend(Closing):
 
     @abstractmethod
     def _release(self) -> None: ...
+
+
+def on_black(picture_bgr: Pixels, height: int, width: int) -> Pixels:
+    """Return the picture, filled up to that size on its right and below."""
+    below, beside = height - picture_bgr.shape[0], width - picture_bgr.shape[1]
+    return cv2.copyMakeBorder(picture_bgr, 0, below, 0, beside, cv2.BORDER_CONSTANT) if below or beside else picture_bgr

@@ -1,20 +1,23 @@
 """ONNX Runtime on the CPU."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from edgecaps.core.architecture import Outline
+from edgecaps.core.architecture import Architecture, BoxHead, Outline
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.folder import Precision
 from edgecaps.core.sessions import cpu_session
-from edgecaps.runtime.backends.base import CPU, Backend
+from edgecaps.runtime.backends.base import CPU, Backend, on_black
+
+_LARGEST_PICTURE_HW = (576, 1024)
+"""It holds the first level of a 1080p frame. Larger maps would only take more memory."""
 
 
 class OnnxRuntimeBackend(Backend):
-    """Its two buffers are bound once for each shape, so calls from several threads take turns."""
+    """Its two buffers are bound once for each batch size, so calls from several threads take turns."""
 
     name = "onnxruntime"
     device = CPU
@@ -22,37 +25,39 @@ class OnnxRuntimeBackend(Backend):
     def __init__(self, outline: Outline, precision: Precision, graph: bytes, threads: int | None = None) -> None:
         super().__init__(outline, precision)
         self.batch_sizes = outline.batch_sizes(on_gpu=False)
-        self._session, self.threads = cpu_session(graph, threads), threads
+        self.threads = threads
+        self._session = cpu_session(graph, threads)
+        if isinstance(outline, Architecture) and isinstance(outline.head, BoxHead):
+            self.largest_hw = _LARGEST_PICTURE_HW
+            if isinstance(self._session.get_inputs()[0].shape[2], int):
+                self._session = cpu_session(_opened_to_any_size(graph), threads)
+        self._input_name = self._session.get_inputs()[0].name
+        self._output_name = self._session.get_outputs()[-1].name
         self._input = np.empty((self.max_batch, *self.input_shape), np.uint8)
         self._output = np.empty((self.max_batch, *self.output_shape), np.float32)
-        self._takes_any_height = isinstance(self._session.get_inputs()[0].shape[1], str)
-        self._bound: dict[tuple[int, ...], tuple[Any, Pixels, Floats]] = {}
+        self._bound: dict[int, tuple[Any, Pixels, Floats]] = {}
         self._lock = threading.Lock()
 
-    def run_tops(self, batch_bgr: Pixels, heights: Sequence[int], filler: float) -> Floats:
-        if self._closed or not self._takes_any_height:
-            return self.run(batch_bgr)
-        result = np.full((len(batch_bgr), *self.output_shape), filler, np.float32)
-        for tile, height, cells in zip(batch_bgr, heights, result, strict=True):
-            top = self._run(tile[None, :height])[0]
-            cells[: len(top)] = top
-        return result
+    def run_pictures(self, pictures_bgr: Sequence[Pixels], stride_px: int) -> Iterable[Floats]:
+        if (session := self._session) is None:
+            raise self._closed_error()
+        for picture in pictures_bgr:
+            height, width = picture.shape[:2]
+            padded = on_black(picture, height + -height % stride_px, width + -width % stride_px)
+            yield session.run([self._output_name], {self._input_name: padded[None]})[0][0]
 
-    def _bind(self, shape: tuple[int, ...]) -> tuple[Any, Pixels, Floats]:
-        """Only a batch of one is ever lower than the buffers, so each view of them is contiguous."""
-        count, height = shape[:2]
-        rows = self.output_shape[0] * height // self.input_shape[0]
-        binding, pixels, result = self._session.io_binding(), self._input[:count, :height], self._output[:count, :rows]
-        binding.bind_input(self._session.get_inputs()[0].name, "cpu", 0, np.uint8, pixels.shape, pixels.ctypes.data)
-        binding.bind_output(
-            self._session.get_outputs()[-1].name, "cpu", 0, np.float32, result.shape, result.ctypes.data
-        )
-        self._bound[shape] = binding, pixels, result
-        return self._bound[shape]
+    def _bind(self, count: int) -> tuple[Any, Pixels, Floats]:
+        binding = self._session.io_binding()
+        pixels = self._input[:count]
+        result = self._output[:count]
+        binding.bind_input(self._input_name, "cpu", 0, np.uint8, pixels.shape, pixels.ctypes.data)
+        binding.bind_output(self._output_name, "cpu", 0, np.float32, result.shape, result.ctypes.data)
+        self._bound[count] = binding, pixels, result
+        return self._bound[count]
 
     def _run(self, batch_bgr: Pixels) -> Floats:
         with self._lock:
-            binding, pixels, result = self._bound.get(batch_bgr.shape) or self._bind(batch_bgr.shape)
+            binding, pixels, result = self._bound.get(len(batch_bgr)) or self._bind(len(batch_bgr))
             pixels[:] = batch_bgr
             self._session.run_with_iobinding(binding)
             return result.copy()
@@ -61,3 +66,11 @@ class OnnxRuntimeBackend(Backend):
         with self._lock:
             self._bound.clear()
             self._session = None
+
+
+def _opened_to_any_size(graph: bytes) -> bytes:
+    import onnx  # only here, since a start with a newer detector should not wait for it
+
+    from edgecaps.core.graphs import with_any_size
+
+    return bytes(with_any_size(onnx.load_from_string(graph)).SerializeToString())

@@ -42,10 +42,13 @@ class PictureMotion:
         self.has_moved = False
         """A picture that never has may be mostly dashboard, and so cannot say that the vehicle stands."""
 
-    def add(self, image_bgr: Pixels, time_s: float) -> None:
+    def add(self, image: Pixels, time_s: float) -> None:
+        """Take a picture in BGR or grey."""
         if self._glances and time_s - self._glances[-1].time_s < _EVERY_S:
             return
-        sampled = cv2.cvtColor(cv2.resize(image_bgr, (2 * _SIZE[0], 2 * _SIZE[1])), cv2.COLOR_BGR2GRAY)
+        sampled = cv2.resize(image, (2 * _SIZE[0], 2 * _SIZE[1]))
+        if sampled.ndim == 3:
+            sampled = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
         self._glances.append(_Glance(time_s, cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)))
         if time_s - self._measured_s >= _WATCH_EVERY_S:
             self.pace()

@@ -8,6 +8,7 @@ import cv2
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.crops import CROP_MARGIN, cut_box
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.events import Event, FrameResult, Header, IgnoredEvent, PassedEvent, Sign, SignEvent
 from edgecaps.runtime.log_lines import Reason
 
@@ -29,14 +30,14 @@ class Sighting:
     """Whether an event has named it. Until then it is a track that may come to nothing."""
     _quality: float = -1.0
 
-    def offer(self, image_bgr: Pixels, sign: Sign, longest_side_px: int) -> None:
+    def offer(self, image: Image, sign: Sign, longest_side_px: int) -> None:
         """Keep the crop if it is the best so far: whole, large and surely read."""
         x1, y1, x2, y2 = sign.box_xyxy
-        height, width = image_bgr.shape[:2]
+        height, width = image.shape[:2]
         is_whole = min(x1, y1, width - x2, height - y2) > 0
         quality = min(x2 - x1, y2 - y1) * sign.prediction.score**2 if is_whole else 0
         if quality > self._quality:
-            crop = cut_box(image_bgr, sign.box_xyxy, CROP_MARGIN)
+            crop = cut_box(image, sign.box_xyxy, CROP_MARGIN)
             scale = min(1, longest_side_px / max(crop.shape))
             size = [max(1, round(side * scale)) for side in crop.shape[1::-1]]
             self.crop_bgr = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
@@ -90,7 +91,7 @@ class Sightings:
                 sighting.seen_s = result.time_s
             else:
                 continue
-            sighting.offer(result.frame.image_bgr, sign, self._longest_side_px)
+            sighting.offer(result.frame.image, sign, self._longest_side_px)
         return stills
 
     def _track(self, header: Header, sign: Sign) -> Sighting:

@@ -79,8 +79,8 @@ class LiveView(Output[None]):
             if at >= len(tiles) or (result := tiles[at].result) is None:
                 return b""
             self._encoded_s = time.monotonic()
-            height = result.frame.image_bgr.shape[0]
-            width = result.frame.image_bgr.shape[1] * result.frame.pixel_aspect
+            height = result.frame.image.shape[0]
+            width = result.frame.image.shape[1] * result.frame.pixel_aspect
             scale = min(room[0] / width, room[1] / height)
             size = max(1, round(width * scale)), max(1, round(height * scale))
             picture = annotate(result, size, zoom, rejected=bool(numbers.get("rejected")))

@@ -24,7 +24,7 @@ NO_GSTREAMER = (
     "opencv-python-headless, and make the virtual environment with --system-site-packages to use the board's own."
 )
 _USUAL_FPS = 30.0
-_TO_BGR = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
+_SINK = "appsink drop=true max-buffers=1 sync=false"
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def _csi(text: str, settings: SourceSettings) -> Source:
     sensor, (width, height) = text.removeprefix("csi:").lstrip("/"), settings.size
     pipeline = (
         f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},height={height},"
-        f"framerate={round(settings.fps or _USUAL_FPS)}/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_TO_BGR}"
+        f"framerate={round(settings.fps or _USUAL_FPS)}/1 ! nvvidconv ! video/x-raw,format=BGRx ! {_SINK}"
     )
     remedy = "Check the ribbon cable and that the sensor has this size, then: sudo systemctl restart nvargus-daemon."
     return _live("gstreamer", pipeline, f"CSI camera {sensor}", remedy, settings)
@@ -80,7 +80,7 @@ def _topic(text: str, settings: SourceSettings) -> Source:
 
 def _pipeline(text: str, settings: SourceSettings) -> Source:
     name = f"the GStreamer pipeline from {text.replace('!', ' ').split()[0]}"
-    whole = text if "appsink" in text else f"{text} ! {_TO_BGR}"
+    whole = text if "appsink" in text else f"{text} ! videoconvert ! video/x-raw,format=BGR ! {_SINK}"
     return _live("gstreamer", whole, name, "Try it with gst-launch-1.0.", settings)
 
 

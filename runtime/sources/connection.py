@@ -9,15 +9,13 @@ import subprocess
 import sys
 import threading
 
-from edgecaps.core.arrays import Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.secrets import redact
-from edgecaps.video.messages import GRACE_S, Header, Inbox, Request
+from edgecaps.core.yuv import Image
+from edgecaps.video.messages import GRACE_S, Header, Inbox, Request, shared_memory
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from edgecaps.video.capture import main; main()"
 """It gets our own search path, so that it finds this very edgecaps, installed or not."""
-_BUFFER_BYTES = 4 * 2**20
-"""The system may grant less. The more of a frame fits, the fewer turns both processes need."""
 _LONGEST_LINE = 300
 _AN_ERROR = re.compile("error|fail|cannot|can't|denied|busy", re.IGNORECASE)
 _REAP_S = 1.0
@@ -28,9 +26,9 @@ class Connection(Closing):
     def __init__(self, request: Request) -> None:
         self._grace_s = 0.0 if request.driver == "network" else GRACE_S
         self._channel, theirs = socket.socketpair()
-        self._inbox = Inbox(self._channel)
+        self._memory = shared_memory()
+        self._inbox = Inbox(self._channel, self._memory.fileno())
         with theirs:
-            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
             # In a session of its own, so that Ctrl-C reaches only us and does not look like a lost camera.
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _START, *sys.path],
@@ -38,9 +36,10 @@ class Connection(Closing):
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                pass_fds=[self._memory.fileno()],
                 start_new_session=True,
             )
-            self._channel.sendall(json.dumps(request).encode() + b"\n")
+            self._channel.sendall(json.dumps([self._memory.fileno(), request]).encode() + b"\n")
         self._address = str(request.address)
         self._says_secrets = request.driver == "network" or "://" in self._address
         self._last_words = ""
@@ -61,12 +60,13 @@ class Connection(Closing):
                 if _AN_ERROR.search(text) and not self._says_secrets and self._address not in text:
                     self._last_words = redact(text)
 
-    def receive(self, wait_s: float) -> tuple[Header, Pixels] | None:
+    def receive(self, wait_s: float) -> tuple[Header, Image | None] | None:
         """Return the next message, or None if none comes in time. Raises EOFError or OSError if the camera is gone."""
         return self._inbox.receive(wait_s)
 
     def close(self) -> None:
         self._channel.close()
+        self._memory.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(self._grace_s)
         self._process.kill()

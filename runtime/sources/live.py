@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 from typing import NoReturn
 
-from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
+from edgecaps.core.yuv import Image
 from edgecaps.runtime.events import Frame, Health
 from edgecaps.runtime.sources.base import Fault, HealthChange, Reading, Source
 from edgecaps.runtime.sources.connection import Connection
@@ -167,20 +167,20 @@ class LiveSource(Source):
             self._report(message)
         raise EOFError
 
-    def _frame(self, header: Header, image_bgr: Pixels, lag: LagEstimate, granted_fps: float) -> Frame | None:
+    def _frame(self, header: Header, image: Image | None, lag: LagEstimate, granted_fps: float) -> Frame | None:
         """Return the frame if it may be used."""
         captured_s = header.captured_ns / 1e9
         stamp = None if header.stamp_ns < 0 else (header.stamp_ns, header.words())
         # A topic keeps only its newest image, and its stamps may be those of a bag or a simulation.
         lag_s = (0 if stamp else lag.update(captured_s, header.stream_s)) + time.monotonic() - captured_s
-        if not self._monitor.frame(captured_s, header.checksum if header.kind == Kind.FRAME else None, lag_s):
+        if not self._monitor.frame(captured_s, None if image is None else header.checksum, lag_s) or image is None:
             self._frames += lag_s > STALE_S and self._frames > 0  # a stale frame counts as dropped
             return None
         if self._camera.request.driver == "v4l2":
             self._say_what_was_granted((header.width, header.height, granted_fps))
         self._frames += 1
         return Frame(
-            self._frames - 1, image_bgr, header.captured_ns, captured_s, pixel_aspect=header.pixel_aspect, stamp=stamp
+            self._frames - 1, image, header.captured_ns, captured_s, pixel_aspect=header.pixel_aspect, stamp=stamp
         )
 
     def _say_what_was_granted(self, granted: tuple[int, int, float]) -> None:

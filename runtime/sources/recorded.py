@@ -9,7 +9,7 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
 from edgecaps.core.images import read_image
 from edgecaps.runtime.events import Frame
-from edgecaps.runtime.own_frames import FrameTimes, PixelFormat, to_bgr
+from edgecaps.runtime.own_frames import FrameTimes, PixelFormat, own_image
 from edgecaps.runtime.sources.base import Fault, Reading, Source
 
 
@@ -77,4 +77,4 @@ class Frames(Source):
                 raise InputError(f"timestamps_s ends before frame {number}. Give one timestamp for each frame.")
             else:
                 time_s = times.check(given)
-            yield Frame(number, to_bgr(image, self._pixel_format), time.monotonic_ns(), time_s)
+            yield Frame(number, own_image(image, self._pixel_format), time.monotonic_ns(), time_s)

@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
+from edgecaps.core.architecture import DETECTOR_INPUT_HW
 from edgecaps.runtime.trt.cancelling import cancel_event
 from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, check_rtx_target
 
@@ -43,6 +44,8 @@ def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, t
 
     pixels, profile = network.get_input(0), builder.create_optimization_profile()
     item = tuple(pixels.shape)[1:]
+    if -1 in item:  # a captured CUDA graph needs one size
+        item = (*DETECTOR_INPUT_HW, 3)
     profile.set_shape(pixels.name, (1, *item), (min(4, max_batch), *item), (max_batch, *item))
     trt.check(config.add_optimization_profile(profile) >= 0, "add the batch profile")
 

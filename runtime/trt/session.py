@@ -47,7 +47,9 @@ class EngineSession:
     def __init__(self, stack: ExitStack, trt: TensorRT, engine: Engine, outline: Outline) -> None:
         """Load the engine. `stack` frees everything, in order."""
         sizes = outline.batch_sizes(on_gpu=True)
-        self._trt, self._input_shape, self._output_shape = trt, (*outline.input_hw, 3), outline.output_shape()
+        self._trt = trt
+        self._input_shape = outline.input_shape()
+        self._output_shape = outline.output_shape()
         self.stream = CudaStream(stack, (sizes[-1], *self._input_shape), (sizes[-1], *self._output_shape))
         self._handles = handles = _Handles()
         stack.callback(handles.release)

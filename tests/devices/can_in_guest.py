@@ -13,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecaps.runtime import FrameResult, Header, LimitEvent, read_log
+from edgecaps.runtime import FrameResult, Header, LimitEvent, Problem, read_log
 from edgecaps.runtime.can_link import CanLink, CanSettings
 from edgecaps.runtime.events import Frame
+from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.can_bus import CanBus
 from edgecaps.runtime.outputs.fan_out import Outputs
 from edgecaps.runtime.outputs.status import StatusBoard
@@ -23,6 +24,16 @@ from edgecaps.runtime.outputs.status import StatusBoard
 HEADER, PATIENCE_S = Header("demo", 0, 0), 60
 BUS_OFF = 0x40
 heard = []
+reports = []
+
+
+class Reports(Output):
+    def select(self, event):
+        if isinstance(event, Problem):
+            reports.append(event.message)
+
+    def write(self, item):
+        raise AssertionError("nothing is selected")
 
 
 def link(*words):
@@ -58,7 +69,7 @@ link("set", "vcan0", "up")
 receiver = socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW)
 receiver.bind(("vcan0",))
 threading.Thread(target=listen, args=(receiver,), daemon=True).start()
-with CanLink(CanSettings("socketcan:vcan0")) as bus, Outputs([CanBus(bus, StatusBoard())]) as outputs:
+with CanLink(CanSettings("socketcan:vcan0")) as bus, Outputs([CanBus(bus, StatusBoard()), Reports()]) as outputs:
     for line in read_log("demo.jsonl"):
         if line["type"] == "limit":
             one_more_frame()
@@ -67,15 +78,18 @@ with CanLink(CanSettings("socketcan:vcan0")) as bus, Outputs([CanBus(bus, Status
     marks = {"demo": len(heard)}
     turn_until(lambda: heard[-1][0] == 0, has_frames=False)
     marks["stalled"] = len(heard)
+    # An emulated processor on a busy machine may stall for long enough to be reported. That must have passed.
+    turn_until(lambda: bus._failed_s is None)
+    reports.clear()
     link("set", "vcan0", "down")
-    turn_until(lambda: outputs.problems)
+    turn_until(lambda: reports)
     link("set", "vcan0", "up")
     one_more_frame()
+    one_more_frame()
     marks["back"] = len(heard)
-    problems = outputs.problems
-    turn_until(lambda: bus._failed_s is None)
     receiver.send(struct.pack("=IB3x8s", socket.CAN_ERR_FLAG | BUS_OFF, 8, bytes(8)))
-    turn_until(lambda: outputs.problems > problems)
+    turn_until(lambda: "bus-off" in reports[-1])
+    one_more_frame()
 time.sleep(0.5)
-result = {"frames": [data.hex() for data in heard], "marks": marks, "problems": outputs.problems}
+result = {"frames": [data.hex() for data in heard], "marks": marks, "reports": reports}
 Path("result.json").write_text(json.dumps(result))

@@ -23,7 +23,9 @@ def test_cantools_decodes_the_demo_a_stalled_loop_and_a_bus_that_comes_back_or_g
     while_running = (limit for limit in limits[: marks["demo"]] if limit[2] != "camera_fault")
     assert [limit for limit, _ in itertools.groupby(while_running)] == DEMO_LIMITS
     assert limits[marks["stalled"] - 1] == (None, None, "camera_fault")
-    assert result["problems"] == 2 and limits[marks["back"] - 1] == DEMO_LIMITS[-1]
+    assert limits[marks["back"] - 1] == DEMO_LIMITS[-1]
+    assert "is down or full" in result["reports"][0] and "bus-off" not in result["reports"][0], result["reports"]
+    assert sum("bus-off" in report for report in result["reports"]) == 1, result["reports"]
     assert limits[-1] == (None, None, "stopped")
 
 

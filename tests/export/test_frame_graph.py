@@ -1,27 +1,25 @@
 """The whole recogniser as one graph: as other programs run it, and as our own runtime does."""
 
-import json
-import shutil
+import math
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import safetensors.numpy
 
 from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
-from edgecaps.core.folder import BUILT_IN, GRAPH_PRECISIONS, open_classifier, open_folder
-from edgecaps.core.folder_writing import write_folder
-from edgecaps.core.frame_format import PLACES, FrameSize
+from edgecaps.core.folder import GRAPH_PRECISIONS, open_classifier, open_detector, open_folder, open_mounting_reader
+from edgecaps.core.frame_format import PLACES, FrameFormat
 from edgecaps.data.drawn.drive import HEIGHT, WIDTH, DrawnDrive, Post
-from edgecaps.export import frame_graph
 from edgecaps.export.planning import export_folder
-from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent
+from edgecaps.export.rules import broken_rules
+from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent, frame_graph_writer
 from edgecaps.runtime.trt.builder import build_engine
 from edgecaps.runtime.trt.library import TensorRT
-from tests.support import STOP, edgecaps, scene
+from tests.support import LIMIT_50, STOP, edgecaps, scene
 
-SIZE = FrameSize(WIDTH, HEIGHT)
+SIZE = FrameFormat(WIDTH, HEIGHT)
 
 
 @pytest.fixture(scope="module")
@@ -55,56 +53,79 @@ def test_plain_onnx_runtime_gets_signs_zones_and_plates_from_a_static_graph(expo
     )
 
 
-def test_the_runtime_confirms_the_same_signs_with_it_as_with_tiles(exported):
+def test_the_runtime_confirms_the_same_signs_with_it_as_without(exported):
     drive = DrawnDrive([Post("speed limit 50", 30, 3), Post("keep right", 38, -4), Post("priority road", 46, 3)])
     images = [drive.frame(number) for number in range(20, 120, 4)]
-    graph, tiles = (
+    graph, plain = (
         sorted(
             event.prediction.label for event in results(images, exported, search=search) if isinstance(event, SignEvent)
         )
         for search in ("graph", "full")
     )
-    assert graph == tiles == ["keep right", "priority road", "speed limit 50"]
+    assert graph == plain == ["keep right", "priority road", "speed limit 50"]
 
 
 def test_more_signs_than_places_are_reported_and_none_is_lost(exported, caplog):
-    crowd = scene([(STOP, 30 + 100 * (at % 9), 30 + 100 * (at // 9), 50) for at in range(40)], SIZE)
+    crowd = scene([(STOP, 30 + 100 * (at % 9), 30 + 100 * (at // 9), 50) for at in range(40)], SIZE[:2])
     session = onnxruntime.InferenceSession(exported / f"{SIZE.prefix}fp32.onnx")
     assert session.run(["overflow"], {"frame_bgr": crowd[None]})[0].item() == 1
     [result] = (event for event in results([crowd], exported, search="graph") if isinstance(event, FrameResult))
     assert len(result.signs) == 40 and f"{PLACES} places" in caplog.text
 
 
-def test_a_graph_that_is_missing_stale_or_wrong_is_never_used(exported, tmp_path):
-    frame = DrawnDrive().frame(40)
-    with pytest.raises(ModelError, match="--frame 320x240 --int8"):
-        results([scene([])], exported, search="graph")
-    detector = shutil.copytree(BUILT_IN / "detector", tmp_path / "detector")
-    (detector / "model.json").write_text(
-        json.dumps(json.loads((detector / "model.json").read_text()) | {"threshold": 0.9})
-    )
-    with pytest.raises(ModelError, match="holds other networks"):
-        results([frame], exported, search="graph", detector=detector)
-    folder = open_classifier(shutil.copytree(exported, tmp_path / "model"))
-    files, name = {name: folder.read(name) for name in folder.card.files}, f"{SIZE.prefix}self_check.safetensors"
-    stored = {
-        key: np.roll(value, 1, 1) if key != "patch" else value
-        for key, value in safetensors.numpy.load(files[name]).items()
-    }
-    write_folder(folder.path, folder.card, files | {name: safetensors.numpy.save(stored)})
-    with pytest.raises(BackendError, match="failed its self-check"):
-        results([frame], folder.path, search="graph")
+@pytest.mark.parametrize("pixel_format", ["bgr", "nv12"])
+def test_a_run_makes_its_own_graph_for_any_size_without_an_export(pixel_format):
+    format = FrameFormat(322, 246, pixel_format)
+    picture = scene([(STOP, 250, 170, 60), (LIMIT_50, 10, 20, 30)], format[:2])
+    frames = Frames(format.pack(format.image_of(picture)), pixel_format=pixel_format)
+    with Pipeline.open(frames, backend="onnxruntime", search="graph") as pipeline:
+        [result] = (event for event in pipeline if isinstance(event, FrameResult))
+        assert "detect" not in pipeline.times.summary()
+    assert {sign.prediction.class_id for sign in result.signs} == {STOP, LIMIT_50}
 
 
-def test_the_gate_stops_a_graph_that_reads_other_crops(tmp_path, monkeypatch):
-    monkeypatch.setattr(frame_graph, "SIZE_UNIT_CELLS", 6)
-    with pytest.raises(GateError, match="against the tiles"):
-        export_folder(None, tmp_path / "model", ["fp32"], frames=[FrameSize(320, 320)])
+def test_a_graph_that_reads_other_crops_is_neither_exported_nor_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(frame_graph_writer, "with_border", lambda boxes, *_: boxes + 30)
+    with pytest.raises(GateError, match="against the runtime"):
+        export_folder(None, tmp_path / "model", ["fp32"], frames=[FrameFormat(320, 320)])
     assert not (tmp_path / "model/model.json").exists()
+    with pytest.raises(BackendError, match="failed its self-check"):
+        results([scene([])], None, search="graph")
+    with pytest.raises(ModelError, match="needs sides of 240"):
+        results([scene([], (200, 200))], None, search="graph")
+
+
+@pytest.mark.parametrize(
+    ("pixels", "shape"), [("nv12", [1, 360, 320]), ("yuyv", [1, 240, 320, 2]), ("bgrx", [1, 240, 320, 4])]
+)
+def test_a_camera_s_own_format_goes_straight_into_the_graph(tmp_path, pixels, shape):
+    edgecaps("export", "--frame", "320x240", "--pixels", pixels, "--no-engines", "-o", tmp_path)
+    picture = scene([(STOP, 200, 130, 70), (LIMIT_50, 10, 20, 40)])
+    y, u, v = np.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).ravel(), [320 * 240, 320 * 300])
+    chroma = np.stack([u, v], 1).reshape(120, 320)
+    frame = {
+        "nv12": np.vstack([y.reshape(240, 320), chroma]),
+        "yuyv": np.dstack([y.reshape(240, 320), chroma.repeat(2, 0)]),
+        "bgrx": cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA),
+    }[pixels]
+    path = tmp_path / f"frame_320x240_{pixels}_fp32.onnx"
+    session = onnxruntime.InferenceSession(path)
+    assert session.get_inputs()[0].shape == shape
+    [class_ids] = session.run(["class_ids"], {f"frame_{pixels}": frame[None]})
+    assert sorted(class_ids[0, :3].tolist()) == [-1, LIMIT_50, STOP]
+
+
+def test_the_whole_frame_is_never_cast_to_fp32():
+    folders = (open_classifier(), open_detector(), open_mounting_reader())
+    parts = (frame_graph_writer.Part(folder.card, folder.read("fp32.onnx")) for folder in folders)
+    model = frame_graph_writer.write_frame_graph(FrameFormat(3840, 2160), *parts)
+    values = [value.type.tensor_type for value in onnx.shape_inference.infer_shapes(model).graph.value_info]
+    floats = [math.prod(size.dim_value for size in value.shape.dim) for value in values if value.elem_type == 1]
+    assert 1920 * 1080 * 3 <= max(floats) < 3840 * 2160 * 3 / 2
 
 
 def test_a_later_export_keeps_the_frame_graphs_and_writes_a_triton_repository(tmp_path):
-    export_folder(None, tmp_path, ["fp32"], frames=[FrameSize(320, 240)])
+    export_folder(None, tmp_path, ["fp32"], frames=[FrameFormat(320, 240)])
     export_folder(tmp_path, tmp_path, ["fp16"])
     assert open_folder(tmp_path).has("frame_320x240_fp16.onnx")
     model = tmp_path / "triton/edgecaps_frame_320x240"
@@ -116,12 +137,15 @@ def test_a_later_export_keeps_the_frame_graphs_and_writes_a_triton_repository(tm
 @pytest.mark.parametrize("text", ["1920", "1920x", "20x20", "8000x6000"])
 def test_a_bad_size_is_explained(text):
     with pytest.raises(InputError, match="1920x1080"):
-        FrameSize.parse(text)
+        FrameFormat.parse(text)
 
 
-@pytest.mark.parametrize("size", [FrameSize(1280, 720), FrameSize(1920, 1080)], ids=str)
-def test_tensorrt_rtx_builds_it_in_every_precision(size, tmp_path):
+@pytest.mark.parametrize("text", ["1280x720", "1920x1080_nv12", "1280x720_yuyv", "1280x720_bgrx"])
+def test_tensorrt_rtx_builds_each_format_in_every_precision(text):
     trt = TensorRT(pytest.importorskip("tensorrt_rtx_bindings"))
-    export_folder(None, tmp_path, ["fp16", "int8"], frames=[size])
+    folders = (open_classifier(), open_detector(), open_mounting_reader())
     for name in ("fp32.onnx", "fp16.onnx", "int8_tensorrt.onnx"):
-        assert len(build_engine(trt, (tmp_path / (size.prefix + name)).read_bytes(), 1, "sm86", b"")[0]) > 100_000
+        parts = (frame_graph_writer.Part(folder.card, folder.read(name)) for folder in folders)
+        model = frame_graph_writer.write_frame_graph(FrameFormat.parse(text), *parts)
+        assert not list(broken_rules(model))
+        assert len(build_engine(trt, model.SerializeToString(), 1, "sm86", b"")[0]) > 100_000

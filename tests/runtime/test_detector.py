@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.boxes import iou
+from edgecaps.core.boxes import iou, suppressed
 from edgecaps.core.cells import cell_centres, decode_boxes, encode_box
 from edgecaps.core.folder import open_detector
-from edgecaps.core.frame_format import GUESS_SCORE, PLACES
-from edgecaps.runtime import Sign
+from edgecaps.runtime import Detector, Sign
+from edgecaps.runtime.detector import MAX_DETECTIONS
 from edgecaps.runtime.predictions import predictions_from_scores
+from edgecaps.runtime.pyramid import level_sizes, whole_levels
 from edgecaps.runtime.recogniser import settle
-from edgecaps.runtime.tiling import Focus, cut_tiles, layout
 from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, scene
 
 
@@ -19,24 +19,22 @@ def signs_in(recogniser):
     return recogniser.recognise
 
 
-@given(height=st.integers(1, 2200), width=st.integers(1, 4000))
-def test_pieces_never_collide_and_every_pixel_has_an_owner(height, width):
-    plan = layout((height, width), (224, 256))
-    used = np.zeros((len(plan.heights), 224, 256), np.uint8)
-    owned = [np.zeros(size[::-1], bool) for size in plan.level_sizes]
-    for piece in plan.pieces:
-        (x, y, wide, tall), (at_x, at_y) = piece.source_xywh, piece.tile_xy
-        assert at_x + wide <= 256 and at_y + tall <= plan.heights[piece.tile] <= 224
-        used[piece.tile, at_y : at_y + tall, at_x : at_x + wide] += 1
-        x1, y1, x2, y2 = map(int, piece.owns_xyxy)
-        owned[piece.level][y1 - at_y + y : y2 - at_y + y, x1 - at_x + x : x2 - at_x + x] = True
-    assert used.max() == 1
-    assert all(level.all() for level in owned)
+@given(height=st.integers(1, 2200), width=st.integers(1, 4000), largest=st.sampled_from([(224, 256), (576, 1024)]))
+def test_every_sign_of_a_level_lies_whole_in_some_picture_of_bounded_size(height, width, largest):
+    frame = np.zeros((height, width, 3), np.uint8)
+    corners = [np.zeros(size[::-1], bool) for size in level_sizes(frame.shape)]
+    for region in whole_levels(frame, largest):
+        (x, y), (tall, wide, _) = region.corner_xy, region.pixels_bgr.shape
+        level_height, level_width = corners[region.level].shape
+        assert tall <= largest[0] and wide <= largest[1]
+        bottom = y + tall - 31 * (y + tall < level_height)
+        right = x + wide - 31 * (x + wide < level_width)
+        corners[region.level][y:bottom, x:right] = True
+    assert all(level.all() for level in corners)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 500), (500, 3), (33, 31)])
-def test_odd_frames_are_cut_and_hold_no_sign(signs_in, size):
-    assert cut_tiles(scene([], size), (224, 256))[0].shape[1:] == (224, 256, 3)
+def test_odd_frames_hold_no_sign(signs_in, size):
     assert signs_in(scene([], size)) == []
 
 
@@ -61,24 +59,16 @@ def test_a_sign_of_any_size_is_found_once_in_a_frame_of_any_shape(signs_in, size
     assert iou(np.array([found.box_xyxy], float), np.array([[x, y, x + side, y + side]], float)) > 0.6
 
 
-def test_a_small_sign_gets_no_second_loose_box_from_the_next_level(recogniser, monkeypatch):
-    signs, card = [(LIMIT_50, 37 + 70 * at, 100 + 7 * at, 22 + at) for at in range(4)], recogniser.detector.card
-
-    def boxes_around_signs():
-        boxes = np.array([found.box_xyxy for found in recogniser.detector.detect(scene(signs))], float)
-        truths = np.array([(x, y, x + side, y + side) for _, x, y, side in signs], float)
-        return (iou(boxes, truths).max(1) > 0.2).sum()
-
-    assert boxes_around_signs() == 4
-    monkeypatch.setattr(recogniser.detector, "card", card.model_copy(update={"echo_lead": None}))
-    assert boxes_around_signs() > 4
+def test_a_sign_that_two_levels_show_gets_one_box(recogniser):
+    signs = [(LIMIT_50, 37 + 110 * at, 100 + 7 * at, 24 + 9 * at) for at in range(5)]
+    boxes = np.array([found.box_xyxy for found in recogniser.detector.detect(scene(signs, (640, 240)))], float)
+    truths = np.array([(x, y, x + side, y + side) for _, x, y, side in signs], float)
+    assert (iou(boxes, truths) > 0.2).sum(0).tolist() == [1] * 5
 
 
-def test_guesses_take_only_a_few_places_and_sure_boxes_take_more(recogniser):
-    noise = np.random.default_rng(0).integers(0, 256, (60, 100, 3), np.uint8).repeat(10, 0).repeat(10, 1)
-    for focus, places in ((None, PLACES), (Focus((0, 0.5), []), 1)):
-        found = recogniser.detector.detect(noise, threshold=0.001, focus=focus)
-        assert found and all(detection.score >= GUESS_SCORE for detection in found[places:])
+def test_a_crowd_is_read_whole_and_clutter_gives_a_bounded_number_of_boxes(recogniser):
+    noise = np.random.default_rng(0).integers(0, 256, (120, 200, 3), np.uint8).repeat(10, 0).repeat(10, 1)
+    assert len(recogniser.detector.detect(noise, threshold=0)) == MAX_DETECTIONS
     crowd = scene([(STOP, 30 + 100 * (at % 9), 30 + 100 * (at // 9), 50) for at in range(40)], (960, 540))
     assert len(recogniser.recognise(crowd)) == 40
 
@@ -95,16 +85,33 @@ def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_i
     signs = [
         Sign(box, p, detector_score=score) for (box, (score, _)), p in zip(found.items(), predictions, strict=True)
     ]
-    for power, label in ((2, "stop"), (4, "unknown")):
-        card = open_detector(None).card.model_copy(update={"threshold": 0.15, "class_power": power})
+    for threshold, label in ((0.25, "stop"), (0.3, "unknown")):
+        card = open_detector(None).card.model_copy(update={"threshold": threshold})
         assert [(s.box_xyxy[0], s.prediction.label) for s in settle(signs, card)] == [(9, "stop"), (99, label)]
 
 
-def test_a_sign_on_the_seam_of_four_tiles_is_found_once(signs_in):
-    for shift in range(-24, 25, 6):
-        assert [
-            s.prediction.class_id for s in signs_in(scene([(STOP, 460 + shift, 396 + shift, 40)], (1360, 800)))
-        ] == [STOP]
+def test_a_sign_where_four_parts_of_a_large_level_meet_is_found_once(signs_in):
+    for shift in range(-40, 41, 10):
+        found = signs_in(scene([(STOP, 1996 + shift, 1100 + shift, 40)], (2400, 1400)))
+        assert [sign.prediction.class_id for sign in found] == [STOP]
+
+
+def test_a_backend_of_one_size_finds_the_same_signs(recogniser):
+    pytest.importorskip("torch")
+    frame = scene([(STOP, 460, 396, 40), (KEEP_RIGHT, 900, 100, 130), (PRIORITY, 1200, 700, 30)], (1360, 800))
+    with Detector.load(backend="torch", precision="fp32") as fixed:
+        found = [np.array([box for box, _ in one.detect(frame, 0.6)], float) for one in (fixed, recogniser.detector)]
+    assert len(found[0]) == len(found[1]) == 3 and iou(*found).max(1).min() > 0.85
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_a_box_that_is_suppressed_suppresses_no_other(seed):
+    may_win = np.random.default_rng(seed).random(4) < 0.8
+    chain = np.abs(np.arange(4)[:, None] - np.arange(4)) == 1
+    expected = [False]
+    for at in range(1, 4):
+        expected.append(may_win[at - 1] and not expected[-1])
+    assert suppressed(chain, may_win).tolist() == expected
 
 
 @given(x=st.floats(0, 90), y=st.floats(0, 90), width=st.floats(4, 48), height=st.floats(4, 48))

@@ -12,13 +12,16 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.folder import CARD, WEIGHTS, open_detector, open_folder
+from edgecaps.data.class_names import ClassNames
+from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Detector
 from edgecaps.training.augment import augment
-from edgecaps.training.job import Job
+from edgecaps.training.classifier import train_classifier
+from edgecaps.training.detector import train_detector
+from edgecaps.training.job import ClassifierJob, DetectorJob
 from edgecaps.training.loop import CHECKPOINT, OutOfTimeError
 from edgecaps.training.recipe import Recipe
-from edgecaps.training.run import train
 from tests.support import STOP, class_folders, crop, edgecaps, records, save, scene, start, wait_until
 
 OWN = {"halt": STOP, "Vorfahrt <b>": 12, "rechts vorbei": 38}
@@ -38,9 +41,14 @@ def gtsrb(tmp_path_factory):
     return class_folders(tmp_path_factory.mktemp("sets") / "GTSRB", {n: n for n in range(43)}, tracks=2, frames=1)
 
 
+def crops_in(data):
+    return training_crops(data, ClassNames(), takes_new_classes=True)
+
+
 def fit(data, output, deadline=np.inf, **recipe):
-    job = Job(data, output, Recipe(**{"width": 0.15, "epochs": 1, "batch_size": 8} | recipe))
-    return train(job, Progress(disable=True), deadline)
+    recipe = Recipe(**{"width": 0.15, "epochs": 1, "batch_size": 8} | recipe)
+    job = ClassifierJob(output=output, recipe=recipe, crops=crops_in(data))
+    return train_classifier(job, Progress(disable=True), deadline)
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(signs, tmp_path):
@@ -205,24 +213,32 @@ def test_the_detector_and_a_classifier_train_on_scenes(gtsrb, tmp_path):
     for number in range(10):
         save(tmp_path / f"scenes/{number}.png", scene([(number, 20 * number, 60, 50)]))
     (tmp_path / "scenes/gt.txt").write_text("".join(f"{n}.png;{20 * n};60;{20 * n + 49};109;{n}\n" for n in range(10)))
-    scenes, bars = tuple(find_scenes(tmp_path / "scenes")), Progress(disable=True)
-    first = train(
-        Job(gtsrb, tmp_path / "first", Recipe(arch="detector", width=0.3, epochs=4, batch_size=8), scenes), bars
-    )
+    data = {"scenes": tuple(find_scenes(tmp_path / "scenes")), "crops": crops_in(gtsrb)}
+    bars = Progress(disable=True)
+    recipe = Recipe(arch="detector", width=0.3, epochs=4, batch_size=8)
+    first = train_detector(DetectorJob(output=tmp_path / "first", recipe=recipe, **data), bars)
+    with pytest.raises(OutOfTimeError):
+        train_detector(DetectorJob(output=tmp_path / "broken", recipe=recipe, **data), bars, deadline=0)
+    assert safetensors.numpy.load_file(tmp_path / "broken" / CHECKPOINT)["task/searches"] == 1
+    resumed = train_detector(DetectorJob(output=tmp_path / "broken", recipe=recipe, threshold=0.37, **data), bars)
+    assert (resumed.read(WEIGHTS), resumed.card.threshold) == (first.read(WEIGHTS), 0.37)
     losses = [entry["loss"] for entry in first.card.training["history"]]
     assert losses[-1] < losses[0]
     recipe = Recipe(arch="detector", epochs=1, batch_size=4, learning_rate=1e-5)
-    train(Job(gtsrb, tmp_path / "tuned", recipe, scenes, open_detector()), bars)
+    train_detector(DetectorJob(output=tmp_path / "tuned", recipe=recipe, start_from=open_detector(), **data), bars)
     with Detector.load(tmp_path / "tuned", precision="fp32") as tuned:
         np.testing.assert_allclose(tuned.detect(scene([(STOP, 100, 60, 70)]))[0].box_xyxy, (100, 60, 170, 130), atol=10)
-    made = train(Job(gtsrb, tmp_path / "edge", Recipe(width=0.15, epochs=1), scenes), bars).card
+    made = train_classifier(
+        ClassifierJob(output=tmp_path / "edge", recipe=Recipe(width=0.15, epochs=1), **data), bars
+    ).card
     assert made.labels[STOP] == "stop"
     assert {"repainted limits", "backgrounds"} <= made.training["extra_crops"].keys()
 
 
 def test_augmentation_keeps_a_sign_readable(classifier):
     crops = torch.from_numpy(np.stack([crop(n, 48) for n in range(43)] * 4))
-    changed = augment(crops, 40, torch.Generator().manual_seed(0), torch.zeros(len(crops), dtype=torch.bool))
+    nowhere = torch.zeros(len(crops), dtype=torch.bool)
+    changed = augment(crops, 40, torch.Generator().manual_seed(0), nowhere, nowhere)
     assert 0 <= changed.min() <= changed.max() <= 255
     assert not torch.equal(changed[0], changed[43])
     assert (classifier.backend.run(changed.byte().numpy()).argmax(1) == np.arange(172) % 43).mean() > 0.85

@@ -80,6 +80,13 @@ class Canvas:
         cover = cv2.resize(mask, size, interpolation=cv2.INTER_AREA)[..., None] / np.float32(255)
         paste(self.image, cover * np.array([*colour, 255], np.float32), x, y)
 
+    def show(self, art_bgra: Pixels, x1: float, y1: float, x2: float, y2: float) -> None:
+        """Lay another canvas's image into that box."""
+        (left, top), (right, bottom) = (
+            (self._pixels([(x1, y1), (x2, y2)]) / 2**_SUBPIXEL_BITS + 0.5).round().astype(int).tolist()
+        )
+        paste(self.image, cv2.resize(art_bgra, (right - left, bottom - top), interpolation=cv2.INTER_AREA), left, top)
+
     def arrow(self, points: Points, width: float, colour: Colour) -> None:
         """Draw a stroke with a head beyond its last point."""
         path = np.asarray(points)

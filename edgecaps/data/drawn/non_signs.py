@@ -18,7 +18,7 @@ _LAMPS_BGR = (
 
 def draw_non_sign(canvas: Canvas, rng: np.random.Generator) -> None:
     common = (_back, _frame, _lattice, _lattice, _signal_lamp, _signal_lamp, _wheel)
-    draw_one((*common * 2, _lights, _glow, _tail_light, _face, _striped_post, _road_arrow), canvas, rng)
+    draw_one((*common * 2, _lights, _glow, _tail_light, _gable, _gable, _face, _striped_post, _road_arrow), canvas, rng)
 
 
 def _outline(rng: np.random.Generator) -> Floats:
@@ -38,6 +38,17 @@ def _frame(canvas: Canvas, rng: np.random.Generator) -> None:
         canvas.stroke(np.array([start - beyond, stop + beyond]), width * rng.uniform(0.6, 1.2), grey(level))
     for _ in range(rng.integers(4)):
         canvas.stroke(rng.uniform(-1.3, 1.3, (2, 2)), rng.uniform(0.02, 0.08), grey(level))
+
+
+def _gable(canvas: Canvas, rng: np.random.Generator) -> None:
+    """Red tiles along the two upper edges of a pale wall, with a window where a warning has its symbol."""
+    wall, peak = grey(rng.uniform(150, 245)), (rng.normal(0, 0.1), -0.9)
+    canvas.fill([(-1, 1), (-1, 0.85), peak, (1, 0.85), (1, 1)], wall)
+    tiles = (rng.uniform(30, 80), rng.uniform(40, 100), rng.uniform(90, 200))
+    canvas.stroke([(-1.1, 1), peak, (1.1, 1)], rng.uniform(0.1, 0.3), tiles)
+    for x in ((), (0,), (0,), (-0.25, 0.25))[rng.integers(4)]:
+        half, top = rng.uniform(0.08, 0.2), rng.uniform(-0.1, 0.4)
+        canvas.box(x - half, top, x + half, top + rng.uniform(0.2, 0.55), grey(rng.uniform(20, 110)))
 
 
 def _lattice(canvas: Canvas, rng: np.random.Generator) -> None:

@@ -9,9 +9,12 @@ from edgecaps.core.arrays import Ints, Pixels
 from edgecaps.core.catalogue import GTSRB, SignType
 from edgecaps.core.crops import resize_crop
 from edgecaps.data.drawn.canvas import Canvas, Colour, paste
+from edgecaps.data.drawn.design import SURROUND
 from edgecaps.data.drawn.signs import draw_sign
 
 CANVAS_PX = 112
+_BACKLIT_SHARE = 0.1
+"""Against a bright sky, a sign is dark and has little colour."""
 
 
 def backdrop(size: int, rng: np.random.Generator) -> Pixels:
@@ -21,15 +24,17 @@ def backdrop(size: int, rng: np.random.Generator) -> Pixels:
     return cv2.resize(blotches.clip(0, 255).astype(np.uint8), (size, size), interpolation=cv2.INTER_CUBIC)
 
 
-def weather(art_bgra: Pixels, rng: np.random.Generator) -> Pixels:
+def weather(art_bgra: Pixels, rng: np.random.Generator, may_be_backlit: bool = False) -> Pixels:
     """Fade, tint and light a drawing unevenly."""
     art: Pixels = art_bgra.astype(np.float32)
     colours, alpha = art[..., :3], art[..., 3:] / 255
     grey = cv2.cvtColor(colours, cv2.COLOR_BGR2GRAY)[..., None]
-    colours = grey + (colours - grey) * rng.uniform(0.5, 1.1)
+    is_backlit = may_be_backlit and rng.random() < _BACKLIT_SHARE
+    colours = grey + (colours - grey) * (rng.uniform(0.15, 0.6) if is_backlit else rng.uniform(0.5, 1.1))
     colours += (190 * alpha - colours) * rng.uniform(0, 0.55) ** 2
     light = cv2.resize(rng.normal(1, 0.07, (3, 3)).astype(np.float32), art.shape[1::-1])[..., None]
-    art[..., :3] = colours * light * (rng.uniform(0.4, 1.15) * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
+    brightness = rng.uniform(0.2, 0.55) if is_backlit else rng.uniform(0.4, 1.15)
+    art[..., :3] = colours * light * (brightness * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
     return art
 
 
@@ -39,8 +44,10 @@ def photograph(
     rng: np.random.Generator,
     sides_px: tuple[int, int] = (26, 80),
     backing: Colour | None = None,
+    surround_bgra: Pixels | None = None,
+    may_be_backlit: bool = False,
 ) -> Pixels:
-    """Put the drawing on a pole or on a board of the colour `backing`, with GTSRB's border, within `sides_px`."""
+    """Put the drawing on a pole, or on its board as a `Design` has it, with GTSRB's border, within `sides_px`."""
     side = round(np.exp(rng.uniform(*np.log(sides_px))))
     picture = resize_crop(background_bgr, side)
     border = max(round(side * 0.085), min(5, side // 6))
@@ -50,7 +57,10 @@ def photograph(
         pole = max(1, side // 28)
         picture[side // 2 :, side // 2 - pole : side // 2 + pole] = rng.integers(50, 170)
     inner = side - 2 * border
-    paste(picture, weather(cv2.resize(art_bgra, (inner, inner), interpolation=cv2.INTER_AREA), rng), border, border)
+    art, span = (art_bgra, inner) if surround_bgra is None else (surround_bgra, SURROUND * inner)
+    start = (side - span) // 2
+    art = cv2.resize(art, (span, span), interpolation=cv2.INTER_AREA)[max(-start, 0) :, max(-start, 0) :][:side, :side]
+    paste(picture, weather(art, rng, may_be_backlit), max(start, 0), max(start, 0))
     blurred = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.35, 0.75)) * rng.uniform(0.3, 1.15)
     noisy: Pixels = (blurred + rng.normal(0, rng.uniform(0.3, 2), blurred.shape)).clip(0, 255).astype(np.uint8)
     return noisy

@@ -1,13 +1,17 @@
 """The plates that hang under a limit, by kind: official artwork, and drawings that vary it."""
 
+import numpy as np
+
 from edgecaps.core.mountings import PlateKind
 from edgecaps.data.artwork import Picture
 from edgecaps.data.drawn import pictograms, signs
-from edgecaps.data.drawn.canvas import BLACK, WHITE, YELLOW, Canvas
+from edgecaps.data.drawn.canvas import BLACK, RED, WHITE, YELLOW, Canvas, arc
 from edgecaps.data.drawn.designs import Designer, Rng
 
 _ART_PX = 64
-_ARTWORK_SHARE = 0.5
+_AMBER = (25, 165, 245)
+_ARTWORK_SHARE = 0.3
+_LORRY_SYMBOL = "LKW"
 _OFFICIAL_KINDS: dict[PlateKind, tuple[str, ...]] = {
     "lorries": ("1048-14", "1048-15", "1048-20", "1049-13", "1053-33", "1053-37"),
     "arrow": ("1000-10", "1000-11", "1000-20", "1000-21"),
@@ -21,14 +25,18 @@ _DAYS = ("Mo-Fr", "Mo-Sa", "werktags", "Lu-Ve", "Mon-Fri")
 
 def blank_board(rng: Rng) -> Canvas:
     canvas = Canvas(_ART_PX)
-    face = YELLOW if rng.random() < 0.08 else WHITE
-    signs.board(canvas, face, BLACK if rng.random() < 0.8 else face)
+    face = (YELLOW, _AMBER)[rng.integers(2)] if rng.random() < 0.2 else WHITE
+    edge = RED if face != WHITE and rng.random() < 0.4 else BLACK if rng.random() < 0.8 else face
+    signs.board(canvas, face, edge)
+    if edge == RED:  # as in Sweden and Finland
+        canvas.box(-1, -1, 1, 1, RED)
+        canvas.box(-0.9, -0.82, 0.9, 0.82, face)
     return canvas
 
 
 def plate_art(designer: Designer, kind: PlateKind, rng: Rng) -> Picture:
     official = [picture for number, picture in designer.artwork.plates.items() if _kind_of(number) == kind]
-    if official and (kind == "wet" or rng.random() < _ARTWORK_SHARE):
+    if official and rng.random() < _ARTWORK_SHARE:
         return official[rng.integers(len(official))]
     canvas = blank_board(rng)
     draw = {"lorries": _lorries, "arrow": _arrow, "wet": _wet, "hours": _hours, "other": _other}[kind]
@@ -44,42 +52,120 @@ def _kind_of(number: str) -> PlateKind:
 
 
 def _lorries(canvas: Canvas, designer: Designer, rng: Rng) -> float:
-    if rng.random() < 0.5:
-        weight = str(rng.choice(["7,5t", "7,5t", "3,5t", "12t", "7.5t", "5,5t"]))
+    choice = rng.random()
+    if choice < 0.3:
+        weight = str(rng.choice(["7,5t", "7,5t", "3,5t", "3,5t", "12t", "7.5t", "5,5t"]))
         designer.typefaces.write(canvas, weight, rng.uniform(0.9, 1.6), rng.uniform(0.8, 1.15), BLACK, rng)
-        return rng.uniform(1.6, 2.1)
-    canvas.place(zoom=rng.uniform(0.75, 0.95), mirror=bool(rng.random() < 0.3))
-    pictograms.lorry(canvas)
-    return rng.uniform(1.1, 1.8)
+        return rng.uniform(1.6, 2.5)
+    if choice < 0.42:
+        for y in (-0.42, 0.42):
+            _lorry(canvas, designer, y, rng.uniform(0.25, 0.34), rng)
+        return rng.uniform(1.2, 1.6)
+    half_height = rng.uniform(0.25, 0.7)
+    _lorry(canvas, designer, 0, half_height, rng)
+    return rng.uniform(2.2, 3.4) * half_height
+
+
+def _lorry(canvas: Canvas, designer: Designer, y: float, half_height: float, rng: Rng) -> None:
+    """Draw a lorry from the side: the official symbol, or a cab with a box, and perhaps a trailer."""
+    official = [picture for name, picture in designer.artwork.symbols.items() if name.startswith(_LORRY_SYMBOL)]
+    lorry = Canvas(_ART_PX)
+    if official and rng.random() < 0.3:
+        lorry.image = official[rng.integers(len(official))].image_bgra
+    else:
+        cab, floor = rng.uniform(-0.55, -0.3), rng.uniform(0.25, 0.5)
+        roof = rng.uniform(-0.65, -0.25)
+        lorry.fill([(-1, 0.65), (-1, 0.05), (-0.85, roof), (cab, roof), (cab, 0.65)], BLACK)
+        lorry.fill([(-0.88, 0.05), (-0.8, roof + 0.15), (cab - 0.1, roof + 0.15), (cab - 0.1, 0.05)], WHITE)
+        lorry.box(-1, 0.5, 0.95, 0.68, BLACK)
+        boxes = ((cab + 0.07, 1),) if rng.random() < 0.7 else ((cab + 0.05, 0.2), (0.32, 1))
+        for start, stop in boxes:
+            lorry.box(start, -1, stop, floor, BLACK)
+        for x in (-0.65, *(stop - 0.35 for _, stop in boxes)):
+            lorry.fill(arc(x, 0.7, 0.17, 0.3, 0, 360), BLACK)
+        if rng.random() < 0.15:  # the weight from which it counts
+            lorry.fill(arc(0.3, -0.3, 0.28, 0.5, 0, 360), WHITE)
+    half_width = rng.uniform(0.55, 0.85)
+    canvas.place()
+    canvas.show(
+        lorry.image[:, :: rng.choice([1, 1, 1, -1])].copy(), -half_width, y - half_height, half_width, y + half_height
+    )
 
 
 def _arrow(canvas: Canvas, designer: Designer, rng: Rng) -> float:
-    """It points to the side, level or slanted. One that points straight up or down says where a limit extends."""
-    slant = rng.choice([0, -0.4, 0.4, 0.4])
-    canvas.place(zoom=rng.uniform(0.75, 1), mirror=bool(rng.random() < 0.3))
-    canvas.arrow([(-0.6, -1.4 * slant), (0.15, 0.4 * slant)], rng.uniform(0.14, 0.3), BLACK)
-    return rng.uniform(1, 1.5) if slant else rng.uniform(1.5, 2.4)
+    """It points to one side: level, slanted or bent. One that points straight up or down says where a limit extends."""
+    canvas.place(zoom=rng.uniform(0.75, 1.05), mirror=bool(rng.random() < 0.4))
+    width = rng.uniform(0.14, 0.32)
+    if rng.random() < 0.25:
+        bend = rng.uniform(0.02, 0.5)
+        canvas.arrow([(-0.5, 0.7), *arc(bend - 0.5, bend - 0.3, bend, bend, 180, 270), (0.2, -0.3)], 0.8 * width, BLACK)
+        return rng.uniform(1, 1.6)
+    slant = rng.choice([0, 0, -1, -1, 1, 1]) * rng.uniform(0.25, 0.45)
+    canvas.arrow([(rng.uniform(-0.7, -0.4), -1.4 * slant), (0.15, 0.4 * slant)], width, BLACK)
+    return rng.uniform(1, 2.2) if slant else rng.uniform(1.5, 2.6)
 
 
 def _wet(canvas: Canvas, designer: Designer, rng: Rng) -> float:
-    canvas.place(0, -0.6)
-    designer.typefaces.write(canvas, "Nasse", 1.1, 0.35, BLACK, rng)
-    canvas.place(0, 0.15, zoom=1.3)
-    pictograms.car(canvas, 0, BLACK)
-    canvas.stroke([(x / 10, 0.45 + 0.04 * (-1) ** x) for x in range(-6, 7)], 0.05, BLACK)
-    return rng.uniform(0.95, 1.15)
+    """Germany shows a car in water, and most other countries rain from a cloud."""
+    if rng.random() < 0.2:
+        canvas.place(0, -0.6)
+        designer.typefaces.write(canvas, "Nasse", 1.1, 0.35, BLACK, rng)
+        canvas.place(0, 0.15, zoom=1.3)
+        pictograms.car(canvas, 0, BLACK)
+        canvas.stroke([(x / 10, 0.45 + 0.04 * (-1) ** x) for x in range(-6, 7)], 0.05, BLACK)
+        return rng.uniform(0.95, 1.15)
+    half, slant = rng.uniform(0.35, 0.8), rng.uniform(-0.35, 0.1)
+    canvas.place(rng.uniform(-0.1, 0.1))
+    puffs = [arc(x, rng.uniform(-0.5, -0.3), half * 0.4, 0.3, 0, 360) for x in np.linspace(-half, half, 4) * 0.7]
+    for puff in puffs:
+        canvas.stroke(puff, 0.1, BLACK)
+    inside = BLACK if rng.random() < 0.5 else tuple(canvas.image[_ART_PX * 7 // 8, _ART_PX // 8, :3].tolist())
+    for puff in puffs:
+        canvas.fill(puff, inside)
+    for x in np.linspace(-half, half, rng.integers(4, 12)):
+        for top in (0.05, 0.42):
+            start = np.array([x + slant * top, top + rng.uniform(0, 0.08)])
+            canvas.stroke(np.array([start, start + np.array([slant, 1]) * rng.uniform(0.15, 0.33)]), 0.05, BLACK)
+    return rng.uniform(1.3, 2.3)
 
 
 def _hours(canvas: Canvas, designer: Designer, rng: Rng) -> float:
-    start, end = rng.choice([(22, 6), (20, 6), (6, 22), (7, 17), (7, 18), (8, 16), (6, 19), (16, 18), (19, 7)])
-    lines = [f"{start}-{end}h"]
+    start, end = rng.choice([(22, 6), (20, 6), (6, 22), (7, 17), (7, 18), (8, 16), (6, 19), (16, 18), (19, 7), (8, 20)])
+    lines = [str(rng.choice([f"{start}-{end}h", f"{start}-{end}h", f"{start}-{end}", f"{start}.00-{end}.00"]))]
     if rng.random() < 0.35:
         lines.insert(0, str(rng.choice(_DAYS)))
     return _write_lines(canvas, designer, lines, rng)
 
 
+def _other_symbol(canvas: Canvas, designer: Designer, rng: Rng) -> float:
+    """Another vehicle, snow, arrows both ways, or a vehicle that is excepted, be it a lorry."""
+    others = [picture for name, picture in designer.artwork.symbols.items() if not name.startswith(_LORRY_SYMBOL)]
+    choice = rng.random()
+    if choice < 0.2:
+        _lorry(canvas, designer, -0.33, 0.4, rng)
+        canvas.place(0, 0.52)
+        designer.typefaces.write_name(canvas, rng.uniform(0.6, 1.5), rng.uniform(0.35, 0.5), BLACK, rng)
+        return rng.uniform(1.2, 1.9)
+    if choice < 0.4:
+        is_forked = rng.random() < 0.4
+        for tip in ((0.4, -0.1), (0, -0.4)) if is_forked else ((0.3, 0), (-0.3, 0)):
+            canvas.arrow([(0, 0.7 * is_forked), tip], rng.uniform(0.14, 0.24), BLACK)
+        return rng.uniform(1.2, 2.4)
+    if choice < 0.55 or not others:
+        for x in ((0,), (-0.42, 0.42))[rng.integers(2)]:
+            canvas.place(x, -0.1, 0.55 if x else 0.9)
+            pictograms.snowflake(canvas)
+        return rng.uniform(1, 2.2)
+    art, aspect = others[rng.integers(len(others))]
+    half_width, half_height = rng.uniform(0.5, 0.85), rng.uniform(0.5, 0.75)
+    canvas.show(art, -half_width, -half_height, half_width, half_height)
+    return float(np.clip(aspect * half_height / half_width, 1, 3))
+
+
 def _other(canvas: Canvas, designer: Designer, rng: Rng) -> float:
     """A reason, a distance or a length. They look like hours and weights, so the network must learn to read them."""
+    if rng.random() < 0.3:
+        return _other_symbol(canvas, designer, rng)
     metres = int(rng.choice([50, 80, 100, 150, 200, 250, 300, 400, 500, 600, 800, 1000, 1200, 1500]))
     distance = f"{metres}m" if rng.random() < 0.7 else f"{rng.choice(['1', '2', '3', '1,5', '2,5', '7,5', '12'])}km"
     choice = rng.random()

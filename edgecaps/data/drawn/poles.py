@@ -5,9 +5,11 @@ import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.catalogue import ENDS, GTSRB, LIMITS
-from edgecaps.core.mountings import Mounting, PlateKind
-from edgecaps.data.drawn import signs
+from edgecaps.core.mountings import Mounting
+from edgecaps.data.artwork import Picture
+from edgecaps.data.drawn import boards
 from edgecaps.data.drawn.canvas import BLACK, WHITE, paste
+from edgecaps.data.drawn.design import SURROUND
 from edgecaps.data.drawn.designs import Design, Designer, Rng
 from edgecaps.data.drawn.photograph import weather
 from edgecaps.data.drawn.plates import blank_board, plate_art
@@ -16,7 +18,6 @@ SIGN_PX = 40
 PICTURE_HW = (4 * SIGN_PX, 3 * SIGN_PX)
 """It holds a sign's surroundings with room for a box that is off."""
 _BOX = (SIGN_PX, 32, 2 * SIGN_PX, 32 + SIGN_PX)
-_ZONE_WORDS = ("ZONE", "ZONE", "Zone", "ZONA", "zona")
 
 
 class _Pole:
@@ -37,25 +38,23 @@ def _flat(colour: tuple[float, ...]) -> Pixels:
     return np.full((1, 1, 4), (*colour, 255), np.uint8)
 
 
-def compose(designer: Designer, mounting: Mounting, background_bgr: Pixels, rng: Rng) -> tuple[Pixels, Box]:
-    """Return a picture of `PICTURE_HW` with a limit or an end mounted that way, and its box."""
+def compose(
+    designer: Designer, mounting: Mounting, background_bgr: Pixels, rng: Rng, plate: Picture | None = None
+) -> tuple[Pixels, Box]:
+    """Return a picture of `PICTURE_HW` with a limit or an end mounted that way, and its box.
+
+    `plate` takes the place of a drawn one.
+    """
     pole, is_end = _Pole(), rng.random() < 0.15
     pole.hang(_flat((rng.uniform(40, 220),) * 3), rng.choice([0, -2]), rng.uniform(0.06, 0.25), 5)
-    limit = _limit(designer, is_end, mounting.zone, rng)
-    top, bottom = -0.5, 0.5
-    if mounting.zone:
-        top, bottom = _hang_zone_board(pole, designer, is_end, rng)
-    elif limit.backing is not None and limit.backing != WHITE:  # an LED panel, or a bright board that only stands out
-        rim = rng.uniform(0.05, 0.3)
-        top, bottom = -0.5 - rim, pole.hang(_flat(limit.backing), -0.5 - rim, 1 + 2 * rim, 1 + 2 * rim)
-    pole.hang(limit.image_bgra, -0.5, 1, 1)
+    top, bottom = (_hang_zone if mounting.zone else _hang_limit)(pole, designer, is_end, rng)
     if rng.random() < 0.25:
         size = rng.uniform(1, 1.5)
         pole.hang(_other_sign(designer, rng).image_bgra, top - 0.9 * size - rng.uniform(0, 0.1), size, 0.9 * size)
     if mounting.plate_kind is not None:
-        bottom = _hang_plate(pole, designer, mounting.plate_kind, bottom, rng)
+        bottom = _hang_plate(pole, plate or plate_art(designer, mounting.plate_kind, rng), bottom, rng)
         if rng.random() < 0.2:
-            bottom = _hang_plate(pole, designer, "other", bottom, rng)
+            bottom = _hang_plate(pole, plate_art(designer, "other", rng), bottom, rng)
     _hang_distraction(pole, designer, bottom, rng)
     turn = cv2.getRotationMatrix2D(((_BOX[0] + _BOX[2]) / 2, (_BOX[1] + _BOX[3]) / 2), rng.normal(0, 3.5), 1)
     art = weather(cv2.warpAffine(pole.image, turn, PICTURE_HW[::-1]), rng)
@@ -65,41 +64,34 @@ def compose(designer: Designer, mounting: Mounting, background_bgr: Pixels, rng:
     return picture, _BOX
 
 
-def _limit(designer: Designer, is_end: bool, is_zone: bool, rng: Rng) -> Design:
-    choices = ENDS if is_end else LIMITS
-    while True:
-        design = designer.sign(choices[rng.integers(len(choices))], rng)
-        if not is_zone or design.backing in (None, WHITE):
-            return design
-
-
 def _other_sign(designer: Designer, rng: Rng) -> Design:
     return designer.sign(GTSRB[rng.integers(len(GTSRB))], rng)
 
 
-def _hang_zone_board(pole: _Pole, designer: Designer, is_end: bool, rng: Rng) -> tuple[float, float]:
-    """Germany's board is square with the word below the disc. Many others are upright with the word above."""
-    canvas, word_above = blank_board(rng), rng.random() < 0.25
-    width, rim, line = (
-        rng.uniform(1.15, 1.45) if word_above else rng.uniform(1.5, 2),
-        rng.uniform(0.08, 0.2),
-        rng.uniform(0.45, 0.7),
-    )
-    height, top = 1 + rim + line, -0.5 - (line if word_above else rim)
-    canvas.place(0, (1 - line / height) * (-0.92 if word_above else 0.92))
-    word = str(rng.choice(_ZONE_WORDS))
-    designer.typefaces.write(canvas, word, 2 * rng.uniform(0.85, 1.05) / width, 0.55 / height, BLACK, rng)
-    if is_end:
-        signs.cancel(canvas, rng)
-    return top, pole.hang(canvas.image, top, width, height)
+def _hang_limit(pole: _Pole, designer: Designer, is_end: bool, rng: Rng) -> tuple[float, float]:
+    """Return where it begins and ends."""
+    choices = ENDS if is_end else LIMITS
+    limit = designer.sign(choices[rng.integers(len(choices))], rng)
+    rim = 0.0
+    if limit.backing is not None and limit.backing != WHITE:  # an LED panel, or a bright board that only stands out
+        rim = rng.uniform(0.05, 0.3)
+        pole.hang(_flat(limit.backing), -0.5 - rim, 1 + 2 * rim, 1 + 2 * rim)
+    pole.hang(limit.image_bgra, -0.5, 1, 1)
+    return -0.5 - rim, 0.5 + rim
 
 
-def _hang_plate(pole: _Pole, designer: Designer, kind: PlateKind, top: float, rng: Rng) -> float:
-    art, aspect = plate_art(designer, kind, rng)
-    width = rng.uniform(0.7, 1.3)
+def _hang_zone(pole: _Pole, designer: Designer, is_end: bool, rng: Rng) -> tuple[float, float]:
+    board = boards.zone(designer, int(rng.choice(boards.ZONE_KMH)), is_end or rng.random() < 0.15, rng).surround_bgra
+    assert board is not None
+    pole.hang(board, -SURROUND / 2, SURROUND, SURROUND)
+    rows = (np.flatnonzero(board[:, len(board) // 2, 3]) / len(board) - 0.5) * SURROUND
+    return rows[0], rows[-1]
+
+
+def _hang_plate(pole: _Pole, plate: Picture, top: float, rng: Rng) -> float:
+    art, aspect = plate
+    width = rng.uniform(0.7, 1.3) * min(aspect, 1)
     height = width / aspect * rng.uniform(0.85, 1.2)
-    if kind == "other" and rng.random() < 0.15:
-        height = width * rng.uniform(0.75, 1.05)
     return pole.hang(art, top + rng.uniform(-0.02, 0.18), width, height, rng.normal(0, 0.03))
 
 
@@ -110,7 +102,7 @@ def _hang_distraction(pole: _Pole, designer: Designer, top: float, rng: Rng) -> 
         size = rng.uniform(0.9, 1.3) if rng.random() < 0.4 else 1
         bottom = pole.hang(_other_sign(designer, rng).image_bgra, top + rng.uniform(0, 0.15), size, size)
         if rng.random() < 0.25:
-            _hang_plate(pole, designer, "other", bottom, rng)
+            _hang_plate(pole, plate_art(designer, "other", rng), bottom, rng)
     elif kind < 0.38:
         canvas, lanes = blank_board(rng), int(rng.integers(2, 4))
         for x in np.linspace(-0.5, 0.5, lanes):

@@ -19,6 +19,7 @@ _EM_PX = 72
 _UNLIKE_A_SIGN = re.compile("italic|oblique|thin|light|hairline|mono|serif", re.IGNORECASE)
 _STROKE_FONT_SHARE = 0.2
 """The project's own stroke font has the German digits, and forms that few fonts have."""
+_CAPITALS_SHARE = 0.35
 _WORD = string.ascii_lowercase + "aeeinrsu"
 
 
@@ -64,10 +65,15 @@ class Typefaces:
         x, y, wide, tall = cv2.boundingRect(mask)
         canvas.stamp(mask[y : y + tall, x : x + wide] if wide else mask, width, height, colour)
 
-    def write_name(self, canvas: Canvas, width: float, height: float, colour: Colour, rng: np.random.Generator) -> None:
-        """Write a made-up place name with as many letters as fit the box."""
-        count = int(np.clip(width / height * rng.uniform(1.6, 2.8), 3, 16))
-        self.write(canvas, "".join(rng.choice(list(_WORD), count)).capitalize(), width, height, colour, rng)
+    def write_name(
+        self, canvas: Canvas, width: float, height: float, colour: Colour, rng: np.random.Generator, aspect: float = 1
+    ) -> None:
+        """Write a made-up place name with as many letters as fit the box, once the canvas is shown at that aspect."""
+        count = int(np.clip(aspect * width / height * rng.uniform(1.6, 2.8), 3, 16))
+        name = "".join(rng.choice(list(_WORD), count))
+        self.write(
+            canvas, name.upper() if rng.random() < _CAPITALS_SHARE else name.capitalize(), width, height, colour, rng
+        )
 
 
 def _family(folder: Path) -> list[_Font]:
