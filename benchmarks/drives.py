@@ -3,7 +3,7 @@
     python benchmarks/drives.py --data DIR [--minutes 60] [--validation] [--compare MINUTES]
 
 DIR holds GTSRB, GTSDB and TT100K. --compare also runs so many minutes of the drives at 30 frames a second with a
-search of every whole frame, and says how the default search in turns differs.
+search of every whole frame, and says how the default search, which is mostly in windows, differs.
 """
 
 import argparse
@@ -52,12 +52,12 @@ def differences(ours: Sequence[Event], full: Sequence[Event], totals: collection
             totals[f"{kind.__name__}: {'same' if match else 'only in the full search'}"] += 1
             if match:
                 unmatched.remove(match)
-                delays += [match[0] - time_s] if kind is SignEvent else []
-        totals[f"{kind.__name__}: only in turns"] += len(unmatched)
+                delays += [match[0] - time_s] if kind is PassedEvent else []
+        totals[f"{kind.__name__}: only in the default search"] += len(unmatched)
 
 
 def run_drive(args: argparse.Namespace, materials: Materials, seed: int) -> tuple[int, dict, dict, list[float]]:
-    """Return the drive's frame rate, its score and, if it is compared, the counts of events and the signs' delays."""
+    """Return the frame rate, the score and, if it is compared, the counts of events and each passing's delay."""
     cv2.setNumThreads(1)
     drive, fps, counts, delays = (
         ComposedDrive(materials, seed, DRIVE_S, SIZE, args.stops * STOP_SHARE),
@@ -100,10 +100,9 @@ def main() -> None:
         figures |= {share: total[share] / total["limit_seconds"] for share in SHARES}
         report[group] = {name: round(value, 4) for name, value in figures.items()}
     if delays:
-        report["in turns against the full search"] = dict(sorted(compared.items())) | {
-            "signs confirmed over 0.15 s later": sum(delay > 0.15 for delay in delays),
-            "longest delay_s": round(max(delays), 3),
-            "mean delay_s": round(sum(delays) / len(delays), 3),
+        report["the default search against the full one"] = dict(sorted(compared.items())) | {
+            "signs passed within a frame of the same moment": sum(abs(delay) < 1.5 / 30 for delay in delays),
+            "longest difference_s": round(max(map(abs, delays)), 3),
         }
     print(json.dumps(report, indent=1))
 

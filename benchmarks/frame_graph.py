@@ -1,4 +1,4 @@
-"""Frame graphs on plain ONNX Runtime, beside the tiled path of `eval`: precision and recall on GTSDB and Sicily.
+"""Frame graphs on plain ONNX Runtime, in BGR and NV12, beside `eval`: precision and recall on GTSDB and Sicily.
 
     python benchmarks/frame_graph.py --data DIR [--precision int8]
 
@@ -22,16 +22,17 @@ from edgecaps.evaluation.matching import hits
 from edgecaps.evaluation.scenes import evaluate_scenes
 from edgecaps.export.planning import export_folder
 from edgecaps.runtime import Recogniser
+from edgecaps.runtime.backends.base import on_black
 
 SIZES = {"GTSDB 500-599": FrameFormat(1360, 800), "Sicily": FrameFormat(640, 640)}
 
 
-def on_plain_onnx_runtime(graph: Path, scenes: list[Scene]) -> dict[str, float]:
-    session, outcomes = onnxruntime.InferenceSession(graph), []
+def on_plain_onnx_runtime(folder: Path, format: FrameFormat, precision: str, scenes: list[Scene]) -> dict[str, float]:
+    session, outcomes = onnxruntime.InferenceSession(folder / (format.prefix + graph_name(precision))), []
     for scene in scenes:
-        image, frame = read_image(scene.path), np.zeros(session.get_inputs()[0].shape, np.uint8)
-        frame[0, : image.shape[0], : image.shape[1]] = image
-        [boxes], [class_ids] = session.run(["boxes_xyxy", "class_ids"], {"frame_bgr": frame})
+        frame = on_black(read_image(scene.path), format.height, format.width)
+        feed = {f"frame_{format.pixels}": format.pack(format.image_of(frame))}
+        [boxes], [class_ids] = session.run(["boxes_xyxy", "class_ids"], feed)
         reports = [(tuple(box), class_id) for box, class_id in zip(boxes, class_ids, strict=True) if class_id >= 0]
         outcomes += hits(reports, scene)
     return {"precision": np.mean(outcomes), "recall": sum(outcomes) / sum(len(scene.signs) for scene in scenes)}
@@ -44,12 +45,13 @@ def main() -> None:
     args = parser.parse_args()
     sets, report = (find_scenes(args.data / "GTSDB", "500-599"), sicilian_scenes(args.data / "Sicily")), {}
     with tempfile.TemporaryDirectory() as scratch, Recogniser.load(precision=args.precision) as recogniser:
-        export_folder(None, Path(scratch), [args.precision], frames=list(SIZES.values()))
-        for (name, size), scenes in zip(SIZES.items(), sets, strict=True):
-            tiled = evaluate_scenes(recogniser, scenes)
+        formats = {name: [size, size._replace(pixels="nv12")] for name, size in SIZES.items()}
+        export_folder(None, Path(scratch), [args.precision], frames=[one for both in formats.values() for one in both])
+        for (name, both), scenes in zip(formats.items(), sets, strict=True):
+            plain = evaluate_scenes(recogniser, scenes)
             report[name] = {
-                "frame graph": on_plain_onnx_runtime(Path(scratch, size.prefix + graph_name(args.precision)), scenes),
-                "eval": {"precision": tiled.precision_at_iou50, "recall": tiled.recall},
+                **{one.pixels: on_plain_onnx_runtime(Path(scratch), one, args.precision, scenes) for one in both},
+                "eval": {"precision": plain.precision_at_iou50, "recall": plain.recall},
             }
     print(json.dumps(report, indent=1))
 

@@ -77,9 +77,12 @@ def main() -> None:
         "export and gate the engines",
         step(no_tensorrt, "edgecaps", "export", "--fp16", "--int8", "--frame", "1360x800", "-o", output / "export"),
     )
-    for precision in PRECISIONS:  # the report's `frame` is the tiled path, and its `stream` is the frame graph
+    for precision in PRECISIONS:  # the report's `frame` is the plain search, and its `stream` is the frame graph
         options = ("--model", output / "export", "--backend", "tensorrt", "--precision", precision, "--batch", 1)
-        record(f"frame graph beside tiles, {precision}", step(no_tensorrt, "edgecaps", "bench", *options, "--json"))
+        record(
+            f"frame graph beside the plain search, {precision}",
+            step(no_tensorrt, "edgecaps", "bench", *options, "--json"),
+        )
     for backend, lacking, precisions in (("tensorrt", no_tensorrt, ("fp16", "int8")), ("torch", no_torch, ("fp16",))):
         chosen = ("--backend", backend, "--json")
         record(f"bench {backend}", step(lacking, "edgecaps", "bench", *chosen))

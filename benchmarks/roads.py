@@ -88,7 +88,7 @@ def listed_limits(recogniser: Recogniser, folder: Path) -> dict[str, object]:
     """`limits.csv` has each limit and end in the folder's pictures. Their other signs have no box."""
     table = folder / "limits.csv"
     rows = list(parse_rows(read_lines(table), str(table), LIMIT_COLUMNS))
-    right, wrong, zone_ends, false_limits = [], [], [], []
+    any_size, right, wrong, zone_ends, false_limits = [], [], [], [], []
     for path in list_images(folder):
         reported = [sign for sign in recogniser.recognise(path) if sign.prediction.kind in ("limit", "end")]
         listed = [row for row in rows if row.text("file") == path.name]
@@ -97,15 +97,19 @@ def listed_limits(recogniser: Recogniser, folder: Path) -> dict[str, object]:
         false_limits += [path.name for is_listed in matches.any(0) if not is_listed]
         for row, (x1, y1, x2, y2), its_matches in zip(listed, boxes, matches, strict=True):
             label, width, height = row.text("label"), x2 - x1, y2 - y1
-            if label == "unclear" or min(width, height) < SMALLEST_LIMIT_PX or not 0.5 <= width / height <= 1.5:
-                continue
             signs = list(itertools.compress(reported, its_matches))
-            right.append(any(sign.prediction.label == label for sign in signs))
+            if label == "unclear":
+                continue
+            any_size.append(any(sign.prediction.label == label for sign in signs))
+            if min(width, height) < SMALLEST_LIMIT_PX or not 0.5 <= width / height <= 1.5:
+                continue
+            right.append(any_size[-1])
             wrong.append(any(sign.prediction.label != label for sign in signs))
             if label.startswith("end"):
                 zone_ends.append(right[-1] and all(sign.zone for sign in signs))
     return {
         "limits found and right": share(right),
+        "the same, at any size and slant": share(any_size),
         "limits read as another": share(wrong),
         "ends right, and flagged as a zone's": share(zone_ends),
         "pictures with a limit that is not listed": false_limits,

@@ -79,7 +79,7 @@ def run(
     ] = 300,
     search: Annotated[
         Literal["auto", "full", "graph"],
-        _option(_REGIONS, help="full searches all of every frame, and graph uses the exported frame graph."),
+        _option(_REGIONS, help="full searches all of every frame, and graph makes one graph for the whole frame."),
     ] = "auto",
     crops: Annotated[bool, _option(_REGIONS, "--crops", help="Each frame is one crop.")] = False,
     roi: Annotated[

@@ -28,6 +28,7 @@ _GTSRB_SETS = {
 }
 # GTSRB and BelgiumTSC name files TRACK_FRAME; Kaggle puts the class in front.
 _TRACKED_NAME = re.compile(r"(?:\d{5}_)?(\d{5})_\d{5}")
+_GTSRB_TEST_LABELS = "gt-final_test.csv"
 _GTSRB_NAME = re.compile(r"(?:\d{5}_){0,2}\d{5}")
 
 
@@ -124,7 +125,7 @@ def find_crops(root: Path, split: Split) -> CropSet:
         folder = inner
     if table := _child(folder, f"{split}.csv"):
         part = _child(folder, split) or folder
-        return replace(_make(part, _from_table(table, part, list_images(part))), table=table)
+        return _make(part, _from_table(table, part, list_images(part)), table)
     if parts := _parts(folder):
         if not (wanted := _child(folder, *_SPLIT_FOLDERS[split])):
             raise InputError(
@@ -135,7 +136,7 @@ def find_crops(root: Path, split: Split) -> CropSet:
     by_class = {child.name: images for child in _subfolders(folder) if (images := list_images(child))}
     loose = list_images(folder, recursive=False)
     if loose and (table := _nearby_table(folder)):
-        return replace(_make(folder, _from_table(table, folder, loose)), table=table)
+        return _make(folder, _from_table(table, folder, loose), table)
     non_signs = [path for name in list(by_class) if name.casefold() == UNKNOWN for path in by_class.pop(name)]
     if by_class:
         labelled = [(path, name) for name, images in by_class.items() for path in images]
@@ -167,7 +168,7 @@ def _nearby_table(folder: Path) -> Path | None:
     """GTSRB's test labels lie in Images, in Final_Test, in GTSRB or beside it; Kaggle's lie beside their folder."""
     is_official = "final_test" in (folder.name.casefold(), folder.parent.name.casefold())
     for place in (folder, *folder.parents)[: 4 if is_official else 2]:
-        if table := _child(place, f"{folder.name.casefold()}.csv", "gt-final_test.csv"):
+        if table := _child(place, f"{folder.name.casefold()}.csv", _GTSRB_TEST_LABELS):
             return table
     return None
 
@@ -196,7 +197,7 @@ def _from_table(table: Path, folder: Path, images: list[Path]) -> list[tuple[Pat
     return [(path, labelled[path]) for path in images if path in labelled]
 
 
-def _make(folder: Path, labelled: list[tuple[Path, str]]) -> CropSet:
+def _make(folder: Path, labelled: list[tuple[Path, str]], table: Path | None = None) -> CropSet:
     names = {name for _, name in labelled}
     if not labelled or len(names) > MAX_CLASSES or len(labelled) > MAX_IMAGES:
         raise InputError(
@@ -204,9 +205,10 @@ def _make(folder: Path, labelled: list[tuple[Path, str]]) -> CropSet:
             f"Use a set with 1 to {MAX_IMAGES:,} images in at most {MAX_CLASSES:,} classes."
         )
     if not all(name.isdecimal() for name in names):
-        return CropSet(folder, [path for path, _ in labelled], [name for _, name in labelled], is_gtsrb=False)
+        return CropSet(folder, [path for path, _ in labelled], [name for _, name in labelled], False, table)
     labelled.sort(key=lambda item: int(item[1]))
     numbers = [int(name) for _, name in labelled]
     has_its_names = all(_GTSRB_NAME.fullmatch(path.stem) for path, _ in labelled)
     is_gtsrb = set(numbers) == set(range(GTSRB_CLASSES)) and (has_its_names or len(numbers) in _GTSRB_SETS)
-    return CropSet(folder, [path for path, _ in labelled], numbers, is_gtsrb)
+    is_gtsrb |= table is not None and table.name.casefold() == _GTSRB_TEST_LABELS and max(numbers) < GTSRB_CLASSES
+    return CropSet(folder, [path for path, _ in labelled], numbers, is_gtsrb, table)

@@ -31,9 +31,11 @@ def is_blank(frame: Pixels) -> bool:
     """Whether there is no edge anywhere, as under a cap or a hand. One dim sign in the dark is enough to say no."""
     width, height = _GLANCE_PX
     # A few samples for each pixel of a glance are much faster than averaging all, and enough for most frames.
-    for samples in (2, 4):
-        sampled = cv2.resize(frame, (samples * width, samples * height))
-        if _edges(cv2.resize(sampled, _GLANCE_PX, interpolation=cv2.INTER_AREA)).max() > 8 * _CLEAR_EDGE / samples:
+    # The middle third holds the horizon, and so mostly settles it.
+    middle = frame[len(frame) // 3 : len(frame) - len(frame) // 3]
+    for part, rows, samples in ((middle, height // 3, 2), (frame, height, 2), (frame, height, 4)):
+        sampled = cv2.resize(part, (samples * width, samples * rows))
+        if _edges(cv2.resize(sampled, (width, rows), interpolation=cv2.INTER_AREA)).max() > 8 * _CLEAR_EDGE / samples:
             return False
     for step in _STEPS:
         size = (max(frame.shape[1] // step, width), max(frame.shape[0] // step, height))

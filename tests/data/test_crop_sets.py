@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import InputError
 from edgecaps.data.crop_sets import CropSet, NoLabelsError, find_crops
 from edgecaps.data.sampling import balanced, validation_mask
+from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.evaluation.crops import evaluate_crops
 from tests.support import class_folders, crop, edgecaps, save
 
@@ -158,3 +160,21 @@ def test_validation_takes_whole_tracks_and_leaves_every_class_some(tracks):
 def test_a_balanced_sample_favours_no_class():
     classes = np.repeat([0, 1, 2], [500, 20, 3])
     assert np.bincount(classes[balanced(classes, 23)]).tolist() == [10, 10, 3]
+
+
+def test_gtsrb_is_known_by_what_it_holds_and_not_by_its_name(tmp_path):
+    assert find_crops(class_folders(tmp_path / "signs", {n: n for n in range(43)}, 1, 1), "train").is_gtsrb
+    assert not find_crops(class_folders(tmp_path / "GTSRB", {0: 14, 1: 13}, 1, 1), "train").is_gtsrb
+
+
+def test_a_burst_of_one_sign_is_held_out_whole_or_not_at_all(tmp_path):
+    rng = np.random.default_rng(0)
+    for burst in range(12):
+        picture = cv2.resize(rng.integers(0, 256, (3, 3, 3), np.uint8), (48, 48))
+        for shot in range(5):
+            noisy = picture[shot % 2 :] * rng.uniform(0.97, 1) + rng.normal(0, 2, picture[shot % 2 :].shape)
+            save(tmp_path / f"stop/IMG_{5 * burst + shot}.png", noisy.clip(0, 255).astype(np.uint8))
+    crops = find_crops(tmp_path, "train")
+    assert sorted(validation_mask(crops).reshape(12, 5).sum(1).tolist()) == [0] * 11 + [5]
+    held_out = hold_out([Scene(path) for path in crops.paths])[1]
+    assert [scene.path.stem for scene in held_out] == [f"IMG_{number}" for number in range(45, 50)]

@@ -63,17 +63,13 @@ def test_reading_pixels_in_groups_changes_no_bit(monkeypatch):
 
 
 @pytest.mark.parametrize("name", SMALL)
-def test_graphs_are_standard_and_static_but_for_the_batch(name):
+def test_graphs_are_standard_and_static_but_for_the_batch_and_a_detector_s_sides(name):
     for form, graph in graphs_of(SMALL[name])[0].items():
         onnx.checker.check_model(graph, full_check=True)
         assert (graph.ir_version, [(entry.domain, entry.version) for entry in graph.opset_import]) == (8, [("", 17)])
         assert not {"Loop", "If", "Scan", "Shape"} & {node.op_type for node in graph.graph.node}
-        assert [bool(dim.dim_param) for dim in graph.graph.input[0].type.tensor_type.shape.dim] == [
-            True,
-            False,
-            False,
-            False,
-        ]
+        is_open = [bool(dim.dim_param) for dim in graph.graph.input[0].type.tensor_type.shape.dim]
+        assert is_open == [True, name == "detector", name == "detector", False]
         assert bool(list(broken_rules(graph))) == (form == "cpu")
 
 

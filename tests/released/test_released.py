@@ -15,7 +15,8 @@ import pytest
 from edgecaps.bench.report import read_report
 from edgecaps.core.folder import CALIBRATION, CARD, open_classifier, open_folder
 from edgecaps.data.drawn.drive import DrawnDrive
-from edgecaps.runtime import Classifier, FrameResult, Frames, Pipeline, SignEvent, json_schema, read_log
+from edgecaps.evaluation.matching import overlaps
+from edgecaps.runtime import Classifier, FrameResult, Frames, Pipeline, Recogniser, SignEvent, json_schema, read_log
 from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, save, save_video, scene
 
 RELEASED = Path(__file__).parent
@@ -58,6 +59,12 @@ def test_every_field_and_file_of_a_card_is_still_there(card):
     stored, folder = json.loads(card.read_text()), open_folder(card.parent)
     opened = json.loads(folder.card.model_dump_json())
     opened["architecture"] = {key: opened["architecture"][key] for key in stored["architecture"]}
+    if "frames" in stored:
+        opened["frames"] = dict.fromkeys(opened["frames"])
+    if folder.card.role == "detector":  # its threshold now stands in for its power too
+        old = opened["training"].pop("settings_of_version_2")
+        assert old["threshold"] < opened["threshold"] <= 2 * old["threshold"] + 1e-3
+        opened |= old
     unused = ("class_ids", "labels", "crop_margin") if folder.card.role == "detector" else ()
     assert all(opened[key] == value for key, value in stored.items() if key not in ("format_version", *unused))
     assert all(folder.read(name) for name in stored["files"])
@@ -94,22 +101,44 @@ def test_a_bench_report_opens_whole_and_can_be_compared_with(path):
     assert "do not compare" in edgecaps("bench", *options, "--compare", path, status=3).stderr
 
 
-def test_the_drawn_drive_gives_the_boxes_scores_and_events_that_it_gave_in_0_2_0():
+def test_the_drawn_drive_gives_the_signs_that_it_gave_in_0_2_0():
+    """The boxes are no longer means over many cells, so their edges may differ a little."""
     drive = DrawnDrive()
     frames = Frames(map(drive.frame, range(0, drive.frames, 2)), fps=15)
     with Pipeline.open(frames, model=SHIPPED, backend="onnxruntime", precision="fp32", threads=1) as pipeline:
         replayed = [event.as_json() for event in pipeline if isinstance(event, FrameResult | SignEvent)]
     stored = records((RELEASED / "0.2.0/drive.jsonl").read_text())
+    old_frames, new_frames = ([line for line in lines if line["type"] == "frame"] for lines in (stored, replayed))
+    is_found_again = [
+        overlaps(sign["box_xyxy"], [s["box_xyxy"] for s in new["signs"] if s["label"] == sign["label"]]).max(initial=0)
+        > 0.7
+        for old, new in zip(old_frames, new_frames, strict=True)
+        for sign in old["signs"]
+    ]
+    assert np.mean(is_found_again) > 0.97
+    old_signs, new_signs = ([line["label"] for line in lines if line["type"] == "sign"] for lines in (stored, replayed))
+    assert new_signs == old_signs
 
-    def readings(lines):
-        frames = [line for line in lines if line["type"] == "frame"]
-        signs = [(line["frame"], sign) for line in frames for sign in line["signs"] + line["rejected"]]
-        exact = [(number, sign["box_xyxy"], sign["label"]) for number, sign in signs]
-        confirmed = [line["label"] for line in lines if line["type"] == "sign"]
-        return (exact, confirmed), [candidate["score"] for _, sign in signs for candidate in sign["top"]]
 
-    assert readings(replayed)[0] == readings(stored)[0]
-    np.testing.assert_allclose(readings(replayed)[1], readings(stored)[1], atol=1e-4)
+def test_the_boxes_that_0_2_0_found_get_the_scores_that_they_got():
+    drive = DrawnDrive()
+    frames = records((RELEASED / "0.2.0/drive.jsonl").read_text(), "frame")
+    with Recogniser.load(SHIPPED, backend="onnxruntime", precision="fp32", finds_signs=False) as recogniser:
+        for line in frames[::5]:
+            signs = recogniser.recognise(drive.frame(2 * line["frame"]), [sign["box_xyxy"] for sign in line["signs"]])
+            np.testing.assert_allclose(
+                [s.prediction.score for s in signs], [s["score"] for s in line["signs"]], atol=1e-4
+            )
+
+
+@pytest.mark.parametrize("model", ["0.2.0/model", "0.3.0/model"])
+@pytest.mark.parametrize(("precision", "search"), [("int8", "full"), ("fp16", "full"), ("int8", "graph")])
+def test_a_detector_of_one_size_searches_whole_levels(model, precision, search):
+    road = scene([(STOP, 20, 60, 70), (PRIORITY, 930, 540, 30)], (1000, 600))
+    options = {"model": RELEASED / model, "backend": "onnxruntime", "precision": precision, "search": search}
+    with Pipeline.open(Frames([road]), **options) as pipeline:
+        [result] = (event for event in pipeline if isinstance(event, FrameResult))
+    assert {sign.prediction.class_id for sign in result.signs} == {STOP, PRIORITY}
 
 
 def test_the_models_and_the_rules_of_0_3_0_give_the_demo_its_limits():

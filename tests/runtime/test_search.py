@@ -34,7 +34,7 @@ def test_a_drive_passes_the_same_signs_at_the_same_moments(recogniser, pixels_se
         pixels_searched.clear()
         frames = Frames(cv2.resize(drive.frame(n), (1600, 900)) for n in range(drive.frames))
         events = list(Pipeline(frames, recogniser, search=search))
-        passed[search] = sorted((e.prediction.label, e.frame) for e in events if isinstance(e, PassedEvent))
+        passed[search] = sorted((e.prediction.label, e.header.frame) for e in events if isinstance(e, PassedEvent))
         limits[search] = [e.kmh for e in events if isinstance(e, LimitEvent)]
         pixels[search] = sum(pixels_searched)
     assert limits["auto"] == limits["full"] and limits["full"][:3] == [None, 50, 130]
