@@ -8,23 +8,18 @@ from typing import Any
 import cv2
 import numpy as np
 import onnx
-import safetensors.numpy
 
-from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
-from edgecaps.calib.ranges import Calibration
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.cards import ClassifierCard, DetectorCard
 from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import GateError
-from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, WEIGHTS, ModelFolder, Precision, graph_name
+from edgecaps.core.folder import GRAPH_PRECISIONS, ModelFolder, Precision, graph_name
 from edgecaps.core.frame_format import FrameFormat, FrameOutline
 from edgecaps.core.sessions import cpu_session
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.roadside import Fitting, sign_art
 from edgecaps.export.exporter import Check, Export
-from edgecaps.export.fp16 import fp16_graph
-from edgecaps.export.fp32 import fp32_graph
 from edgecaps.export.gate import Verdict
 from edgecaps.export.rules import check_rules
 from edgecaps.export.samples import Runner
@@ -44,7 +39,7 @@ _AGREEMENT = 0.9
 def add_frame_graphs(
     format: FrameFormat, classifier: Export[ClassifierCard], detector: Export[Any], mounting: Export[Any]
 ) -> None:
-    """Add a gated graph to the classifier's files for each precision that it has."""
+    """Add a gated graph to the classifier's files for each precision that all three networks have."""
     parts = (classifier, detector, mounting)
     outline = FrameOutline(format, tuple(part.card.architecture for part in parts))
     recogniser = Recogniser(
@@ -55,9 +50,9 @@ def add_frame_graphs(
     frames = [format.pack(image) for image in images]
     gate = functools.partial(_gate, classifier, frames, expected)
     for name, precision in GRAPH_PRECISIONS.items():
-        if name not in classifier.files or (precision == "int8" and any(CALIBRATION not in p.files for p in parts)):
+        if any(name not in part.files for part in parts):
             continue
-        model = write_frame_graph(format, *(Part(part.card, _network(part, name)) for part in parts))
+        model = write_frame_graph(format, *(Part(part.card, part.files[name]) for part in parts))
         file = format.prefix + name
         onnx.checker.check_model(model, full_check=True)
         if name != graph_name("int8", "cpu"):
@@ -71,17 +66,6 @@ def add_frame_graphs(
 
 def _in_fp32(part: Export[Any]) -> tuple[ModelFolder[Any], OnnxRuntimeBackend]:
     return ModelFolder(Path(), part.card), part.backend(part.files[graph_name("fp32")])
-
-
-def _network(part: Export[Any], name: str) -> bytes:
-    """Return a network's graph of that name, which its own folder need not have."""
-    if name in part.files:
-        return part.files[name]
-    model = fp32_graph(part.card.architecture, safetensors.numpy.load(part.files[WEIGHTS]))
-    if GRAPH_PRECISIONS[name] == "int8":
-        lower = int8_for_cpu if name == graph_name("int8", "cpu") else int8_for_tensorrt
-        return bytes(lower(model, Calibration.model_validate_json(part.files[CALIBRATION])).SerializeToString())
-    return bytes(fp16_graph(model).SerializeToString())
 
 
 def _drawn_frames(format: FrameFormat) -> list[Pixels]:

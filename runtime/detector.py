@@ -13,7 +13,7 @@ from edgecaps.core.cells import decode_boxes, find_peaks, scores_of_cells
 from edgecaps.core.folder import open_detector
 from edgecaps.core.yuv import Image, whole_bgr
 from edgecaps.runtime.model import Model, as_image
-from edgecaps.runtime.pyramid import Region, level_sizes, level_step, whole_levels, window
+from edgecaps.runtime.pyramid import Region, level_sizes, level_step, whole_levels, windows
 
 MAX_DETECTIONS = 128
 _MAX_PEAKS = 512
@@ -46,7 +46,7 @@ class Detector(Model[DetectorCard]):
     ) -> list[Detection]:
         """Return tight boxes in the frame's own pixels, the surest first. The classifier has the last word on them.
 
-        `pixel_aspect` is a pixel's width over its height. With `around`, only a window at each such box is searched.
+        `pixel_aspect` is a pixel's width over its height. With `around`, only windows at those boxes are searched.
         """
         frame = as_image(frame_bgr)
         height, width = frame.shape[:2]
@@ -55,12 +55,12 @@ class Detector(Model[DetectorCard]):
             stretch = (max(pixel_aspect, 1), max(1 / pixel_aspect, 1))
             frame = cv2.resize(whole_bgr(frame), None, fx=stretch[0], fy=stretch[1])
             around = around and (np.array(around) * (stretch * 2)).tolist()
-        if around == [] or not level_sizes(frame.shape):
-            return []
         if around is None:
             regions = list(whole_levels(frame, self.backend.largest_hw))
         else:
-            regions = [window(frame, box) for box in around]
+            regions = [region for box in around for region in windows(frame, box)]
+        if not regions:
+            return []
         boxes, scores = self._peaks(regions, frame.shape, self.card.threshold if threshold is None else threshold)
         boxes = in_whole_pixels(boxes / (stretch * 2), width, height)
         is_kept = areas(boxes) > 0

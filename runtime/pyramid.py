@@ -16,8 +16,8 @@ from edgecaps.core.yuv import Image, halved_bgr
 LEVEL_STEP = 3
 _LAST_LEVEL_PX = 26
 """On a level this small, a sign that fills the frame is within the detector's range."""
-_LARGEST_SIGN_PX = 28
-"""A sign is followed on the first level on which it is no larger, which leaves it room to grow."""
+_SIGN_SIDES_PX = (7, 32)
+"""A sign gets a window on each level that shows it at such a size, since the full search may take either's box."""
 _OVERLAP_PX = 32
 """Where a level is too large for one picture, its parts share this much, so that each sign lies whole in one."""
 _WINDOW_PX = 64
@@ -59,20 +59,21 @@ def whole_levels(frame: Image, largest_hw: tuple[int, ...]) -> Iterator[Region]:
             yield Region(pixels[y : y + largest_hw[0], x : x + largest_hw[1]], (x, y), level)
 
 
-def window(frame: Image, box_xyxy: Box) -> Region:
-    """Return the small part of the pyramid in which a sign in that box shows best. The frame must have levels."""
+def windows(frame: Image, box_xyxy: Box) -> Iterator[Region]:
+    """Yield the small parts of the pyramid in which a sign in that box can be found."""
     x1, y1, x2, y2 = box_xyxy
-    sizes = level_sizes(frame.shape)
-    level = 0
-    while max(x2 - x1, y2 - y1) > _LARGEST_SIGN_PX * level_step(level) and level + 1 < len(sizes):
-        level += 1
-    left, right = _span_around((x1 + x2) / 2 / level_step(level), sizes[level][0])
-    top, bottom = _span_around((y1 + y2) / 2 / level_step(level), sizes[level][1])
-    scale = LEVEL_STEP**level
-    pixels = halved_bgr(frame, (left * scale, top * scale, right * scale, bottom * scale))
-    for _ in range(level):
-        pixels = _third(pixels)
-    return Region(pixels, (left, top), level)
+    for level, (width, height) in enumerate(level_sizes(frame.shape)):
+        step = level_step(level)
+        side = max(x2 - x1, y2 - y1) / step
+        if side > _SIGN_SIDES_PX[1] or (level and side < _SIGN_SIDES_PX[0]):
+            continue
+        left, right = _span_around((x1 + x2) / 2 / step, width)
+        top, bottom = _span_around((y1 + y2) / 2 / step, height)
+        scale = LEVEL_STEP**level
+        pixels = halved_bgr(frame, (left * scale, top * scale, right * scale, bottom * scale))
+        for _ in range(level):
+            pixels = _third(pixels)
+        yield Region(pixels, (left, top), level)
 
 
 def _span_around(centre: float, length: int) -> tuple[int, int]:

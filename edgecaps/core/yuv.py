@@ -59,6 +59,10 @@ class YuvImage:
         luma, *chroma = cv2.split(cv2.transform(image_bgr, to_yuv))
         return cls(luma, [_halved(plane) for plane in chroma], colours)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A decoder's frame cannot be pickled or copied, and its planes can."""
+        return YuvImage, (self.luma, self.chroma, self.colours)
+
     def __getitem__(self, rows_and_columns: tuple[slice, slice]) -> Pixels:
         top, bottom, _ = rows_and_columns[0].indices(self.shape[0])
         left, right, _ = rows_and_columns[1].indices(self.shape[1])

@@ -1,5 +1,7 @@
 """YUV planes stand for the BGR picture that FFmpeg and OpenCV make of them."""
 
+import copy
+
 import av
 import cv2
 import numpy as np
@@ -51,5 +53,5 @@ def test_a_stream_s_matrix_and_range_are_honoured(tmp_path, pixel_format, matrix
             item.picture.image for item in Decoder(container, container.streams.video[0]) if isinstance(item, Decoded)
         )
     assert image.colours == (matrix, levels == "pc")
-    for converted in (image[RED_AND_BLUE], image.bgr[RED_AND_BLUE]):
+    for converted in (image[RED_AND_BLUE], image.bgr[RED_AND_BLUE], copy.deepcopy(image).bgr[RED_AND_BLUE]):
         assert np.abs(converted.astype(int) - PICTURE[RED_AND_BLUE]).mean() < 2.5

@@ -5,11 +5,13 @@ import itertools
 import json
 import math
 import random
+from pathlib import Path
 from typing import get_args
 
 import pytest
 
 from edgecaps.core.errors import InputError
+from edgecaps.core.folder import open_classifier
 from edgecaps.runtime.limit.machine import Forgetting, Limit, PassedSign, Passing, Turn, step
 from edgecaps.runtime.limit.rules import Vehicle, countries, load_rules
 
@@ -183,10 +185,11 @@ def test_an_unlisted_number_holds_up_to_the_class_s_highest_and_a_silent_board_s
 
 
 def test_the_open_road_is_implied_only_where_the_model_reads_the_town_boards(built_in):
-    assert [after([PassedSign("town_end")], load_rules(code, card=built_in.card)).kmh for code in ("DE", "FR")] == [
-        100,
-        None,
-    ]
+    def open_roads(card):
+        return [after([PassedSign("town_end")], load_rules(code, card=card)).kmh for code in ("DE", "AT", "IT")]
+
+    assert open_roads(built_in.card) == [100, 100, None]
+    assert open_roads(open_classifier(Path(__file__).parents[1] / "released/0.3.0/model").card) == [100, None, None]
 
 
 def test_britain_is_in_miles_and_its_national_limit_is_the_lower_one():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline
-from edgecaps.runtime.pyramid import level_step, whole_levels, window
+from edgecaps.runtime.pyramid import level_step, whole_levels, windows
 from tests.support import KEEP_RIGHT, STOP, scene
 
 SIZE = (1280, 720)
@@ -62,8 +62,11 @@ def test_a_slow_camera_and_unrelated_frames_get_the_full_search(recogniser, pixe
 @given(st.integers(-20, 1279), st.integers(-20, 719), st.integers(21, 600))
 def test_a_window_shows_the_pixels_that_its_whole_level_has_there(x, y, side):
     frame = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)
-    pixels, (left, top), level = window(frame, (x, y, x + side, y + side))
-    height, width, _ = pixels.shape
-    whole = list(whole_levels(frame, ANY_SIZE))[level].pixels_bgr
-    np.testing.assert_allclose(whole[top : top + height, left : left + width], pixels.astype(int), atol=1)
-    assert 0 < max(height, width) <= 64 and 9 < side / level_step(level) <= 31
+    levels = list(whole_levels(frame, ANY_SIZE))
+    regions = list(windows(frame, (x, y, x + side, y + side)))
+    assert 1 <= len(regions) <= 2
+    for pixels, (left, top), level in regions:
+        height, width, _ = pixels.shape
+        there = levels[level].pixels_bgr[top : top + height, left : left + width]
+        np.testing.assert_allclose(there, pixels.astype(int), atol=1)
+        assert 0 < max(height, width) <= 64 and 7 <= side / level_step(level) <= 32

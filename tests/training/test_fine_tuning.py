@@ -12,6 +12,7 @@ from edgecaps.core.errors import InputError, TrainingError
 from edgecaps.core.folder import open_classifier
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.drawn.photograph import drawn_crops
+from edgecaps.jobs.training import train_model
 from edgecaps.models.architecture_file import read_architecture
 from edgecaps.models.weights import network_from_folder
 from edgecaps.runtime import Classifier, Recogniser
@@ -150,3 +151,14 @@ def test_a_bad_architecture_is_explained(tmp_path, old, new, message):
     (path := tmp_path / "net.json").write_text(EXAMPLE.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         read_architecture(path)
+
+
+def test_a_detector_that_goes_into_a_model_is_scored_with_that_model(tmp_path, model_copy, monkeypatch):
+    for n in range(10):
+        save(tmp_path / f"scenes/{n}.png", scene([(STOP, 30, 40, 40)]))
+    (tmp_path / "scenes/gt.txt").write_text("".join(f"{n}.png;30;40;69;79;{STOP}\n" for n in range(10)))
+    jobs = []
+    monkeypatch.setattr("edgecaps.training.detector.train_detector", lambda job, progress: jobs.append(job))
+    for output in (model_copy / "detector", tmp_path / "detector"):
+        train_model(output, tmp_path / "scenes", start="builtin", arch="detector")
+    assert [job.classifier for job in jobs] == [model_copy, None]
