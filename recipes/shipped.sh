@@ -37,7 +37,7 @@ stage first-detector 5 "${roads[@]}" --arch detector --threshold 0.25
 stage model 150 "${roads[@]}" --all-signs --routing 2 --batch-size 128 --learning-rate 0.005 --partner first-detector &
 classifier=$!
 trap wait EXIT
-stage mounting 18 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv"
+stage mounting 15 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv"
 stage detector 115 "${roads[@]}" --arch detector --from first-detector --threshold 0.25 --seed 1
 wait "$classifier"
 

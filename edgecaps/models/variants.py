@@ -115,11 +115,12 @@ def mounting(width: float = 1.0) -> Architecture:
     """It reads a limit's surroundings. Its input is just large enough to show what is on a plate."""
     conv = partial(_conv, width=width)
     layers = (
-        _normed(conv("stem", INPUT, 24, 4, 2), padding=0),
-        _normed(conv("fine", "stem", 48, 3, 2), padding=0),
-        _normed(conv("middle", "fine", 48, 3)),
-        _normed(conv("coarse", "middle", 64, 3, 2), padding=0),
-        _normed(conv("whole", "coarse", 64, 6), padding=0),
+        _normed(conv("stem", INPUT, 16, 4, 2), padding=0),
+        _normed(conv("fine", "stem", 32, 3, 2), padding=0),
+        _normed(conv("middle", "fine", 32, 3)),
+        _normed(conv("coarse", "middle", 48, 3, 2), padding=0),
+        _normed(conv("symbols", "coarse", 96, 3, 2), padding=0),
+        _normed(conv("whole", "symbols", 96, 4), padding=0),
     )
     head = LinearHead(classes=len(MOUNTING_LABELS))
-    return Architecture(name="mounting", input_hw=(56, 56), normalise="log_standardise", layers=layers, head=head)
+    return Architecture(name="mounting", input_hw=(80, 80), normalise="log_standardise", layers=layers, head=head)

@@ -26,9 +26,9 @@ from edgecaps.training.losses import cross_entropy
 
 Example = tuple[Pixels, Box, Mounting]
 
-_COMPOSED_PER_SCENE = 200
+_COMPOSED_PER_SCENE = 300
 _ZONE_SHARE = 0.2
-_PLATE_SHARES = (0.38, 0.27, 0.1, 0.1, 0.06, 0.09)
+_PLATE_SHARES = (0.33, 0.3, 0.1, 0.11, 0.07, 0.09)
 """Of the composed pictures, in the order of `PLATE_CODES`."""
 _REAL_SHARE = 0.15
 """Of each batch. There are few real limits, and more of them would be learnt by heart."""
