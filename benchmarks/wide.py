@@ -126,7 +126,7 @@ def commands(data: Path, inputs: Path, camera: str, page: str) -> dict[str, list
         f"run --view, {CAMERA_S} s of one camera": ["run", camera, *live, "--view", "--view-address", page, *model],
         "eval, 1,000 crops": ["eval", "--data", inputs / "crops", *model],
         "eval, 100 scenes": ["eval", "--data", data / "GTSDB", "--scene-range", "500-599", *model],
-        "export --int8": ["export", "--int8", "--no-engines", "--threads", 1],
+        "export --int8, on all cores": ["export", "--int8", "--no-engines"],
     }
 
 
@@ -134,7 +134,8 @@ def run(checkout: Path, *command: object) -> tuple[float, bytes]:
     """Return the CPU time in ms and the output of a command that sees that checkout's edgecaps."""
     with tempfile.TemporaryDirectory() as scratch:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+        # An installed package has its bytecode, so a checkout must be allowed to keep its own.
+        environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "PYTHONDONTWRITEBYTECODE": ""}
         done = subprocess.run(list(map(str, command)), cwd=scratch, env=environment, capture_output=True)
     if done.returncode:
         sys.exit(f"{command} failed: {done.stderr.decode()}")

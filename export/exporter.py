@@ -58,11 +58,12 @@ class Export(Generic[CardT]):
     frame_gates: dict[str, Callable[[str, int, Precision, Runner], object]] = field(default_factory=dict)
     """For each frame graph, by the prefix of its files: what a backend must know of it, and its own `gate`."""
     _fp32_outputs: list[Floats] = field(default_factory=list)
+    _outputs: dict[bytes, list[Floats]] = field(default_factory=dict)
 
     def backend(self, graph: bytes) -> OnnxRuntimeBackend:
         return OnnxRuntimeBackend(self.card.architecture, "fp32", graph)
 
-    def add_fp32(self, source: Runner | None) -> None:
+    def add_fp32(self, source: Runner | bytes | None) -> None:
         """Write the FP32 graph from the weights. It is gated against `source`, if any, and the others against it."""
         try:
             model = fp32_graph(self.card.architecture, safetensors.numpy.load(self.files[WEIGHTS]))
@@ -70,8 +71,10 @@ class Export(Generic[CardT]):
             raise ModelError(
                 f"The model's weights lack {error}, which its architecture needs. Copy it again."
             ) from error
-        source = source or self.backend(model.SerializeToString()).run
-        self._fp32_outputs = [source(samples.inputs) for samples in self.gating]
+        if callable(source):
+            self._fp32_outputs = [source(samples.inputs) for samples in self.gating]
+        else:
+            self._fp32_outputs = self._outputs_of(source or model.SerializeToString())
         self._fp32_outputs = self._add(graph_name("fp32"), model)
         best = self.gating[0]
         if best.targets is not None and is_at_chance(self._fp32_outputs[0], best.targets):
@@ -114,7 +117,16 @@ class Export(Generic[CardT]):
         self.files[CALIBRATION] = candidates[method].model_dump_json(indent=1).encode()
 
     def gate(self, name: str, size_bytes: int, precision: Precision, run: Runner) -> list[Floats]:
-        outputs = [run(samples.inputs) for samples in self.gating]
+        return self._judge(name, size_bytes, precision, [run(samples.inputs) for samples in self.gating])
+
+    def _outputs_of(self, graph: bytes) -> list[Floats]:
+        """A new FP32 graph is mostly the stored one again, byte for byte, and then runs only once."""
+        if graph not in self._outputs:
+            run = self.backend(graph).run
+            self._outputs[graph] = [run(samples.inputs) for samples in self.gating]
+        return self._outputs[graph]
+
+    def _judge(self, name: str, size_bytes: int, precision: Precision, outputs: list[Floats]) -> list[Floats]:
         for samples, source, output in zip(self.gating, self._fp32_outputs, outputs, strict=True):
             verdict = judge(source, output, samples.targets, self.card, precision)
             self.checks.append(Check(name, size_bytes, samples.description, verdict))
@@ -146,4 +158,4 @@ class Export(Generic[CardT]):
         if name != graph_name("int8", "cpu"):
             check_rules(model, name)
         self.files[name] = graph = model.SerializeToString()
-        return self.gate(name, len(graph), GRAPH_PRECISIONS[name], self.backend(graph).run)
+        return self._judge(name, len(graph), GRAPH_PRECISIONS[name], self._outputs_of(graph))

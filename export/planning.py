@@ -188,7 +188,7 @@ def _add_fp32(export: Export[Card], source: ModelFolder[Card]) -> None:
     """Gate the new graph against the stored one or, if that is damaged, check it against the stored results."""
     name = graph_name("fp32")
     if (stored := _read_if_sound(source, name)) is not None:
-        export.add_fp32(export.backend(stored).run)
+        export.add_fp32(stored)
         return
     export.add_fp32(None)
     if (results := _read_if_sound(source, SELF_CHECK)) is not None and name in safetensors.numpy.load(results):

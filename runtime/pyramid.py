@@ -83,7 +83,6 @@ def _span_around(centre: float, length: int) -> tuple[int, int]:
 
 
 def _third(pixels: Pixels) -> Pixels:
-    """Two bilinear steps skip no pixel, and are much quicker than OpenCV's averaging over thirds."""
-    height, width = pixels.shape[0] // LEVEL_STEP, pixels.shape[1] // LEVEL_STEP
-    two_thirds = cv2.resize(pixels[: height * LEVEL_STEP, : width * LEVEL_STEP], (2 * width, 2 * height))
-    return cv2.resize(two_thirds, (width, height))
+    """A halving and a bilinear step skip no pixel, and are much quicker than OpenCV's averaging over thirds."""
+    height, width = (side // LEVEL_STEP * LEVEL_STEP for side in pixels.shape[:2])
+    return cv2.resize(halved_bgr(pixels, (0, 0, width // 2, height // 2)), None, fx=2 / LEVEL_STEP, fy=2 / LEVEL_STEP)

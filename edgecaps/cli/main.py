@@ -1,5 +1,7 @@
 """The `edgecaps` command. Heavy imports happen inside the command that needs them."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -42,6 +44,7 @@ def main() -> None:
     # We report a bad file ourselves, and this log would quote pipelines with their passwords.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**27))  # refused from the header, before decoding
+    atexit.register(gc.freeze)  # or Python would search all our libraries' objects for garbage, just before they go
     logger = logging.getLogger("edgecaps")
     logger.addHandler(NoteHandler())
     logger.setLevel(logging.INFO)

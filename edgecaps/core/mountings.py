@@ -12,7 +12,7 @@ from edgecaps.core.yuv import Image
 PlateKind = Literal["other", "lorries", "arrow", "wet", "hours"]
 PLATE_CODES: tuple[PlateKind | None, ...] = (None, *get_args(PlateKind))
 """A kind's position here is its number in a frame graph and on CAN."""
-SURE_PLATE = 0.9
+SURE_PLATE = 0.98
 """Each kind but "other" can leave a higher limit standing, so it needs this probability. Doubt is "other"."""
 MOUNTING_LABELS = (
     *("plain", "zone", "plate", "zone and plate"),
