@@ -6,8 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edgecaps.core.arrays import Box, Floats, Marks
-from edgecaps.core.boxes import areas, intersections, suppressed
+from edgecaps.core.arrays import Box, Floats
 from edgecaps.core.cards import DetectorCard
 from edgecaps.core.cells import decode_boxes, find_peaks, scores_of_cells
 from edgecaps.core.folder import open_detector
@@ -16,9 +15,7 @@ from edgecaps.runtime.model import Model, as_image
 from edgecaps.runtime.pyramid import Region, level_sizes, level_step, whole_levels, windows
 
 MAX_DETECTIONS = 128
-_MAX_PEAKS = 512
-"""It bounds the time that a picture full of clutter can take. A sign has a peak on one level, or on two."""
-_SAME_BOX_IOU = 0.45
+"""It bounds the time that a picture full of clutter can take. A sign has a box from one level, or from two."""
 _SCORE_BOUNDS = (1e-3, 1 - 1e-6)
 """A threshold is kept within these, where its logit is finite and the peaks are few enough."""
 _RIM_PX = 12
@@ -62,12 +59,9 @@ class Detector(Model[DetectorCard]):
         if not regions:
             return []
         boxes, scores = self._peaks(regions, frame.shape, self.card.threshold if threshold is None else threshold)
-        boxes = in_whole_pixels(boxes / (stretch * 2), width, height)
-        is_kept = areas(boxes) > 0
-        if len(boxes) > 1:
-            is_kept &= ~duplicates(boxes, is_kept)
-        kept = zip(boxes[is_kept].astype(int).tolist(), scores[is_kept].tolist(), strict=True)
-        return [Detection(tuple(box), score) for box, score in kept][:MAX_DETECTIONS]
+        boxes = in_whole_pixels(boxes / (stretch * 2), width, height).astype(int)
+        found = zip(boxes.tolist(), scores.tolist(), strict=True)
+        return [Detection((x1, y1, x2, y2), score) for (x1, y1, x2, y2), score in found if x2 > x1 and y2 > y1]
 
     def _peaks(self, regions: Sequence[Region], frame_hw: tuple[int, ...], lowest: float) -> tuple[Floats, Floats]:
         """Return the boxes in the frame and the scores of the cells that are local maxima, the surest first."""
@@ -88,7 +82,7 @@ class Detector(Model[DetectorCard]):
             return np.zeros((0, 4)), np.zeros(0)
         all_cells, all_places = np.array(cells), np.array(places)
         scores = scores_of_cells(all_cells)
-        best = np.argsort(-scores, kind="stable")[:_MAX_PEAKS]
+        best = np.argsort(-scores, kind="stable")[:MAX_DETECTIONS]
         return decode_boxes(all_cells, all_places[:, :2], all_places[:, 2:])[best], scores[best]
 
 
@@ -99,13 +93,6 @@ def has_square_pixels(pixel_aspect: float) -> bool:
 def in_whole_pixels(boxes: Floats, width: int, height: int) -> Floats:
     rounded: Floats = np.minimum(np.maximum(np.rint(boxes), 0), (width, height, width, height))
     return rounded
-
-
-def duplicates(boxes: Floats, is_found: Marks) -> Marks:
-    """Mark the boxes that only repeat a surer one, as two levels' boxes for one sign do. The surest comes first."""
-    shared = intersections(boxes, boxes)
-    sizes = areas(boxes)
-    return suppressed(shared > _SAME_BOX_IOU * (sizes[:, None] + sizes - shared), is_found)
 
 
 def _answers_for(region: Region, level_size: tuple[int, int]) -> Box:

@@ -12,23 +12,21 @@ from onnx import helper
 
 from edgecaps.core.boxes import areas
 from edgecaps.core.cards import ClassifierCard, DetectorCard
-from edgecaps.core.cells import CELL_VALUES, cell_centres, decode_boxes, logit_map, scores_of_cells
+from edgecaps.core.cells import CELL_VALUES, cell_centres, decode_boxes, joint_scores, logit_map, scores_of_cells
 from edgecaps.core.crops import with_border
 from edgecaps.core.frame_format import PARTS, PLACES, FrameFormat
 from edgecaps.core.graphs import GraphWriter, shape, with_any_size
 from edgecaps.core.mountings import MountingRule, surroundings
 from edgecaps.core.tracing import Traced
 from edgecaps.core.yuv import matrix_to_bgr, split_planes
-from edgecaps.runtime.detector import duplicates, in_whole_pixels
+from edgecaps.runtime.detector import in_whole_pixels
 from edgecaps.runtime.predictions import has_rival
 from edgecaps.runtime.pyramid import LEVEL_STEP, level_sizes, level_step
-from edgecaps.runtime.recogniser import MAY_BE_MOUNTED, covered
+from edgecaps.runtime.recogniser import MAY_BE_MOUNTED, covered, least_joint_score
 
 Tensor = Any
 """A `Traced`, which goes wherever an array does."""
 
-_PEAKS = 3 * PLACES
-"""A sign has a peak on one level, or on two."""
 _GAP_PX = 16
 """The levels lie this far apart in one picture, so that the network does not see one from the other."""
 _SHRINK = 1 / 64
@@ -186,7 +184,7 @@ def _detect(frame: _Frame, detector: Part) -> tuple[Tensor, Tensor, Tensor]:
     logits: Tensor = logit_map(output, card.head)[None, None]
     highest = logits.node("MaxPool", logits.shape, kernel_shape=[3, 3], pads=[1, 1, 1, 1])
     is_lower = logits < highest
-    best = (logits - is_lower * _NO_PEAK).top(_PEAKS)
+    best = (logits - is_lower * _NO_PEAK).top(PLACES + 1)
     grid = output.reshape(rows, columns, split, split * CELL_VALUES).transpose(0, 2, 1, 3)
     cells = grid.reshape(-1, CELL_VALUES)[best]
     places = cell_places.reshape(-1, 3)[best]
@@ -194,12 +192,8 @@ def _detect(frame: _Frame, detector: Part) -> tuple[Tensor, Tensor, Tensor]:
     boxes = in_whole_pixels(decode_boxes(cells, places[:, :2], places[:, 2:]), frame.format.width, frame.format.height)
     scores = scores_of_cells(cells)
     is_strong = (scores >= card.threshold) & ~is_lower.reshape(-1)[best]
-    is_found = is_strong & (areas(boxes * _SHRINK) > 0)
-    is_found = is_found & ~duplicates(boxes * _SHRINK, is_found)
-    overflow = (is_found[None].sum(1) > PLACES) | is_strong[_PEAKS - 1 :]
-    found: Tensor = scores * is_found
-    kept = found.top(PLACES)
-    return boxes[kept], found[kept], overflow
+    found = scores * (is_strong & (areas(boxes * _SHRINK) > 0))
+    return boxes[:PLACES], found[:PLACES], is_strong[PLACES:]
 
 
 def _signs(
@@ -210,9 +204,9 @@ def _signs(
     best_scores = scores.max(1)
     has_number = scores.like([meaning.kmh is not None for meaning in card.meanings])[best_classes]
     is_read = (best_scores >= card.threshold) & ~(has_rival(scores, card) & has_number)
-    confidence = found * best_scores * is_read
+    confidence = joint_scores(found, best_scores) * is_read
     ranked = confidence.top(PLACES)
-    is_accepted = (confidence[ranked] >= detector.threshold * card.leniency) & (confidence[ranked] > 0)
+    is_accepted = (confidence[ranked] >= least_joint_score(detector, card.leniency)) & (confidence[ranked] > 0)
     is_accepted = is_accepted & ~covered(boxes[ranked] * _SHRINK, is_accepted)
     order = (confidence[ranked] * is_accepted).top(PLACES)
     is_used = is_accepted[order]

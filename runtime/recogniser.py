@@ -10,8 +10,9 @@ from time import monotonic_ns
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Marks, Pixels
-from edgecaps.core.boxes import areas, intersections, suppressed
+from edgecaps.core.boxes import areas, intersections, iou, suppressed
 from edgecaps.core.cards import DetectorCard
+from edgecaps.core.cells import joint_scores
 from edgecaps.core.closing import Closing
 from edgecaps.core.crops import cut_boxes
 from edgecaps.core.errors import InputError
@@ -29,6 +30,7 @@ from edgecaps.runtime.signs import Signs
 from edgecaps.runtime.timing import StageTimes
 
 MAY_BE_MOUNTED = ("limit", "end")
+_SAME_BOX_IOU = 0.45
 _NESTED = 0.6
 """Two boxes are nested if they share this much of the smaller one. Signs on one pole share far less."""
 
@@ -182,35 +184,38 @@ class Recogniser(Closing):
         return self.detector
 
 
-def confidence(sign: Sign) -> float:
-    """How sure both models are together. Either may be fooled by a tail light or a gable, but seldom both."""
-    return (sign.detector_score or 1.0) * sign.prediction.score
-
-
-def least_confidence(sign: Sign, card: DetectorCard) -> float:
+def least_joint_score(card: DetectorCard, leniency: float) -> float:
     """It falls with the classifier's threshold. Otherwise it would refuse all that a lower threshold lets in."""
-    return card.threshold * sign.prediction.leniency
+    return card.threshold * leniency**2
+
+
+def confidence(sign: Sign) -> float:
+    return joint_scores(sign.detector_score or 1.0, sign.prediction.score)
 
 
 def covered(boxes: Floats, is_accepted: Marks) -> Marks:
     """Mark the boxes that mostly overlap a surer, accepted one. The surest comes first.
 
-    Only the classifier can tell whether the outer or the inner of two nested boxes is the sign.
+    Only the classifier can tell which of two nested boxes, or of two levels' boxes, fits the sign.
     """
     sizes = areas(boxes)
     return suppressed(intersections(boxes, boxes) > _NESTED * np.minimum(sizes[:, None], sizes), is_accepted)
 
 
 def settle(candidates: Sequence[Sign], card: DetectorCard) -> list[Sign]:
-    """Return the candidates that are not covered, the surest first. Those of too little confidence become unknown."""
-    ranked = [
+    """Return the accepted signs, the surest first, and then the others as unknown. Each thing keeps one box."""
+    judged = [
         sign
-        if confidence(sign) >= least_confidence(sign, card)
+        if confidence(sign) >= least_joint_score(card, sign.prediction.leniency)
         else dataclasses.replace(sign, prediction=sign.prediction.as_unknown(), mounting=PLAIN)
-        for sign in sorted(candidates, key=confidence, reverse=True)
+        for sign in candidates
     ]
-    is_accepted = [not sign.is_rejected for sign in ranked]
-    if not any(is_accepted[:-1]):
-        return ranked
-    is_covered = covered(np.array([sign.box_xyxy for sign in ranked], float), np.array(is_accepted))
-    return list(itertools.compress(ranked, ~is_covered))
+    if len(judged) < 2:
+        return judged
+    ranked = sorted(judged, key=lambda sign: (sign.is_rejected, -confidence(sign)))
+    boxes = np.array([sign.box_xyxy for sign in ranked], float)
+    is_rejected = np.array([sign.is_rejected for sign in ranked])
+    is_dropped = covered(boxes, ~is_rejected)
+    if is_rejected.sum() > 1:
+        is_dropped |= suppressed(iou(boxes, boxes) > _SAME_BOX_IOU, is_rejected & ~is_dropped)
+    return list(itertools.compress(ranked, ~is_dropped))

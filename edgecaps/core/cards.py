@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from edgecaps.core.architecture import Architecture, BoxHead, Record
 from edgecaps.core.arrays import Floats
 from edgecaps.core.catalogue import Kind, limit_in_label, sign_named
-from edgecaps.core.cells import CELL_VALUES, LOGIT, SIGN_SCORE
+from edgecaps.core.cells import CELL_VALUES, LOGIT, SIGN_SCORE, joint_scores
 from edgecaps.core.crops import CROP_MARGIN, LEAST_BORDER_PX
 
 FORMAT_VERSION = 3
@@ -175,13 +175,13 @@ def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
 def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 2 had a fingerprint for each frame graph, and judged a box by a power of its class score.
 
-    A detector's threshold is raised to be as strict without that power. Its old settings stay on record.
+    A detector's threshold is raised to be as strict without its own power. Its old settings stay on record.
     """
     fields = fields | {"format_version": 3}
     if fields.get("role") == "detector":
         old = _OldDetector.model_validate(fields)
         fields = {key: value for key, value in fields.items() if key not in ("class_power", "echo_lead")}
-        raised = old.threshold / _USUAL_CLASS_SCORE ** (old.class_power - 1)
+        raised = old.threshold * joint_scores(1.0, _USUAL_CLASS_SCORE) / _USUAL_CLASS_SCORE**old.class_power
         fields["threshold"] = round(min(raised, max(old.threshold, _HIGHEST_RAISED_THRESHOLD)), 4)
         fields["training"] = old.training | {"settings_of_version_2": old.model_dump(exclude={"training"})}
     if isinstance(fields.get("frames"), dict):

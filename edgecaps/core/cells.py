@@ -5,6 +5,7 @@ the logarithms of the box's width and height, in units of four cells.
 """
 
 import math
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -20,6 +21,9 @@ SIZE_UNIT_CELLS = 4
 """A sign in the middle of the detector's range is this large, so that the logarithms lie around zero."""
 LARGEST_LOG_SIZE = 3
 """Far beyond any sign. It keeps an untrained cell from overflowing."""
+_SURE_READING = 0.9
+"""The margin loss asks this of the right class, and no more."""
+Scores = TypeVar("Scores", float, Floats)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -46,6 +50,15 @@ def decode_boxes(cells: Floats, centres_xy: Floats, cell_px: float | Floats) -> 
 def scores_of_cells(cells: Floats) -> Floats:
     scores: Floats = 0.5 + 0.5 * np.tanh(cells[:, LOGIT] / 2)  # the logistic function, in a form that cannot overflow
     return scores
+
+
+def joint_scores(detector_scores: Scores, class_scores: Scores) -> Scores:
+    """How sure both models are together. Either may be fooled by a tail light or a gable, but seldom both.
+
+    A sure reading leaves the detector's score as it is, and one that is barely accepted takes two thirds of it.
+    """
+    sureness = class_scores / _SURE_READING
+    return detector_scores * sureness * sureness
 
 
 def logit_map(output: Floats, head: BoxHead) -> Floats:

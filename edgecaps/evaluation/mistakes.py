@@ -10,7 +10,7 @@ from edgecaps.core.cards import DetectorCard
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.matching import IOU, as_pairs, claims, overlaps
 from edgecaps.runtime import Sign
-from edgecaps.runtime.recogniser import confidence, least_confidence
+from edgecaps.runtime.recogniser import confidence, least_joint_score
 
 Cause = Literal[
     "misread", "badly_boxed", "refused", "under_joint_threshold", "no_box", "false_alarm", "unlabelled_class"
@@ -107,4 +107,5 @@ def _why_not_reported(box: Box, sign: Sign | None, card: DetectorCard) -> Cause:
     if sign.prediction.class_id is None:
         return "refused"
     # One that passes both thresholds has lost to a surer box around it or within it.
-    return "under_joint_threshold" if confidence(sign) < least_confidence(sign, card) else "badly_boxed"
+    is_weak = confidence(sign) < least_joint_score(card, sign.prediction.leniency)
+    return "under_joint_threshold" if is_weak else "badly_boxed"

@@ -10,7 +10,7 @@ from edgecaps.data.views import views_of
 from edgecaps.evaluation.matching import as_pairs, candidates_in, detector_card, hits, reported
 from edgecaps.runtime import Recogniser
 
-_THRESHOLDS = tuple(step / 20 for step in range(2, 13))
+_THRESHOLDS = tuple(step / 100 for step in (*range(10, 30, 2), *range(30, 61, 5)))
 _VIEWS = 24
 """A held-out scene is shown in this many views, since the scenes alone give too few false alarms to count."""
 

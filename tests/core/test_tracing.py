@@ -11,7 +11,7 @@ from edgecaps.core.graphs import GraphWriter
 from edgecaps.core.mountings import surroundings
 from edgecaps.core.sessions import cpu_session
 from edgecaps.core.tracing import Traced
-from edgecaps.runtime.detector import duplicates, in_whole_pixels
+from edgecaps.runtime.detector import in_whole_pixels
 from edgecaps.runtime.recogniser import covered
 
 FUNCTIONS = {
@@ -19,7 +19,6 @@ FUNCTIONS = {
     "border": lambda table: with_border(table[:, :4], 0.125, 5),
     "surroundings": lambda table: surroundings(table[:, :4]),
     "clipping": lambda table: in_whole_pixels(table[:, :4] - 9.25, 70, 50),
-    "duplicates": lambda table: duplicates(table[:, :4], table[:, 4] > 0.2),
     "covered": lambda table: covered(table[:, :4], table[:, 4] > 0.5),
     "decoding": lambda table: decode_boxes(table / 20, table[:, :2], table[:, 4:]),
     "scores": lambda table: scores_of_cells(table - 20),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from edgecaps.core.boxes import iou, suppressed
 from edgecaps.core.cells import cell_centres, decode_boxes, encode_box
 from edgecaps.core.folder import open_detector
-from edgecaps.runtime import Detector, Sign
+from edgecaps.runtime import Detector, Recogniser, Sign
 from edgecaps.runtime.detector import MAX_DETECTIONS
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.pyramid import level_sizes, whole_levels
@@ -59,9 +59,9 @@ def test_a_sign_of_any_size_is_found_once_in_a_frame_of_any_shape(signs_in, size
     assert iou(np.array([found.box_xyxy], float), np.array([[x, y, x + side, y + side]], float)) > 0.6
 
 
-def test_a_sign_that_two_levels_show_gets_one_box(recogniser):
+def test_a_sign_that_two_levels_show_is_reported_once(recogniser):
     signs = [(LIMIT_50, 37 + 110 * at, 100 + 7 * at, 24 + 9 * at) for at in range(5)]
-    boxes = np.array([found.box_xyxy for found in recogniser.detector.detect(scene(signs, (640, 240)))], float)
+    boxes = np.array([found.box_xyxy for found in recogniser.search(scene(signs, (640, 240)))], float)
     truths = np.array([(x, y, x + side, y + side) for _, x, y, side in signs], float)
     assert (iou(boxes, truths) > 0.2).sum(0).tolist() == [1] * 5
 
@@ -85,7 +85,7 @@ def test_a_report_needs_both_models_to_be_sure_and_nested_boxes_give_one(built_i
     signs = [
         Sign(box, p, detector_score=score) for (box, (score, _)), p in zip(found.items(), predictions, strict=True)
     ]
-    for threshold, label in ((0.25, "stop"), (0.3, "unknown")):
+    for threshold, label in ((0.22, "stop"), (0.26, "unknown")):
         card = open_detector(None).card.model_copy(update={"threshold": threshold})
         assert [(s.box_xyxy[0], s.prediction.label) for s in settle(signs, card)] == [(9, "stop"), (99, label)]
 
@@ -100,7 +100,7 @@ def test_a_backend_of_one_size_finds_the_same_signs(recogniser):
     pytest.importorskip("torch")
     frame = scene([(STOP, 460, 396, 40), (KEEP_RIGHT, 900, 100, 130), (PRIORITY, 1200, 700, 30)], (1360, 800))
     with Detector.load(backend="torch", precision="fp32") as fixed:
-        found = [np.array([box for box, _ in one.detect(frame, 0.6)], float) for one in (fixed, recogniser.detector)]
+        found = [Recogniser(recogniser.classifier, one).recognise(frame).xyxy for one in (fixed, recogniser.detector)]
     assert len(found[0]) == len(found[1]) == 3 and iou(*found).max(1).min() > 0.85
 
 
