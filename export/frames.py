@@ -1,7 +1,7 @@
 """Frame graphs in each precision, gated against the recogniser that they stand in for."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,16 +42,20 @@ def add_frame_graphs(
     """Add a gated graph to the classifier's files for each precision that all three networks have."""
     parts = (classifier, detector, mounting)
     outline = FrameOutline(format, tuple(part.card.architecture for part in parts))
-    recogniser = Recogniser(
-        Classifier(*_in_fp32(classifier)), Detector(*_in_fp32(detector)), MountingReader(*_in_fp32(mounting))
-    )
     images = [format.image_of(frame) for frame in _drawn_frames(format)]
-    expected = [recogniser.candidates(image, detector.card.threshold) for image in images]
     frames = [format.pack(image) for image in images]
+    expected: dict[Precision, list[list[Sign]]] = {}
     gate = functools.partial(_gate, classifier, frames, expected)
     for name, precision in GRAPH_PRECISIONS.items():
         if any(name not in part.files for part in parts):
             continue
+        # Each network has been gated in this precision, so what is left to show is that they are joined rightly.
+        recogniser = Recogniser(
+            Classifier(*_loaded(classifier, name)),
+            Detector(*_loaded(detector, name)),
+            MountingReader(*_loaded(mounting, name)),
+        )
+        expected[precision] = [recogniser.search(image) for image in images]
         model = write_frame_graph(format, *(Part(part.card, part.files[name]) for part in parts))
         file = format.prefix + name
         onnx.checker.check_model(model, full_check=True)
@@ -64,8 +68,8 @@ def add_frame_graphs(
     classifier.frame_gates[format.prefix] = gate
 
 
-def _in_fp32(part: Export[Any]) -> tuple[ModelFolder[Any], OnnxRuntimeBackend]:
-    return ModelFolder(Path(), part.card), part.backend(part.files[graph_name("fp32")])
+def _loaded(part: Export[Any], name: str) -> tuple[ModelFolder[Any], OnnxRuntimeBackend]:
+    return ModelFolder(Path(), part.card), part.backend(part.files[name])
 
 
 def _drawn_frames(format: FrameFormat) -> list[Pixels]:
@@ -93,14 +97,14 @@ def _scene(picture: Pixels, rows: int, columns: int, rng: np.random.Generator) -
 def _gate(
     export: Export[ClassifierCard],
     frames: Sequence[Pixels],
-    expected: Sequence[Sequence[Sign]],
+    expected: Mapping[Precision, Sequence[Sequence[Sign]]],
     name: str,
     size_bytes: int,
     precision: Precision,
     run: Runner,
 ) -> None:
     found = (candidates_in(run(frame)[0], export.card) for frame in frames)
-    errors = np.concatenate([score_errors(*pair) for pair in zip(expected, found, strict=True)])
+    errors = np.concatenate([score_errors(*pair) for pair in zip(expected[precision], found, strict=True)])
     agreement = float((errors < _SAME_READING).mean()) if len(errors) else 0.0
     mean_error = float(errors.mean()) if len(errors) else 1.0
     on = f"{len(errors)} signs in drawn frames, against the runtime"

@@ -74,8 +74,7 @@ class FrameGraph(Closing):
         crops = safetensors.numpy.load(recogniser.classifier.folder.read(SELF_CHECK))[INPUTS]
         frame = self._format.image_of(_in_two_corners(crops[:_CHECKED_SIGNS], self._format))
         [places] = self.backend.run(self._format.pack(frame))
-        expected = recogniser.candidates(frame, self._detector_card.threshold)
-        errors = score_errors(expected, candidates_in(places, self._card))
+        errors = score_errors(recogniser.search(frame), candidates_in(places, self._card))
         if not len(errors) or errors.max() > _LARGEST_ERROR:
             raise SelfCheckError(
                 f"The frame graph failed its self-check with {self.backend}, so its results cannot be trusted on this "

@@ -46,7 +46,7 @@ def take_outcomes(tracks: list[Track], lens: Lens, is_the_end: bool = False) -> 
     beside = [
         track
         for track in gone
-        if reached_m and track not in due and _is_on_course(track) and track.remaining_m < reached_m[0] + SAME_PLACE_M
+        if reached_m and track not in due and _is_placed(track) and track.remaining_m < reached_m[0] + SAME_PLACE_M
     ]
     ended = {track: _final_sign(track) for track in (*due, *beside)}
     tracks[:] = [track for track in tracks if track not in ended]
@@ -77,6 +77,11 @@ def _is_on_course(track: Track) -> bool:
     surely_closes = track.least_closing > 0 and not track.keeps_its_distance
     crept_out = not track.has_speed and track.is_at_the_edge and track.has_grown and track.most_closing > 0
     return surely_closes or crept_out
+
+
+def _is_placed(track: Track) -> bool:
+    """Whether its distance can be trusted. Over a short way, a distant sign's boxes jump more than they grow."""
+    return _is_on_course(track) and (track.is_at_the_edge or track.watched_m > SAME_PLACE_M)
 
 
 def _has_left(track: Track, lens: Lens) -> bool:

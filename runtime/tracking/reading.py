@@ -14,6 +14,7 @@ from edgecaps.runtime.tuning import (
     CONFIRM_SCORE,
     LEAST_READ_SHARE,
     MEMORY,
+    NUMBER_PX,
     READABLE_PX,
     RIVAL_SCORE,
 )
@@ -49,12 +50,15 @@ class Reading:
             # From afar only readings in a row count, since a weight limit now and then looks like a speed there.
             self._accepted = collections.Counter({class_id: self._accepted[class_id]})
         if class_id is None:
+            if self._is_refuted():
+                self.confirmed = None
             return False
         self._accepted[class_id] += 1
         self._mounting_votes = {mounting: MEMORY * votes for mounting, votes in self._mounting_votes.items()}
         self._mounting_votes[sign.mounting] = self._mounting_votes.get(sign.mounting, 0) + 1
 
-        is_too_small = sign.detector_score is not None and size_px < self._card.smallest_sign_px
+        smallest_px = max(self._card.smallest_sign_px, 0 if sign.prediction.posted is None else NUMBER_PX)
+        is_too_small = sign.detector_score is not None and size_px < smallest_px
         if self._accepted[class_id] < CONFIRM_READINGS or is_too_small:
             return False
         fused = self._fused(sign)
@@ -69,6 +73,11 @@ class Reading:
     def matters(self) -> bool:
         """Whether it is confirmed, or has so often looked like a limit from near that it cannot be forgotten."""
         return self.confirmed is not None or self._looks_like_a_limit()
+
+    def _is_refuted(self) -> bool:
+        """Whether it was only ever read from afar, and from near has long been nothing like a limit."""
+        has_been_watched = len(self._like_a_limit) == self._like_a_limit.maxlen
+        return has_been_watched and not self._near_views_read and not any(self._like_a_limit)
 
     def _looks_like_a_limit(self) -> bool:
         return sum(self._like_a_limit) >= CONFIRM_READINGS

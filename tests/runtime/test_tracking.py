@@ -57,7 +57,8 @@ def test_a_sign_that_moves_three_widths_a_frame_keeps_its_track():
 def test_a_found_sign_is_confirmed_only_at_a_size_that_the_models_learnt():
     far = [[(50, 50, side, 2, 0.95)] for side in (12, 13, 14, 15)]
     assert follow(far, detector_score=0.9)[0] == []
-    assert follow([*far, [(50, 50, 17, 2, 0.95)]], detector_score=0.9)[0] == [2]
+    assert follow([*far, [(50, 50, 17, 2, 0.95)], *[[(50, 50, 19, 2, 0.95)]] * 3], detector_score=0.9)[0] == [2]
+    assert follow([*far, [(50, 50, 17, 2, 0.95)]], detector_score=0.9)[0] == []
 
 
 def test_signs_on_one_pole_are_not_swapped():
