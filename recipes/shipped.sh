@@ -38,9 +38,7 @@ stage model 150 "${roads[@]}" --all-signs --routing 2 --batch-size 128 --learnin
 classifier=$!
 trap wait EXIT
 stage mounting 15 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv"
-stage second-detector 115 "${roads[@]}" --arch detector --from first-detector --threshold 0.25 --seed 1
-stage detector 34 "${roads[@]}" --arch detector --from second-detector --threshold 0.25 --seed 2 --pasting 0.3 \
-  --learning-rate 0.0012
+stage detector 115 "${roads[@]}" --arch detector --from first-detector --threshold 0.25 --seed 1
 wait "$classifier"
 
 precisions=(--fp16 --int8)

@@ -68,9 +68,6 @@ def train(
             show_default="the model that a detector is stored in, or the built-in one",
         ),
     ] = None,
-    pasting: Annotated[
-        float, typer.Option(min=0, max=1, help="For a detector: paste only this share of the usual signs into scenes.")
-    ] = 1.0,
     threshold: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="For a detector: the score that a box needs.", show_default="what scores best"),
@@ -112,7 +109,6 @@ def train(
         photographs=photographs,
         mountings=mountings,
         partner=partner,
-        pasting=pasting,
         threshold=threshold,
         note=note,
         threads=threads,

@@ -72,7 +72,6 @@ def train_model(
     photographs: Path | str | None = None,
     mountings: Path | str | None = None,
     partner: Path | str | None = None,
-    pasting: float = 1.0,
     threshold: float | None = None,
     note: str = "",
     threads: int | None = None,
@@ -97,7 +96,6 @@ def train_model(
         mountings: For "mounting", the table of the scenes' zones and plates.
         partner: For a classifier, the detector whose false alarms it learns to refuse. For a detector, the
             classifier with which it is scored. Without it, that is the model that it is stored in, or else ours.
-        pasting: For a detector, the share of the usual number of signs to paste into its scenes.
         threshold: For a detector, the score that a box needs. Without it, training chooses.
         note: Text to keep in the model's card, such as the commit of your own recipe.
         threads: For PyTorch, in this whole process.
@@ -171,8 +169,7 @@ def train_model(
         elif is_detector:
             crops = None if data is None and source else _crops(data, source, as_path(names), classes)
             folder = train_detector(
-                DetectorJob(crops=crops, classifier=as_path(partner), pasting=pasting, threshold=threshold, **shared),
-                bars,
+                DetectorJob(crops=crops, classifier=as_path(partner), threshold=threshold, **shared), bars
             )
         else:
             crops = _crops(data, source, as_path(names), classes)

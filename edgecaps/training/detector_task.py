@@ -59,10 +59,8 @@ class DetectorTask:
         if crops is None:
             training = _sparing_other_classes(training, job, progress)
         cutouts = Cutouts(crops, training, job.materials, progress)
-        self._patches = Patches(training, cutouts, self._head, job.pasting, progress)
-        self._validation = Patches(validation, cutouts, self._head, job.pasting, progress).batch(
-            _VALIDATION_PATCHES, seed=0
-        )
+        self._patches = Patches(training, cutouts, self._head, progress)
+        self._validation = Patches(validation, cutouts, self._head, progress).batch(_VALIDATION_PATCHES, seed=0)
         self.uses_muon, self.steps_per_epoch = crops is not None, len(training)
         self._original = None
         if crops is None and job.start_from is not None:

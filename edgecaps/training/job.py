@@ -54,8 +54,6 @@ class DetectorJob(Job):
     """GTSRB, to paste into the scenes. Without it, `start_from` is fine-tuned gently on the scenes alone."""
     classifier: Path | None = None
     """The one with which it is scored. None is the built-in one."""
-    pasting: float = 1.0
-    """The share of the usual number of signs to paste into a patch. Less gives the scenes' own signs more weight."""
     threshold: float | None = None
     """Without it, a new detector gets the one that scores best, and a fine-tuned one keeps its own."""
 

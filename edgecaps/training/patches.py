@@ -39,10 +39,7 @@ _CENTRE_HEAT = 0.7
 
 
 class Patches:
-    def __init__(
-        self, scenes: Sequence[Scene], cutouts: Cutouts, head: BoxHead, pasting: float, progress: Progress
-    ) -> None:
-        self._pasting = pasting
+    def __init__(self, scenes: Sequence[Scene], cutouts: Cutouts, head: BoxHead, progress: Progress) -> None:
         self._cutouts, self._cell_px = cutouts, head.cell_px
         self._boxes = [np.array(list(scene.signs), float).reshape(-1, 4) for scene in scenes]
         self._turns = [at for at, scene in enumerate(scenes) for _ in range(_TURNS_WITH_SIGNS if scene.signs else 1)]
@@ -74,8 +71,7 @@ class Patches:
         elif not ((boxes[:, 2:] > 0) & (boxes[:, :2] < PATCH_PX)).all(1).any() and rng.random() < 0.35:
             # With no sign in it, a patch is as good a background on its side or its head.
             patch, boxes = np.rot90(patch, int(rng.integers(1, 4))).copy(), boxes[:0]
-        count = rng.choice([0, 1, 2, 3, 4], p=[0.2, 0.2, 0.25, 0.2, 0.15])
-        for _ in range(count if self._pasting == 1 else rng.binomial(count, self._pasting)):
+        for _ in range(rng.choice([0, 1, 2, 3, 4], p=[0.2, 0.2, 0.25, 0.2, 0.15])):
             cutout = self._cutouts.pick(rng, light=float(patch[::8, ::8].mean()))
             width, height = cutout.size
             x, y = (int(rng.integers(-side // 6, max(PATCH_PX - side + side // 6, 1))) for side in (width, height))
