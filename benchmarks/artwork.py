@@ -18,9 +18,10 @@ import numpy as np
 from roads import share
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.crops import resize_crop
 from edgecaps.core.images import read_image
 from edgecaps.core.mountings import Mounting
-from edgecaps.data.artwork import render_svg
+from edgecaps.data.artwork import Picture, render_svg
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.photograph import CANVAS_PX, weather
 from edgecaps.data.drawn.poles import PICTURE_HW, SIGN_PX, compose
@@ -47,11 +48,19 @@ BOARDS = {
 }
 """The third end of a town is the German one, and the third living street shows a limit of 20."""
 VIEWS = 40
+_RENDER_PX = 3 * CANVAS_PX
 SIGN_SIDES_PX = (24, 64)
 
 
 def files(folder: Path, group: str, pattern: str) -> list[Path]:
     return [path for path in sorted(folder.glob("*.svg")) if re.match(f"{group}--({pattern})", path.name)]
+
+
+def trimmed(path: Path) -> Picture:
+    """Each file is a square, with a wide board in its middle and nothing around it."""
+    art, aspect = render_svg(path, _RENDER_PX)
+    x, y, width, height = cv2.boundingRect((art[..., 3] > 127).astype(np.uint8))
+    return Picture(resize_crop(art[y : y + height, x : x + width], CANVAS_PX), aspect * width / height)
 
 
 def grounds(scenes: list[Pixels], height: int, width: int, rng: np.random.Generator) -> Iterator[Pixels]:
@@ -65,7 +74,7 @@ def plates(recogniser: Recogniser, folder: Path, scenes: list[Pixels]) -> dict[s
     designer = Materials().designer()
     read: dict[str, list[str | None]] = {kind: [] for kind in PLATES}
     for kind, pattern in PLATES.items():
-        for plate in (render_svg(path, CANVAS_PX) for path in files(folder, "complementary", pattern)):
+        for plate in map(trimmed, files(folder, "complementary", pattern)):
             for ground in grounds(scenes, *PICTURE_HW, rng):
                 picture, box = compose(designer, Mounting(plate_kind=kind), ground, rng, plate)
                 scale = rng.uniform(SIGN_SIDES_PX[0], SIGN_PX) / SIGN_PX
@@ -86,7 +95,7 @@ def boards(recogniser: Recogniser, folder: Path, scenes: list[Pixels]) -> dict[s
     rng = np.random.default_rng(0)
     right: dict[str, list[bool]] = {label: [] for label in BOARDS}
     for label, pattern in BOARDS.items():
-        for art, aspect in (render_svg(path, CANVAS_PX) for path in files(folder, "information", pattern)):
+        for art, aspect in map(trimmed, files(folder, "information", pattern)):
             for ground in grounds(scenes, 240, 320, rng):
                 side = rng.uniform(*SIGN_SIDES_PX)
                 size = (round(side * max(aspect, 1)), round(side / min(aspect, 1)))

@@ -32,13 +32,13 @@ stage() {
   fi
 }
 
-stage first-detector 5 "${roads[@]}" --arch detector --threshold 0.25
+stage first-detector 7 "${roads[@]}" --arch detector --threshold 0.25 --learning-rate 0.008
 # The classifier learns to refuse the first detector's false alarms, while the other two stages take a second core.
 stage model 150 "${roads[@]}" --all-signs --routing 2 --batch-size 128 --learning-rate 0.005 --partner first-detector &
 classifier=$!
 trap wait EXIT
-stage mounting 15 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv"
-stage detector 115 "${roads[@]}" --arch detector --from first-detector --threshold 0.25 --seed 1
+stage mounting 18 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv"
+stage detector 110 "${roads[@]}" --arch detector --from first-detector --threshold 0.25 --seed 1 --learning-rate 0.005
 wait "$classifier"
 
 precisions=(--fp16 --int8)

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import cv2
 
 from edgecaps.core.arrays import Box, Pixels
+from edgecaps.core.cells import sign_size
 from edgecaps.core.yuv import Image, halved_bgr
 
 LEVEL_STEP = 3
 _LAST_LEVEL_PX = 26
 """On a level this small, a sign that fills the frame is within the detector's range."""
-_SIGN_SIDES_PX = (7, 32)
+_SIGN_SIZES_PX = (7, 32)
 """A sign gets a window on each level that shows it at such a size, since the full search may take either's box."""
 _OVERLAP_PX = 32
 """Where a level is too large for one picture, its parts share this much, so that each sign lies whole in one."""
@@ -64,8 +65,8 @@ def windows(frame: Image, box_xyxy: Box) -> Iterator[Region]:
     x1, y1, x2, y2 = box_xyxy
     for level, (width, height) in enumerate(level_sizes(frame.shape)):
         step = level_step(level)
-        side = max(x2 - x1, y2 - y1) / step
-        if side > _SIGN_SIDES_PX[1] or (level and side < _SIGN_SIDES_PX[0]):
+        size = sign_size(x2 - x1, y2 - y1) / step
+        if size > _SIGN_SIZES_PX[1] or (level and size < _SIGN_SIZES_PX[0]):
             continue
         left, right = _span_around((x1 + x2) / 2 / step, width)
         top, bottom = _span_around((y1 + y2) / 2 / step, height)

@@ -21,10 +21,20 @@ SIZE_UNIT_CELLS = 4
 """A sign in the middle of the detector's range is this large, so that the logarithms lie around zero."""
 LARGEST_LOG_SIZE = 3
 """Far beyond any sign. It keeps an untrained cell from overflowing."""
+_LONGEST_SIDE = 1.45
+"""Times a sign's size. The largest sign then still fits into what a cell sees."""
 _SURE_READING = 0.9
 """The margin loss asks this of the right class, and no more."""
 Scores = TypeVar("Scores", float, Floats)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def sign_size(width: float, height: float) -> float:
+    """Return the size that decides on which pyramid level a sign is found.
+
+    By its longer side alone, a wide board would be too long for one level and too thin for the next.
+    """
+    return max(math.sqrt(width * height), max(width, height) / _LONGEST_SIDE)
 
 
 def cell_centres(columns_rows: Floats, cell_px: int) -> Floats:

@@ -98,15 +98,22 @@ def detector(width: float = 1.0) -> Architecture:
     """Fully convolutional, so it takes a picture of any size. Each position of its last layer sees 48 px.
 
     The stem's kernels do not overlap, and the pixels are only scaled, so a CPU reads each of them once, as a byte.
+    Each 1x1 layer narrows the maps before a large kernel reads them. That costs little, and the added depth lets the
+    network tell colours and faint edges apart, which a stem alone cannot.
     """
     conv = partial(_conv, width=width)
     head = BoxHead(split=2, cell_px=4)
     layers = (
-        _normed(conv("stem", INPUT, 32, 4, 4), padding=0),
-        _normed(conv("reduce", "stem", 64, 4, 2)),
-        _normed(conv("shape", "reduce", 48, 3)),
-        _normed(conv("context", "shape", 48, 3)),
-        Conv(name="boxes", sources=("context",), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
+        _normed(conv("stem", INPUT, 64, 4, 4), padding=0),
+        _normed(conv("colour", "stem", 32, 1), padding=0),
+        _normed(conv("before_reduce", "colour", 16, 1), padding=0),
+        _normed(conv("reduce", "before_reduce", 64, 4, 2)),
+        _normed(conv("before_shape", "reduce", 32, 1), padding=0),
+        _normed(conv("shape", "before_shape", 64, 3)),
+        _normed(conv("before_context", "shape", 32, 1), padding=0),
+        _normed(conv("context", "before_context", 64, 3)),
+        _normed(conv("before_boxes", "context", 48, 1), padding=0),
+        Conv(name="boxes", sources=("before_boxes",), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
     )
     return Architecture(name="detector", input_hw=DETECTOR_INPUT_HW, normalise="scale", layers=layers, head=head)
 

@@ -11,7 +11,7 @@ _ROUGH_SHARE, _CUT_SHARE = 0.22, 0.17
 """Of the boxes: those that are loose or off-centre, and those that cut into the sign on every side."""
 _SKEWED_SHARE, _MOST_SKEW_RAD = 0.24, 0.74
 """Of the round signs: those that hang crooked, or are seen from close beside them through a wide lens."""
-_CLIPPED_SHARE = 0.07
+_CLIPPED_SHARE = 0.09
 """Of the boxes: those of which the frame's edge takes one side."""
 _SYMBOL_REACH = 0.5
 """Digits and pictograms end this far from a crop's centre, as a share of half its side. No box may hide them."""

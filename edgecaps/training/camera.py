@@ -11,7 +11,7 @@ from edgecaps.data.views import saturation_matrix
 _LEVELS = np.arange(256, dtype=np.float32)[:, None, None] / 255
 _GREY_SHARE = 0.2
 """Many cameras give grey pictures, at least at night."""
-_OVEREXPOSED_SHARE, _UNDEREXPOSED_SHARE = 0.05, 0.08
+_OVEREXPOSED_SHARE, _UNDEREXPOSED_SHARE = 0.05, 0.1
 
 
 def through_another_camera(patch_bgr: Pixels, rng: np.random.Generator) -> Pixels:
@@ -20,7 +20,7 @@ def through_another_camera(patch_bgr: Pixels, rng: np.random.Generator) -> Pixel
     patch = cv2.transform(patch_bgr, saturation_matrix(saturation) + rng.normal(0, 0.03, (3, 3)))
     curve = _LEVELS ** math.exp(rng.uniform(-0.6, 0.35)) * np.exp(rng.uniform(-0.6, 0.5) + rng.uniform(-0.15, 0.15, 3))
     curve *= rng.uniform(1.3, 2) if rng.random() < _OVEREXPOSED_SHARE else 1
-    curve *= rng.uniform(0.3, 0.7) if rng.random() < _UNDEREXPOSED_SHARE else 1
+    curve *= rng.uniform(0.22, 0.7) if rng.random() < _UNDEREXPOSED_SHARE else 1
     haze = rng.uniform(0, 0.7) if rng.random() < 0.22 else 0
     veil = rng.uniform(0.2, 0.85) * np.exp(rng.uniform(-0.18, 0.18, 3))
     patch = cv2.LUT(patch, ((curve * (1 - haze) + veil * haze) * 255).clip(0, 255).astype(np.uint8))

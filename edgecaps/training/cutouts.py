@@ -10,6 +10,7 @@ from rich.progress import Progress
 
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS, SignType
+from edgecaps.core.cells import sign_size
 from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files import sha256
@@ -138,11 +139,10 @@ class Cutouts:
         pool = self._photos if kind < _PHOTO_SHARE and self._photos else self._drawn
         pool = pool if kind < _PHOTO_SHARE + _DRAWN_SHARE else self._non_signs
         design = pool[rng.integers(len(pool))]
-        smallest_px = 8 if design.aspect <= 1 else min(8 * design.aspect, 18)
-        longer = math.exp(rng.uniform(*np.log((smallest_px, 31) if rng.random() < 0.93 else (48, 90))))
+        size = math.exp(rng.uniform(*np.log((8, 31) if rng.random() < 0.93 else (48, 90))))
         aspect = design.aspect * (rng.uniform(*_SLANTS) if rng.random() < _SLANTED_SHARE else rng.normal(1, 0.08))
-        width = max(5, round(longer * min(aspect, 1)))
-        height = max(5, round(longer / max(aspect, 1)))
+        unit = size / sign_size(aspect, 1)
+        width, height = max(5, round(unit * aspect)), max(5, round(unit))
         art, span = (design.image_bgra, 1) if design.surround_bgra is None else (design.surround_bgra, SURROUND)
         art = cv2.resize(_turned(art, rng), (span * width, span * height), interpolation=cv2.INTER_AREA)
         if pool is not self._photos:

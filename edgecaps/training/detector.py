@@ -11,7 +11,7 @@ from edgecaps.core.cells import CELL_VALUES
 from edgecaps.core.folder import ModelFolder, graph_name
 from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.evaluation.threshold import best_threshold
-from edgecaps.export.samples import SceneSamples
+from edgecaps.export.samples import Samples, SceneSamples
 from edgecaps.models import variants
 from edgecaps.models.network import Network
 from edgecaps.runtime import Classifier, Detector, Recogniser
@@ -34,9 +34,11 @@ def train_detector(job: DetectorJob, progress: Progress, deadline: float = math.
         if job.start_from is None:
             network.get_parameter("layers.boxes.conv.bias").data[::CELL_VALUES] = _EMPTY_CELL_LOGIT
         task = DetectorTask(job, scenes, network.architecture, group.device, progress)
-        return Plan(
-            network.to(group.device), task, lambda record: _write(job, network, scenes, record, progress.console)
-        )
+
+        def write(record: dict[str, Any]) -> ModelFolder[DetectorCard]:
+            return _write(job, network, scenes, task.calibration(), record, progress.console)
+
+        return Plan(network.to(group.device), task, write)
 
     data = f"{len(job.scenes)} scenes" + (f" and {job.crops.description}" if job.crops else "")
     return run_job(job, data, make_plan, progress, deadline, is_gentle=job.crops is None)
@@ -46,6 +48,7 @@ def _write(
     job: DetectorJob,
     network: Network,
     scenes: tuple[list[Scene], list[Scene]],
+    calibration: Samples,
     record: dict[str, Any],
     console: Console,
 ) -> ModelFolder[DetectorCard]:
@@ -71,5 +74,5 @@ def _write(
         with Classifier.load(job.classifier, backend="onnxruntime") as classifier:
             threshold = best_threshold(Recogniser(classifier, detector), training, held_out)
     export.card = card.model_copy(update={"threshold": threshold, "training": record})
-    export.calibrate(samples.of_scenes([scene.path for scene in training], "training"))
+    export.calibrate(calibration)
     return export.write(job.output)

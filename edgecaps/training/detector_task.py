@@ -15,6 +15,7 @@ from edgecaps.core.cells import CELL_VALUES, LOGIT
 from edgecaps.core.images import read_image
 from edgecaps.data.backgrounds import clear_of_signs
 from edgecaps.data.scenes import Scene
+from edgecaps.export.samples import Samples
 from edgecaps.models.weights import network_from_folder
 from edgecaps.runtime import Recogniser
 from edgecaps.training.cutouts import Cutouts
@@ -22,7 +23,7 @@ from edgecaps.training.job import DetectorJob
 from edgecaps.training.losses import box_loss
 from edgecaps.training.patches import Patches
 
-_VALIDATION_PATCHES = 256
+_VALIDATION_PATCHES = _CALIBRATION_PATCHES = 256
 _SCENES_A_GENTLE_STEP = 4
 _KEEPING_WEIGHT = 2.0
 """The weight, beside the labels' loss, of a change in the original's scores."""
@@ -76,6 +77,11 @@ class DetectorTask:
             "scenes": len(training),
             "validation_scenes": len(validation),
         }
+
+    def calibration(self) -> Samples:
+        """Return training patches. Scenes alone lack vivid signs, whose values INT8 would then cut off."""
+        patches = self._patches.batch(_CALIBRATION_PATCHES, seed=0)[0].numpy()
+        return Samples(f"{len(patches)} training patches", patches)
 
     def _loss(self, network: nn.Module, patches: Tensor, targets: Tensor) -> Tensor:
         output = network(patches.to(self._device))  # (batch, row, column, split * split * value)

@@ -12,7 +12,7 @@ from torch import Tensor
 from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.boxes import intersections
-from edgecaps.core.cells import cell_centres, encode_box
+from edgecaps.core.cells import cell_centres, encode_box, sign_size
 from edgecaps.core.files import sha256
 from edgecaps.core.images import read_image
 from edgecaps.data.drawn.canvas import Canvas, paste
@@ -117,11 +117,11 @@ class Patches:
         targets[..., COUNTED] = 1
         for x1, y1, x2, y2 in boxes.tolist():
             x, y, width, height = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
-            size = max(width, height)
+            size = sign_size(width, height)
             if not _IGNORED_PX[0] < size < _IGNORED_PX[1] or x2 < 0 or y2 < 0 or x1 > PATCH_PX or y1 > PATCH_PX:
                 continue
             dx, dy = x - self._x, y - self._y
-            in_view = min(x, y, PATCH_PX - x, PATCH_PX - y) > 0.25 * size
+            in_view = min(x, PATCH_PX - x) > 0.25 * width and min(y, PATCH_PX - y) > 0.25 * height
             if not (in_view and _FOUND_PX[0] <= size <= _FOUND_PX[1]):
                 targets[(np.abs(dx) < width / 2 + 2) & (np.abs(dy) < height / 2 + 2), COUNTED] = 0
             if not in_view:
