@@ -14,7 +14,7 @@ from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration, Method, calibrate
 from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats
-from edgecaps.core.cards import CardT, ClassifierCard
+from edgecaps.core.cards import CardT, ClassifierCard, DetectorCard
 from edgecaps.core.errors import GateError, ModelError
 from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, SELF_CHECK, WEIGHTS, ModelFolder, Precision, graph_name
 from edgecaps.core.folder_writing import write_folder
@@ -103,9 +103,11 @@ class Export(Generic[CardT]):
         self._add(graph_name("int8", "tensorrt"), int8_for_tensorrt(self._fp32(), calibration))
 
     def calibrate(self, on: Samples, method: Method | None = None) -> None:
-        """Without a method, keep the one that moves the scores least on held-out inputs."""
+        """Without a method, a classifier keeps the one that moves its scores least on held-out inputs."""
         fp32, held_out = self._fp32(), self.gating[0].inputs
         candidates = calibrate(fp32, on.inputs, on.description)
+        if method is None and isinstance(self.card, DetectorCard):
+            method = "minmax"  # signs give a scene's few large values, which are just what the other methods cut off
         if method is None:
             step = -(-held_out[..., 0].size // _METHOD_TRIAL_PIXELS)
             errors = {}

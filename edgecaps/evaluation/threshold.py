@@ -31,4 +31,5 @@ def best_threshold(recogniser: Recogniser, training: Sequence[Scene], held_out: 
         candidates = candidates_in(recogniser, view.image_bgr)
         false_alarms += [sum(view.is_no_sign(sign.box_xyxy) for sign in reported(candidates, card)) for card in cards]
     reports = right + false_alarms * len(scenes) / (_VIEWS * len(held_out))
-    return _THRESHOLDS[int(np.argmax(right / (reports + sum(len(scene.signs) for scene in scenes) + 1)))]
+    half_f1 = right / (reports + sum(len(scene.signs) for scene in scenes) + 1)
+    return float(_THRESHOLDS[np.argmax(half_f1)])

@@ -177,10 +177,10 @@ def _hours(canvas: Canvas, designer: Designer, rng: Rng) -> float:
     if rng.random() < 0.35:
         lines.insert(0, str(rng.choice(_DAYS)))
     elif rng.random() < 0.25:  # a symbol for the days, above the hours or before them
-        symbol, text = (((0, -0.42, 0.16, 0.35), (0, 0.45, 1.6, 0.55)), ((-0.62, 0, 0.2, 0.5), (0.22, 0, 1.1, 0.8)))[
-            rng.integers(2)
-        ]
-        canvas.fill(arc(*symbol, 0, 360), any_colour(rng))
+        above = (arc(0, -0.42, 0.16, 0.35, 0, 360), (0.0, 0.45, 1.6, 0.55))
+        before = (arc(-0.62, 0, 0.2, 0.5, 0, 360), (0.22, 0.0, 1.1, 0.8))
+        symbol, text = (above, before)[rng.integers(2)]
+        canvas.fill(symbol, any_colour(rng))
         canvas.place(*text[:2])
         designer.typefaces.write(canvas, lines[0], *text[2:], BLACK, rng)
         return rng.uniform(1.8, 2.8)
