@@ -68,7 +68,7 @@ def joint_scores(detector_scores: Scores, class_scores: Scores) -> Scores:
     A sure reading leaves the detector's score as it is, and one that is barely accepted takes two thirds of it.
     """
     sureness = class_scores / _SURE_READING
-    joint: Scores = detector_scores * sureness**2
+    joint: Scores = detector_scores * sureness * sureness
     return joint
 
 

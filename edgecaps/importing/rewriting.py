@@ -34,9 +34,8 @@ def rewrite(
     batcher = Batcher(source, graph)
     copies, *sizes = source.shapes[source.input]
     pixels = graph.add("Cast", "normalise/float", PIXELS, to=TensorProto.FLOAT)
-    scaled = graph.add(
-        "Add", "normalise/scaled", graph.add("MatMul", "normalise/mixed", pixels, scaling.matrix), scaling.offset
-    )
+    mixed = graph.add("MatMul", "normalise/mixed", pixels, scaling.matrix)
+    scaled = graph.add("Add", "normalise/shifted", mixed, scaling.offset)
     batcher.define(source.input, graph.add("Transpose", INPUT, scaled, perm=_CHANNELS_FIRST), tuple(sizes))
     if copies > 1:  # a file with a fixed batch gets each crop in all of its places
         one = batcher.tensor(source.input, (1, *sizes))

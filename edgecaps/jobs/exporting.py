@@ -64,7 +64,8 @@ def export_model(
         threshold: A score to store, below which a crop is unknown.
         frames: Sizes such as "1920x1080", for each of which the whole recogniser is written as one graph.
         pixels: The format that those graphs take: "bgr", "bgrx", "nv12" or "yuyv".
-        method: How `data` sets the ranges: "minmax", "percentile" or "entropy". Without it, what validates best.
+        method: How `data` sets the ranges: "minmax", "percentile" or "entropy". Without it, what validates best,
+            or "minmax" for a detector.
         engines: Whether to build engines where TensorRT is installed.
         gpu: With TensorRT-RTX, a GPU such as "sm86" to build for ahead of time.
         threads: For the CPU.

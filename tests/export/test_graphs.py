@@ -7,11 +7,13 @@ import torch
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import calibrate
+from edgecaps.core.folder import open_detector
 from edgecaps.core.sessions import cpu_session, stock_session
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import PIXELS, fp32_graph
 from edgecaps.export.rules import broken_rules
 from edgecaps.models import variants
+from edgecaps.models.weights import network_from_folder
 from edgecaps.runtime.trt.builder import build_engine
 from edgecaps.runtime.trt.library import TensorRT
 from tests.support import lively_network, scene
@@ -20,13 +22,15 @@ SMALL = {
     **{name: variants.classifier(name, 7, width=0.15) for name in variants.CLASSIFIERS},
     **{f"edge-r{rounds}": variants.classifier("edge", 43, rounds, width=0.5) for rounds in (1, 2, 5)},
     "more-capsules-than-classes": variants.classifier("edge", 3, rounds=4, width=0.5),
-    "detector": variants.detector(width=0.3),
+    "detector": open_detector().card.architecture,
 }
 
 
 @functools.lru_cache(maxsize=1)
 def graphs_of(architecture):
-    network = lively_network(architecture)
+    # Nine layers of random weights would magnify each rounding, so the detector has its trained ones.
+    is_trained = architecture == SMALL["detector"]
+    network = network_from_folder(open_detector()).eval() if is_trained else lively_network(architecture)
     pixels = np.stack([scene([(n, 2, 2, 24)], architecture.input_hw[::-1]) for n in range(6)])
     fp32 = fp32_graph(architecture, {name: value.numpy() for name, value in network.state_dict().items()})
     ranges = calibrate(fp32, pixels, "drawn")["minmax"]
@@ -83,7 +87,8 @@ def test_in_fp16_only_the_trunk_is_halved():
 @pytest.mark.parametrize("name", [*variants.CLASSIFIERS, "detector"])
 def test_full_size_graphs_build_with_the_real_parser_and_builder(name):
     trt = TensorRT(pytest.importorskip("tensorrt_rtx_bindings"))
-    graphs = graphs_of(variants.detector() if name == "detector" else variants.classifier(name, 43))[0]
+    # At its own width, the detector's engine is nearly all kernels, so its size says nothing of its weights.
+    graphs = graphs_of(variants.detector(width=2) if name == "detector" else variants.classifier(name, 43))[0]
     sizes = {
         form: len(build_engine(trt, graphs[form].SerializeToString(), 8, "sm86", b"")[0])
         for form in ("fp32", "fp16", "tensorrt")

@@ -222,6 +222,7 @@ def test_the_detector_and_a_classifier_train_on_scenes(gtsrb, tmp_path):
     assert safetensors.numpy.load_file(tmp_path / "broken" / CHECKPOINT)["task/searches"] == 1
     resumed = train_detector(DetectorJob(output=tmp_path / "broken", recipe=recipe, threshold=0.37, **data), bars)
     assert (resumed.read(WEIGHTS), resumed.card.threshold) == (first.read(WEIGHTS), 0.37)
+    assert json.loads(first.read("calibration.json"))["method"] == "minmax"
     losses = [entry["loss"] for entry in first.card.training["history"]]
     assert losses[-1] < losses[0]
     recipe = Recipe(arch="detector", epochs=1, batch_size=4, learning_rate=1e-5)
