@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, SignType
+from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, GTSRB_CLASSES, SignType
 from edgecaps.core.images import list_images, read_image
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.drawn.canvas import Canvas, paste
@@ -46,7 +46,7 @@ def find_materials(data: Path, validation: bool) -> Materials:
             photographs.setdefault(CATALOGUE[crops.classes[at]], []).append(crops.paths[at])
     for path in list_images(data / "TT100K"):
         sign = BY_LABEL.get(path.parent.name.replace("pl", "speed limit "))
-        is_wanted = (sign is not None and sign.class_id >= 43) or path.parent.name.startswith("pm")
+        is_wanted = (sign is not None and sign.class_id >= GTSRB_CLASSES) or path.parent.name.startswith("pm")
         if is_wanted and len(read_image(path)) >= SMALLEST_PHOTOGRAPH_PX:
             photographs.setdefault(sign, []).append(path)
     return Materials(hold_out(scenes[:500])[1] if validation else scenes[500:], photographs)
@@ -124,7 +124,9 @@ class ComposedDrive:
     def _art(self, sign: SignType | None) -> Pixels:
         """Return a photograph, cut to the sign's outline and exposed as a scene is."""
         paths, outline = self._materials.photographs[sign], Canvas(128)
-        photograph = inside_border(read_image(paths[self._rng.integers(len(paths))]))
+        photograph = read_image(paths[self._rng.integers(len(paths))])
+        if sign is not None and sign.class_id < GTSRB_CLASSES:  # TT100K's crops are tight, and would lose their ring
+            photograph = inside_border(photograph)
         draw_sign(outline, sign or BY_LABEL["no vehicles"], self._rng)
         alpha = outline.image[..., 3:]
         gain = min(self._rng.uniform(110, 220) / np.percentile(photograph, 90), 4)
