@@ -17,8 +17,9 @@ from edgecaps.core.yuv import Image, halved_bgr
 LEVEL_STEP = 3
 _LAST_LEVEL_PX = 26
 """On a level this small, a sign that fills the frame is within the detector's range."""
-_SIGN_SIZES_PX = (7, 32)
-"""A sign gets a window on each level that shows it at such a size, since the full search may take either's box."""
+_SIGN_SIZES_PX = (6, 38)
+"""A sign gets a window on each level that shows it at such a size, since the full search may take either's box.
+The detector still answers a fifth beyond its range, and other boxes would move the moment of passing."""
 _OVERLAP_PX = 32
 """Where a level is too large for one picture, its parts share this much, so that each sign lies whole in one."""
 _WINDOW_PX = 64

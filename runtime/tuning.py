@@ -30,8 +30,6 @@ CONFIRM_SCORE = 0.6
 """The fused score that confirms it. More stops weak readings; less lets an LED flicker."""
 RIVAL_SCORE = 0.3
 """A class with this fused score is a serious candidate. Less gives unknown more often; more risks the wrong number."""
-NUMBER_PX = 18
-"""A number is confirmed from this size. More stops route markers; less notices a limit that is then hidden."""
 READABLE_PX = 22
 """A number must be read at this size at least once. More stops wheels and weights; less keeps distant signs."""
 LEAST_READ_SHARE = 0.25

@@ -24,6 +24,8 @@ from edgecaps.runtime.tuning import (
 
 RIGHT, DOWN, AHEAD, RIGHT_PER_S, DOWN_PER_S, NEARER_PER_M = range(6)
 """The state. The last is how many widths nearer each metre brings it, which for a fixed sign is 1 / its width."""
+WORST_SIZE_RATIO = 1 + 2 * GATE_SIGMAS * BOX_NOISE
+"""How much the worst two boxes of one sign at one distance may differ in size."""
 _ROUNDING_PX = 0.5
 
 

@@ -10,11 +10,11 @@ from edgecaps.core.mountings import PLAIN, Mounting, PlateKind
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.tuning import (
+    BOX_NOISE,
     CONFIRM_READINGS,
     CONFIRM_SCORE,
     LEAST_READ_SHARE,
     MEMORY,
-    NUMBER_PX,
     READABLE_PX,
     RIVAL_SCORE,
 )
@@ -57,8 +57,9 @@ class Reading:
         self._mounting_votes = {mounting: MEMORY * votes for mounting, votes in self._mounting_votes.items()}
         self._mounting_votes[sign.mounting] = self._mounting_votes.get(sign.mounting, 0) + 1
 
-        smallest_px = max(self._card.smallest_sign_px, 0 if sign.prediction.posted is None else NUMBER_PX)
-        is_too_small = sign.detector_score is not None and size_px < smallest_px
+        # The detector's boxes have a least size, so one of just the card's size may hold a far smaller sign.
+        least_px = (1 - 2 * BOX_NOISE) * size_px
+        is_too_small = sign.detector_score is not None and least_px < self._card.smallest_sign_px
         if self._accepted[class_id] < CONFIRM_READINGS or is_too_small:
             return False
         fused = self._fused(sign)

@@ -4,12 +4,11 @@ import math
 
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.runtime.events import Sign
-from edgecaps.runtime.tracking.position import AHEAD, NEARER_PER_M, Lens, Position, Step, contact_s
+from edgecaps.runtime.tracking.position import AHEAD, NEARER_PER_M, WORST_SIZE_RATIO, Lens, Position, Step, contact_s
 from edgecaps.runtime.tracking.reading import Reading
 from edgecaps.runtime.tuning import (
     BOX_NOISE,
     FARTHEST_CONTACT_S,
-    GATE_SIGMAS,
     GLIMPSE_S,
     HIDDEN_S,
     MEMORY,
@@ -108,7 +107,7 @@ class Track:
     @property
     def has_fallen_back(self) -> bool:
         """Whether it is farther off than it once was, by more than the worst two boxes could make it seem."""
-        return self.seen_place[AHEAD] > (1 + 2 * GATE_SIGMAS * BOX_NOISE) * self._nearest
+        return self.seen_place[AHEAD] > WORST_SIZE_RATIO * self._nearest
 
     @property
     def keeps_its_distance(self) -> bool:

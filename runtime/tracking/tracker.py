@@ -11,7 +11,7 @@ import numpy as np
 from edgecaps.core.arrays import Box
 from edgecaps.core.cards import ClassifierCard
 from edgecaps.runtime.events import Sign
-from edgecaps.runtime.tracking.position import AHEAD, Lens, Step
+from edgecaps.runtime.tracking.position import AHEAD, WORST_SIZE_RATIO, Lens, Step
 from edgecaps.runtime.tracking.track import Track
 from edgecaps.runtime.tuning import CONFIRM_READINGS, GLIMPSE_S, HIDDEN_S
 
@@ -91,7 +91,8 @@ class Tracker:
                 continue
             is_same_class = last_read.prediction.class_id == sign.prediction.class_id
             is_in_line = math.dist(other.seen_place[:AHEAD], track.seen_place[:AHEAD]) < 1
-            has_come_on = is_in_line and other.unseen_frames > 0 and track.seen_place[AHEAD] < other.seen_place[AHEAD]
+            is_no_farther = track.seen_place[AHEAD] < WORST_SIZE_RATIO * other.seen_place[AHEAD]
+            has_come_on = is_in_line and is_no_farther and other.unseen_frames > 0
             if is_same_class and (has_come_on or _holds_centre(last_read.box_xyxy, sign.box_xyxy)):
                 return other
         return None

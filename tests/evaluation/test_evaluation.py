@@ -71,7 +71,7 @@ def test_eval_and_run_report_the_same_boxes_in_real_scenes(data, recogniser):
 
 
 def test_a_lower_threshold_lets_in_more_whether_it_is_given_or_stored(data, tmp_path):
-    images = [read_image(path) for path in list_images(data / "Sicily")[::6]]
+    images = [read_image(path) for path in list_images(data / "Sicily")[::2]]
 
     def found(model=None, **options):
         with Recogniser.load(model, backend="onnxruntime", precision="int8", **options) as loaded:

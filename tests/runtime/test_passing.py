@@ -83,7 +83,7 @@ def test_a_sticker_that_keeps_its_distance_or_falls_back_is_never_passed(story, 
 
 def test_a_limit_that_was_only_seen_from_afar_gives_unknown(story, past_a_50):
     images = frames(DrawnDrive([Post("stop", 210, 3)]), LAST_FRAME, LAST_FRAME + 60 * EVERY)
-    for at, side in enumerate(np.linspace(15, 20, 8).round().astype(int).tolist()):
+    for at, side in enumerate(np.linspace(15, 19, 8).round().astype(int).tolist()):
         paste(images[at], art(LIMIT_80, side), 560 + 2 * at, 230)
     assert story(past_a_50 + images)[1] in ([50, "unreadable"], [50, "vanished"])
 

@@ -39,7 +39,7 @@ def test_a_drive_passes_the_same_signs_at_the_same_moments(recogniser, pixels_se
         pixels[search] = sum(pixels_searched)
     assert limits["auto"] == limits["full"] and limits["full"][:3] == [None, 50, 130]
     for (label, frame), (full_label, full_frame) in zip(passed["auto"], passed["full"], strict=True):
-        assert label == full_label and abs(frame - full_frame) <= 1
+        assert label == full_label and frame == pytest.approx(full_frame, abs=1)
     assert pixels["auto"] < pixels["full"] / 4
 
 
@@ -69,4 +69,4 @@ def test_a_window_shows_the_pixels_that_its_whole_level_has_there(x, y, side):
         height, width, _ = pixels.shape
         there = levels[level].pixels_bgr[top : top + height, left : left + width]
         np.testing.assert_allclose(there, pixels.astype(int), atol=1)
-        assert 0 < max(height, width) <= 64 and 7 <= side / level_step(level) <= 32
+        assert 0 < max(height, width) <= 64 and 6 <= side / level_step(level) <= 38

@@ -95,8 +95,14 @@ def test_a_sign_hidden_briefly_is_the_same_sign(hidden_frames, events):
 
 
 def test_clutter_beside_a_hidden_sign_does_not_carry_its_track_off():
-    seen = [[(100, 50, 16, 13, 0.95)]] * 4
+    seen = [[(100, 50, 18, 13, 0.95)]] * 4
     assert follow(seen + [[]] * 3 + [[(120, 55, 34, 3, 0.1)]] * 5 + seen, detector_score=0.2)[0] == [13]
+
+
+@pytest.mark.parametrize("class_id", [2, 13, 32])
+def test_a_box_of_the_detector_s_least_size_confirms_nothing(class_id):
+    assert follow([[(100, 50, 17, class_id, 0.95)]] * 8, detector_score=0.9)[0] == []
+    assert follow([[(100, 50, 18, class_id, 0.95)]] * 8, fps=30, detector_score=0.9)[0] == [class_id]
 
 
 def test_a_slow_camera_still_confirms():
