@@ -32,8 +32,8 @@ RIVAL_SCORE = 0.3
 """A class with this fused score is a serious candidate. Less gives unknown more often; more risks the wrong number."""
 READABLE_PX = 22
 """A number must be read at this size at least once. More stops wheels and weights; less keeps distant signs."""
-LEAST_READ_SHARE = 0.25
-"""The share of such views in which it must be read. More stops a weight limit; less keeps a sign in glare."""
+LEAST_READ_SHARE = 0.5
+"""The share of such views in which a sign must be read. More stops weights and clutter; less keeps a sign in glare."""
 
 # How long it is followed, and whether it is passed: tracking/tracker.py and tracking/passing.py
 

@@ -106,7 +106,9 @@ def _reason(track: Track, sign: Sign, together: Sequence[Track], lens: Lens) -> 
     if any(_mirrors(track, other) for other in together):
         return "reflection"
     is_sure = _is_on_course(track) and track.missed_s <= HIDDEN_S and not _may_be_a_sticker(track, sign)
-    if is_sure:
+    # A doubtful limit is passed as unknown, which ends the last one. Any other doubtful sign is most likely clutter.
+    is_other_sign = sign.prediction.class_id is not None and sign.prediction.kind == "other"
+    if is_sure and not (is_other_sign and track.reading.is_seldom_read):
         return None
     return "moving" if track.resembles_a_sticker and not track.is_at_the_edge else "vanished"
 

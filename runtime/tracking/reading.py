@@ -75,6 +75,11 @@ class Reading:
         """Whether it is confirmed, or has so often looked like a limit from near that it cannot be forgotten."""
         return self.confirmed is not None or self._looks_like_a_limit()
 
+    @property
+    def is_seldom_read(self) -> bool:
+        """Whether too few of its near views gave a sure reading. The first few cannot, so they do not count."""
+        return self._near_views_read < LEAST_READ_SHARE * (self._near_views - CONFIRM_READINGS)
+
     def _is_refuted(self) -> bool:
         """Whether it was only ever read from afar, and from near has long been nothing like a limit."""
         has_been_watched = len(self._like_a_limit) == self._like_a_limit.maxlen
@@ -98,7 +103,7 @@ class Reading:
         if any(self._card.class_ids[at] != confirmed.prediction.class_id for at in candidates):
             return False
         # From afar, a wheel or a weight limit can look like a number.
-        is_read_from_near = self._near_views_read >= max(1, LEAST_READ_SHARE * (self._near_views - CONFIRM_READINGS))
+        is_read_from_near = self._near_views_read > 0 and not self.is_seldom_read
         return is_read_from_near or confirmed.prediction.posted is None
 
     def _fused(self, sign: Sign) -> Sign:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from edgecaps.core.folder import open_folder
 from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
+from edgecaps.runtime.tracking.passing import take_outcomes
 from edgecaps.runtime.tracking.position import Lens, Step
 from edgecaps.runtime.tracking.tracker import Tracker
 from edgecaps.runtime.tuning import USUAL_SPEED_M_S
@@ -103,6 +104,27 @@ def test_clutter_beside_a_hidden_sign_does_not_carry_its_track_off():
 def test_a_box_of_the_detector_s_least_size_confirms_nothing(class_id):
     assert follow([[(100, 50, 17, class_id, 0.95)]] * 8, detector_score=0.9)[0] == []
     assert follow([[(100, 50, 18, class_id, 0.95)]] * 8, fps=30, detector_score=0.9)[0] == [class_id]
+
+
+@pytest.mark.parametrize(
+    ("class_id", "read_frames", "expected"),
+    [(13, 30, (13, None)), (13, 9, (13, "vanished")), (2, 30, (2, None)), (2, 11, (None, None))],
+    ids=["a sign", "clutter", "a limit", "a weight that looks like one at first"],
+)
+def test_a_sign_counts_only_if_most_of_its_near_views_read_it(class_id, read_frames, expected):
+    tracker, outcomes = Tracker(CARD), []
+    for number in range(70):
+        distance = 30 - number * USUAL_SPEED_M_S / 20
+        signs = []
+        if distance > 7:
+            scores = np.full((1, len(CARD.labels)), 0.05, np.float32)
+            scores[0, class_id] = 0.95 if number < read_frames else 0.4
+            x, y, side = (round(value) for value in (640 + 3600 / distance, 360 - 1800 / distance, 900 / distance))
+            signs = [Sign((x, y, x + side, y + side), *predictions_from_scores(scores, CARD), None, 0.9)]
+        tracker.advance(Step(1 / 20, USUAL_SPEED_M_S / 20), LENS)
+        tracker.update(signs, LENS)
+        outcomes += take_outcomes(tracker.tracks, LENS)
+    assert [(outcome.sign.prediction.class_id, outcome.reason) for outcome in outcomes] == [expected]
 
 
 def test_a_slow_camera_still_confirms():
