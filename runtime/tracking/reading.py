@@ -103,8 +103,8 @@ class Reading:
         if any(self._card.class_ids[at] != confirmed.prediction.class_id for at in candidates):
             return False
         # From afar, a wheel or a weight limit can look like a number.
-        is_read_from_near = self._near_views_read > 0 and not self.is_seldom_read
-        return is_read_from_near or confirmed.prediction.posted is None
+        is_far_number = confirmed.prediction.posted is not None and not self._near_views_read
+        return not (is_far_number or self.is_seldom_read)
 
     def _fused(self, sign: Sign) -> Sign:
         [prediction] = predictions_from_scores(self._score_sums[None] / max(self._weight, 1), self._card)

@@ -108,8 +108,14 @@ def test_a_box_of_the_detector_s_least_size_confirms_nothing(class_id):
 
 @pytest.mark.parametrize(
     ("class_id", "read_frames", "expected"),
-    [(13, 30, (13, None)), (13, 9, (13, "vanished")), (2, 30, (2, None)), (2, 11, (None, None))],
-    ids=["a sign", "clutter", "a limit", "a weight that looks like one at first"],
+    [
+        (13, 30, (13, None)),
+        (13, 9, (13, "vanished")),
+        (2, 30, (2, None)),
+        (2, 11, (None, None)),
+        (68, 11, (None, None)),
+    ],
+    ids=["a sign", "clutter", "a limit", "a weight that looks like one at first", "a van that looks like a town"],
 )
 def test_a_sign_counts_only_if_most_of_its_near_views_read_it(class_id, read_frames, expected):
     tracker, outcomes = Tracker(CARD), []
