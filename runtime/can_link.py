@@ -1,8 +1,10 @@
 """One CAN adapter, shared by what sends the limit and what reads the vehicle's motion."""
 
+import errno
 import logging
 import math
 import select
+import termios
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -152,6 +154,7 @@ class CanLink(Closing):
             self._sending_since_s = math.inf
         if self._interface == "slcan":
             self._hear_slcan_answers(bus)
+            _drain_through_pauses(bus.serialPortOrig)
         with self._lock:
             self._unconfirmed = 0
             self._sent_ids = set()
@@ -226,3 +229,20 @@ class CanLink(Closing):
             self._failed_s = None
             self._is_bus_off = False
         log.warning("%s takes frames again.", self)
+
+
+def _drain_through_pauses(port: Any) -> None:
+    """python-can waits for each frame to leave the port. A pause interrupts that wait, which Python does not resume."""
+    drain = port.flush
+
+    def drain_fully() -> None:
+        while True:
+            try:
+                drain()
+            except termios.error as error:
+                if error.args[0] != errno.EINTR:
+                    raise
+            else:
+                return
+
+    port.flush = drain_fully

@@ -105,12 +105,21 @@ def _reason(track: Track, sign: Sign, together: Sequence[Track], lens: Lens) -> 
         return "side_road"
     if any(_mirrors(track, other) for other in together):
         return "reflection"
-    is_sure = _is_on_course(track) and track.missed_s <= HIDDEN_S and not _may_be_a_sticker(track, sign)
-    # A doubtful limit is passed as unknown, which ends the last one. Any other doubtful sign is most likely clutter.
-    is_other_sign = sign.prediction.class_id is not None and sign.prediction.kind == "other"
-    if is_sure and not (is_other_sign and track.reading.is_seldom_read):
+    if _is_on_course(track) and not _is_in_doubt(track, sign):
         return None
     return "moving" if track.resembles_a_sticker and not track.is_at_the_edge else "vanished"
+
+
+def _is_in_doubt(track: Track, sign: Sign) -> bool:
+    if track.missed_s > HIDDEN_S or _may_be_a_sticker(track, sign):
+        return True
+    if sign.prediction.class_id is None:  # it is passed as unknown, which ends the last limit
+        return False
+    if sign.prediction.kind == "other":
+        return track.reading.is_seldom_read
+    # A symbol that shows only at the last moment may be a small part of a board, such as the one at the border.
+    # A number often shows so, since it is repeated just behind a turn.
+    return sign.prediction.posted is None and track.began_near and track.watched_m < SAME_PLACE_M
 
 
 def _is_on_a_vehicle(track: Track, sign: Sign, lens: Lens) -> bool:

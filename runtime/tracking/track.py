@@ -23,6 +23,7 @@ class Track:
         self.position = Position(sign.box_xyxy, lens)
         self.reading = Reading(card)
         self.last_sign = sign
+        self.began_near = lens.size_px(sign.box_xyxy) >= READABLE_PX
         self.unseen_s = 0.0
         """For how long the vehicle has moved since the sign was last seen. Standing does not count."""
         self.unseen_frames = 0

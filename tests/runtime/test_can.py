@@ -1,7 +1,9 @@
 """The limit on CAN, and the vehicle's motion from it."""
 
+import errno
 import itertools
 import signal
+import termios
 import time
 from pathlib import Path
 
@@ -133,6 +135,22 @@ def test_a_pause_of_our_own_process_is_no_fault_of_the_bus(tmp_path):
             process.send_signal(signal.SIGCONT)
         process.terminate()
         assert "CAN" not in process.communicate()[1]
+
+
+def test_a_pause_while_a_frame_leaves_the_port_is_no_fault_either(tmp_path, monkeypatch):
+    adapter, drain, pauses = Adapter(tmp_path / "tty"), termios.tcdrain, []
+
+    def interrupted(descriptor):
+        if pauses:
+            raise termios.error(pauses.pop(), "Interrupted system call")
+        drain(descriptor)
+
+    monkeypatch.setattr(termios, "tcdrain", interrupted)
+    with CanLink(CanSettings(adapter.address)) as link:
+        wait_until(lambda: link.send([(0x300, bytes(8))]), "the bus to open")
+        pauses += [errno.EINTR] * 2
+        assert link.send([(0x300, bytes(8))]) and not pauses
+        assert link.take_reports() == []
 
 
 def test_a_recording_s_limit_neither_reaches_a_live_bus_nor_outlives_its_clip(tmp_path):

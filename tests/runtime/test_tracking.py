@@ -33,6 +33,23 @@ def follow(frames, fps=10, detector_score=None):
     return events, ids
 
 
+def drive_past(class_id, from_m, read_frames=30):
+    """Return the class and the reason of each outcome. After `read_frames`, the sign is refused."""
+    tracker, outcomes = Tracker(CARD), []
+    for number in range(70):
+        distance = from_m - number * USUAL_SPEED_M_S / 20
+        signs = []
+        if distance > 7:
+            scores = np.full((1, len(CARD.labels)), 0.05, np.float32)
+            scores[0, class_id] = 0.95 if number < read_frames else 0.4
+            x, y, side = (round(value) for value in (640 + 3600 / distance, 360 - 1800 / distance, 900 / distance))
+            signs = [Sign((x, y, x + side, y + side), *predictions_from_scores(scores, CARD), None, 0.9)]
+        tracker.advance(Step(1 / 20, USUAL_SPEED_M_S / 20), LENS)
+        tracker.update(signs, LENS)
+        outcomes += take_outcomes(tracker.tracks, LENS)
+    return [(outcome.sign.prediction.class_id, outcome.reason) for outcome in outcomes]
+
+
 @given(
     fps=st.sampled_from([10, 15, 30]),
     metres_a_second=st.integers(5, 36),
@@ -118,19 +135,13 @@ def test_a_box_of_the_detector_s_least_size_confirms_nothing(class_id):
     ids=["a sign", "clutter", "a limit", "a weight that looks like one at first", "a van that looks like a town"],
 )
 def test_a_sign_counts_only_if_most_of_its_near_views_read_it(class_id, read_frames, expected):
-    tracker, outcomes = Tracker(CARD), []
-    for number in range(70):
-        distance = 30 - number * USUAL_SPEED_M_S / 20
-        signs = []
-        if distance > 7:
-            scores = np.full((1, len(CARD.labels)), 0.05, np.float32)
-            scores[0, class_id] = 0.95 if number < read_frames else 0.4
-            x, y, side = (round(value) for value in (640 + 3600 / distance, 360 - 1800 / distance, 900 / distance))
-            signs = [Sign((x, y, x + side, y + side), *predictions_from_scores(scores, CARD), None, 0.9)]
-        tracker.advance(Step(1 / 20, USUAL_SPEED_M_S / 20), LENS)
-        tracker.update(signs, LENS)
-        outcomes += take_outcomes(tracker.tracks, LENS)
-    assert [(outcome.sign.prediction.class_id, outcome.reason) for outcome in outcomes] == [expected]
+    assert drive_past(class_id, 30, read_frames) == [expected]
+
+
+@pytest.mark.parametrize("class_id", [32, 69, 70])
+def test_a_symbol_that_shows_only_at_the_last_moment_is_in_doubt(class_id):
+    assert drive_past(class_id, 13) == [(class_id, "vanished")]
+    assert drive_past(class_id, 20) == [(class_id, None)]
 
 
 def test_a_slow_camera_still_confirms():
