@@ -70,6 +70,10 @@ class Reading:
         self.confirmed = fused
         return True
 
+    def count_views_of(self, earlier: "Reading") -> None:
+        self._near_views += earlier._near_views
+        self._near_views_read += earlier._near_views_read
+
     @property
     def matters(self) -> bool:
         """Whether it is confirmed, or has so often looked like a limit from near that it cannot be forgotten."""

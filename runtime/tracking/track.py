@@ -13,6 +13,7 @@ from edgecaps.runtime.tuning import (
     HIDDEN_S,
     MEMORY,
     READABLE_PX,
+    SAME_PLACE_M,
     WIDEST_LIMIT_M,
 )
 
@@ -23,7 +24,7 @@ class Track:
         self.position = Position(sign.box_xyxy, lens)
         self.reading = Reading(card)
         self.last_sign = sign
-        self.began_near = lens.size_px(sign.box_xyxy) >= READABLE_PX
+        self.was_seen_from_afar = lens.size_px(sign.box_xyxy) < READABLE_PX
         self.unseen_s = 0.0
         """For how long the vehicle has moved since the sign was last seen. Standing does not count."""
         self.unseen_frames = 0
@@ -104,6 +105,12 @@ class Track:
         self.resembles_a_sticker = False
         self._steady_s = 0.0
         self._nearest = math.inf
+
+    def take_over(self, earlier: "Track") -> None:
+        """Carry on another track of the same sign, with the evidence that it gathered."""
+        self.track_id = earlier.track_id
+        self.was_seen_from_afar = earlier.was_seen_from_afar or earlier.watched_m > SAME_PLACE_M
+        self.reading.count_views_of(earlier.reading)
 
     @property
     def has_fallen_back(self) -> bool:

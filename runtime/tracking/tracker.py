@@ -79,8 +79,7 @@ class Tracker:
             track.start_again(next(self._ids))
         if (earlier := self._earlier_track_of(fused, track)) is not None:
             self.tracks.remove(earlier)
-            track.track_id = earlier.track_id
-            track.began_near = earlier.began_near
+            track.take_over(earlier)
             return None
         return dataclasses.replace(fused, track_id=track.track_id)
 

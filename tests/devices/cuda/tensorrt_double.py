@@ -122,7 +122,7 @@ class ICudaEngine(_Logged):
         return DataType.UINT8 if "uint8" in self._tensors[name].type else DataType.FLOAT
 
     def get_tensor_shape(self, name):
-        shape = self._tensors[name].shape
+        shape = [side if isinstance(side, int) else -1 for side in self._tensors[name].shape]
         return (-1, *shape[1:]) if name == self._input else (-1,) * len(shape)  # it cannot see through Reshape(-1)
 
     def create_engine_inspector(self):
@@ -208,7 +208,8 @@ class IExecutionContext(_Logged):
         return world.call("set_input_shape")
 
     def get_tensor_shape(self, name):
-        return (self._shape[0], *self._session.get_outputs()[-1].shape[1:])
+        blank = {self._session.get_inputs()[0].name: np.zeros(self._shape, np.uint8)}
+        return self._session.run([name], blank)[0].shape
 
     def set_tensor_address(self, name, memory):
         self._addresses[name] = memory

@@ -71,7 +71,9 @@ def test_each_bucket_has_its_own_context_and_graph_and_teardown_runs_in_order(wo
 def test_auto_prefers_tensorrt_and_both_models_share_the_gpu(world):
     with Classifier.load() as classifier, Detector.load() as detector:
         assert str(classifier.backend) == "tensorrt fp16 on Stand-in"
-        assert len(detector.detect(scene([(STOP, 100, 60, 70)], (1920, 1080)), threshold=0.5)) == 1
+        found = detector.detect(scene([(STOP, 100, 60, 70)], (1920, 1080)), threshold=0.5)
+        assert len(found) in (1, 2)  # two levels may each give it a box
+        assert all(detection.box_xyxy == pytest.approx((100, 60, 170, 130), abs=10) for detection in found)
         assert classifier.classify([crop(STOP)])[0].class_id == STOP
 
 
@@ -245,7 +247,9 @@ else:
         if ending == "sigterm":
             process.stdout.readline()
             process.send_signal(signal.SIGTERM)
-        assert process.stdout.read().endswith(f"pushed: 0 popped: {3 if ending == 'sigterm' else 2}\n")
+        # A run has three networks, and its frame graph too if that was built before the signal came.
+        sessions = (3, 4) if ending == "sigterm" else (2,)
+        assert process.stdout.read().endswith(tuple(f"pushed: 0 popped: {count}\n" for count in sessions))
     assert process.returncode == 0
 
 
