@@ -110,6 +110,7 @@ class Track:
         """Carry on another track of the same sign, with the evidence that it gathered."""
         self.track_id = earlier.track_id
         self.was_seen_from_afar = earlier.was_seen_from_afar or earlier.watched_m > SAME_PLACE_M
+        self.resembles_a_sticker |= earlier.resembles_a_sticker or earlier.rides_along or earlier.has_fallen_back
         self.reading.count_views_of(earlier.reading)
 
     @property
