@@ -119,7 +119,7 @@ def _is_in_doubt(track: Track, sign: Sign) -> bool:
         return track.reading.is_seldom_read
     # A symbol that shows only at the last moment may be a small part of a board, such as the one at the border.
     # A number often shows so, since it is repeated just behind a turn.
-    return sign.prediction.posted is None and not track.was_seen_from_afar and track.watched_m < SAME_PLACE_M
+    return sign.prediction.posted is None and not track.was_seen_early and track.watched_m < SAME_PLACE_M
 
 
 def _is_on_a_vehicle(track: Track, sign: Sign, lens: Lens) -> bool:

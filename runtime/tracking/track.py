@@ -24,7 +24,8 @@ class Track:
         self.position = Position(sign.box_xyxy, lens)
         self.reading = Reading(card)
         self.last_sign = sign
-        self.was_seen_from_afar = lens.size_px(sign.box_xyxy) < READABLE_PX
+        self.was_seen_early = lens.size_px(sign.box_xyxy) < READABLE_PX
+        """Whether it was first seen from afar, or an earlier track of it followed it for some way."""
         self.unseen_s = 0.0
         """For how long the vehicle has moved since the sign was last seen. Standing does not count."""
         self.unseen_frames = 0
@@ -109,7 +110,7 @@ class Track:
     def take_over(self, earlier: "Track") -> None:
         """Carry on another track of the same sign, with the evidence that it gathered."""
         self.track_id = earlier.track_id
-        self.was_seen_from_afar = earlier.was_seen_from_afar or earlier.watched_m > SAME_PLACE_M
+        self.was_seen_early = earlier.was_seen_early or earlier.watched_m > SAME_PLACE_M
         self.resembles_a_sticker |= earlier.resembles_a_sticker or earlier.rides_along or earlier.has_fallen_back
         self.reading.count_views_of(earlier.reading)
 
