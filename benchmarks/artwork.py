@@ -18,9 +18,9 @@ import numpy as np
 from roads import share
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.images import read_image
-from edgecaps.core.mountings import Mounting
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.mountings import Mounting
 from edgecaps.data.artwork import Picture, render_svg
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.photograph import CANVAS_PX, weather

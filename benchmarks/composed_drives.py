@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, GTSRB_CLASSES, SignType
-from edgecaps.core.images import list_images, read_image
+from edgecaps.core.image.reading import list_images, read_image
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, GTSRB_CLASSES, SignType
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.drawn.signs import draw_sign

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecaps.core.images import list_images
+from edgecaps.core.image.reading import list_images
 
 BELGIAN_CLASSES = {
     0: "uneven road", 2: "slippery road", 3: "bend to the left", 4: "bend to the right", 5: "double bend",

@@ -14,9 +14,9 @@ import numpy as np
 import onnxruntime
 from roads import sicilian_scenes
 
-from edgecaps.core.folder import graph_name
-from edgecaps.core.frame_format import FrameFormat
-from edgecaps.core.images import read_image
+from edgecaps.core.image.frame_format import FrameFormat
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.folder import graph_name
 from edgecaps.data.scenes import Scene, find_scenes
 from edgecaps.evaluation.matching import hits
 from edgecaps.evaluation.scenes import evaluate_scenes

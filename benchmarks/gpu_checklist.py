@@ -17,8 +17,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from edgecaps.cli.paper import UNFINISHED
-from edgecaps.core.files import write_whole
-from edgecaps.core.folder import PRECISIONS
+from edgecaps.core.files.whole import write_whole
+from edgecaps.core.model.folder import PRECISIONS
 from edgecaps.machine.info import describe_machine
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
 

@@ -17,10 +17,10 @@ import torch
 import edgecaps
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import sample_crops
-from edgecaps.core.architecture import Architecture
-from edgecaps.core.cards import ClassifierCard, Meaning
-from edgecaps.core.folder import WEIGHTS
-from edgecaps.core.sessions import stock_session
+from edgecaps.core.model.architecture import Architecture
+from edgecaps.core.model.cards import ClassifierCard, Meaning
+from edgecaps.core.model.folder import WEIGHTS
+from edgecaps.core.onnx.sessions import stock_session
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import CropSamples
 from edgecaps.importing.sources import from_module

@@ -26,10 +26,10 @@ from edgecaps.bench.stock import StockNetwork, stock_graph
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import baseline_call, sample_crops
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.folder import ModelFolder, open_classifier
-from edgecaps.core.images import read_image
-from edgecaps.core.sessions import stock_session
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.folder import ModelFolder, open_classifier
+from edgecaps.core.onnx.sessions import stock_session
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.export.samples import CropSamples
 from edgecaps.machine.info import describe_machine, in_words

@@ -18,10 +18,10 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.boxes import iou
-from edgecaps.core.catalogue import CATALOGUE, LIMITS
-from edgecaps.core.images import list_images, read_image
-from edgecaps.core.tables import BOX_COLUMNS, parse_rows, read_lines
+from edgecaps.core.files.tables import BOX_COLUMNS, parse_rows, read_lines
+from edgecaps.core.image.boxes import iou
+from edgecaps.core.image.reading import list_images, read_image
+from edgecaps.core.model.catalogue import CATALOGUE, LIMITS
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.mounting_labels import mounted_signs

@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import cut_box
-from edgecaps.core.images import read_image
+from edgecaps.core.image.crops import cut_box
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Classifier

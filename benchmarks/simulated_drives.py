@@ -20,8 +20,8 @@ from simulated_camera import HEIGHT, WIDTH, Box, Camera, Shot
 from simulated_roads import Road, Route
 
 from edgecaps import Drive, LimitEvent, Recogniser
-from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.mountings import Mounting
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.mountings import Mounting
 from edgecaps.evaluation.drives import GRACE_S, changes_followed, score_limits
 from edgecaps.runtime.events import Event, Frame, Header, Sign
 from edgecaps.runtime.predictions import predictions_from_scores

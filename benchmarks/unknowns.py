@@ -16,8 +16,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import LIMITS
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.catalogue import LIMITS
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.sampling import validation_mask

@@ -13,9 +13,9 @@ from edgecaps.calib.pixel_groups import fits_groups, in_groups
 from edgecaps.calib.ranges import Calibration
 from edgecaps.calib.trunk import COPYING_OPS, SCALED, UNIT, VOTES, activated, trunk_nodes
 from edgecaps.calib.weights import integer_kernel, integer_matrix
-from edgecaps.core.architecture import INPUT
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter, attributes_of, shape, with_plain_sums
+from edgecaps.core.model.architecture import INPUT
+from edgecaps.core.onnx.graphs import GraphWriter, attributes_of, shape, with_plain_sums
 
 
 def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:

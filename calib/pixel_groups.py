@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecaps.core.graphs import GraphWriter, shape
+from edgecaps.core.onnx.graphs import GraphWriter, shape
 
 GROUP = 4
 

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 
 from edgecaps.calib.trunk import COPYING_OPS, range_groups, trunk_nodes
-from edgecaps.core.architecture import Record
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.model.architecture import Record
+from edgecaps.core.onnx.sessions import cpu_session
 
 Method = Literal["minmax", "percentile", "entropy"]
 METHODS: tuple[Method, ...] = ("minmax", "percentile", "entropy")

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgecaps.core.architecture import Outline
-from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError, GateError, InputError
-from edgecaps.core.folder import Precision, graph_name
+from edgecaps.core.model.architecture import Outline
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import Precision, graph_name
 from edgecaps.export.exporter import NOTHING_WRITTEN, Export
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
 from edgecaps.runtime.backends.tensor_rt import TensorRtBackend

@@ -12,12 +12,20 @@ from pydantic import ValidationError
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import Calibration, Method, calibrate
-from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats
-from edgecaps.core.cards import CardT, ClassifierCard, DetectorCard
 from edgecaps.core.errors import GateError, ModelError
-from edgecaps.core.folder import CALIBRATION, GRAPH_PRECISIONS, SELF_CHECK, WEIGHTS, ModelFolder, Precision, graph_name
-from edgecaps.core.folder_writing import write_folder
+from edgecaps.core.model.architecture import Outline
+from edgecaps.core.model.cards import CardT, ClassifierCard, DetectorCard
+from edgecaps.core.model.folder import (
+    CALIBRATION,
+    GRAPH_PRECISIONS,
+    SELF_CHECK,
+    WEIGHTS,
+    ModelFolder,
+    Precision,
+    graph_name,
+)
+from edgecaps.core.model.folder_writing import write_folder
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import fp32_graph
 from edgecaps.export.gate import Verdict, is_at_chance, judge

@@ -5,7 +5,7 @@ import onnx
 from onnx import TensorProto
 
 from edgecaps.calib.trunk import trunk_nodes
-from edgecaps.core.graphs import GraphWriter, with_plain_sums
+from edgecaps.core.onnx.graphs import GraphWriter, with_plain_sums
 
 
 def fp16_graph(fp32: onnx.ModelProto) -> onnx.ModelProto:

@@ -7,9 +7,9 @@ import onnx
 from onnx import TensorProto, helper
 
 from edgecaps.calib.trunk import SCALED, UNIT
-from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, ImportedHead
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter, shape, with_any_size
+from edgecaps.core.model.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, ImportedHead
+from edgecaps.core.onnx.graphs import GraphWriter, shape, with_any_size
 from edgecaps.export.routing import write_routing
 
 PIXELS = "pixels_bgr"

@@ -10,12 +10,12 @@ import numpy as np
 import onnx
 
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.cards import ClassifierCard, DetectorCard
-from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import GateError
-from edgecaps.core.folder import GRAPH_PRECISIONS, ModelFolder, Precision, graph_name
-from edgecaps.core.frame_format import FrameFormat, FrameOutline
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.image.frame_format import FrameFormat, FrameOutline
+from edgecaps.core.model.cards import ClassifierCard, DetectorCard
+from edgecaps.core.model.catalogue import GTSRB
+from edgecaps.core.model.folder import GRAPH_PRECISIONS, ModelFolder, Precision, graph_name
+from edgecaps.core.onnx.sessions import cpu_session
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.roadside import Fitting, sign_art

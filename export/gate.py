@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgecaps.core.arrays import Floats, Ints
-from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
-from edgecaps.core.cells import CELL_VALUES, LOGIT
-from edgecaps.core.folder import Precision
+from edgecaps.core.model.cards import Card, ClassifierCard, DetectorCard
+from edgecaps.core.model.cells import CELL_VALUES, LOGIT
+from edgecaps.core.model.folder import Precision
 
 MAX_DROP = 0.002
 _Z = 1.645

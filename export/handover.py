@@ -6,10 +6,10 @@ from pathlib import Path
 
 import onnx
 
-from edgecaps.core.cards import Card, ClassifierCard
-from edgecaps.core.files import write_whole
-from edgecaps.core.folder import LABELS, ModelFolder, graph_name
-from edgecaps.core.frame_format import FrameFormat
+from edgecaps.core.files.whole import write_whole
+from edgecaps.core.image.frame_format import FrameFormat
+from edgecaps.core.model.cards import Card, ClassifierCard
+from edgecaps.core.model.folder import LABELS, ModelFolder, graph_name
 from edgecaps.export.exporter import Export
 
 TRITON = "triton"

@@ -8,9 +8,10 @@ from typing import cast
 import safetensors.numpy
 
 from edgecaps.calib.ranges import Method
-from edgecaps.core.cards import Card, ClassifierCard
 from edgecaps.core.errors import InputError, ModelError
-from edgecaps.core.folder import (
+from edgecaps.core.image.frame_format import FrameFormat
+from edgecaps.core.model.cards import Card, ClassifierCard
+from edgecaps.core.model.folder import (
     BUILT_IN,
     CALIBRATION,
     CARD,
@@ -23,8 +24,7 @@ from edgecaps.core.folder import (
     graph_name,
     open_folder,
 )
-from edgecaps.core.folder_writing import locked, refuse_stray_files
-from edgecaps.core.frame_format import FrameFormat
+from edgecaps.core.model.folder_writing import locked, refuse_stray_files
 from edgecaps.export.exporter import Export
 from edgecaps.export.frames import add_frame_graphs
 from edgecaps.export.handover import add_labels, write_triton_repository

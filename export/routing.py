@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecaps.calib.trunk import VOTES
 from edgecaps.core.arrays import Floats
-from edgecaps.core.graphs import GraphWriter, shape
+from edgecaps.core.onnx.graphs import GraphWriter, shape
 
 
 def _squash(graph: GraphWriter, name: str, vectors: str, axis: int, divisor: float = 1) -> str:

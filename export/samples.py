@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Floats, Ints, Pixels
-from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
-from edgecaps.core.catalogue import sign_named
-from edgecaps.core.cells import CELL_VALUES, LOGIT
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images, read_image
+from edgecaps.core.image.reading import list_images, read_image
+from edgecaps.core.model.cards import Card, ClassifierCard, DetectorCard
+from edgecaps.core.model.catalogue import sign_named
+from edgecaps.core.model.cells import CELL_VALUES, LOGIT
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import NoLabelsError
 from edgecaps.data.drawn.drive import DrawnDrive

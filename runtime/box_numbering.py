@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.yuv import Image
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.recogniser import Recogniser
 

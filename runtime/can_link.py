@@ -14,7 +14,7 @@ from typing import Any
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError, require
-from edgecaps.core.secrets import redact
+from edgecaps.core.files.secrets import redact
 
 HIGHEST_STANDARD_ID, HIGHEST_EXTENDED_ID = 0x7FF, 0x1FFFFFFF
 BAD_IDS = "--can-ids cannot be used. Give two different identifiers of 11 or 29 bits, such as 0x300,0x301."

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import open_classifier
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.folder import open_classifier
 from edgecaps.runtime.model import Model, as_bgr
 from edgecaps.runtime.predictions import Prediction, predictions_from_scores
 

@@ -2,7 +2,7 @@
 
 import logging
 
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.yuv import Image
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.sources.base import Source
 from edgecaps.video.cuts import glance_at, is_a_cut

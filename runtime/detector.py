@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats
-from edgecaps.core.cards import DetectorCard
-from edgecaps.core.cells import decode_boxes, find_peaks, scores_of_cells
-from edgecaps.core.folder import open_detector
-from edgecaps.core.yuv import Image, whole_bgr
+from edgecaps.core.image.yuv import Image, whole_bgr
+from edgecaps.core.model.cards import DetectorCard
+from edgecaps.core.model.cells import decode_boxes, find_peaks, scores_of_cells
+from edgecaps.core.model.folder import open_detector
 from edgecaps.runtime.model import Model, as_image
 from edgecaps.runtime.pyramid import Region, level_sizes, level_step, whole_levels, windows
 

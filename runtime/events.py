@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.mountings import PLAIN, Mounting, PlateKind
+from edgecaps.core.image.yuv import Image, whole_bgr
+from edgecaps.core.model.mountings import PLAIN, Mounting, PlateKind
 from edgecaps.core.units import Unit
-from edgecaps.core.yuv import Image, whole_bgr
 from edgecaps.runtime.log_lines import (
     LOG_FORMAT,
     Cause,

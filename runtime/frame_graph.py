@@ -7,12 +7,10 @@ import numpy as np
 import safetensors.numpy
 
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.boxes import iou
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import ModelError
-from edgecaps.core.folder import SELF_CHECK, graph_name, open_mounting_reader
-from edgecaps.core.frame_format import (
+from edgecaps.core.image.boxes import iou
+from edgecaps.core.image.frame_format import (
     BOX,
     CLASS_SCORES,
     DETECTOR_SCORE,
@@ -21,8 +19,10 @@ from edgecaps.core.frame_format import (
     FrameFormat,
     FrameOutline,
 )
-from edgecaps.core.mountings import PLAIN, mounting_of_codes
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.yuv import Image
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.folder import SELF_CHECK, graph_name, open_mounting_reader
+from edgecaps.core.model.mountings import PLAIN, mounting_of_codes
 from edgecaps.runtime.backends.choice import BACKENDS
 from edgecaps.runtime.backends.self_check import INPUTS, SelfCheckError
 from edgecaps.runtime.events import Sign

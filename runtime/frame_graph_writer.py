@@ -10,15 +10,15 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from edgecaps.core.boxes import areas
-from edgecaps.core.cards import ClassifierCard, DetectorCard
-from edgecaps.core.cells import CELL_VALUES, cell_centres, decode_boxes, joint_scores, logit_map, scores_of_cells
-from edgecaps.core.crops import with_border
-from edgecaps.core.frame_format import PARTS, PLACES, FrameFormat
-from edgecaps.core.graphs import GraphWriter, shape, with_any_size
-from edgecaps.core.mountings import MountingRule, surroundings
-from edgecaps.core.tracing import Traced
-from edgecaps.core.yuv import matrix_to_bgr, split_planes
+from edgecaps.core.image.boxes import areas
+from edgecaps.core.image.crops import with_border
+from edgecaps.core.image.frame_format import PARTS, PLACES, FrameFormat
+from edgecaps.core.image.yuv import matrix_to_bgr, split_planes
+from edgecaps.core.model.cards import ClassifierCard, DetectorCard
+from edgecaps.core.model.cells import CELL_VALUES, cell_centres, decode_boxes, joint_scores, logit_map, scores_of_cells
+from edgecaps.core.model.mountings import MountingRule, surroundings
+from edgecaps.core.onnx.graphs import GraphWriter, shape, with_any_size
+from edgecaps.core.onnx.tracing import Traced
 from edgecaps.runtime.detector import in_whole_pixels
 from edgecaps.runtime.predictions import has_rival
 from edgecaps.runtime.pyramid import LEVEL_STEP, level_sizes, level_step

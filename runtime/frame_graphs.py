@@ -6,7 +6,7 @@ from concurrent import futures
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
-from edgecaps.core.frame_format import SIDES_PX, FrameFormat
+from edgecaps.core.image.frame_format import SIDES_PX, FrameFormat
 from edgecaps.runtime.detector import has_square_pixels
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.frame_graph import FrameGraph

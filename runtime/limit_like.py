@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.yuv import Image
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.tuning import READABLE_PX
 

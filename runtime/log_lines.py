@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, TypeAdapter
 from typing_extensions import NotRequired, TypedDict
 
-from edgecaps.core.catalogue import Kind
 from edgecaps.core.errors import InputError
-from edgecaps.core.mountings import PlateKind
+from edgecaps.core.model.catalogue import Kind
+from edgecaps.core.model.mountings import PlateKind
 from edgecaps.core.units import Unit
 
 LOG_FORMAT: Literal[1] = 1

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import UINT8, Pixels
-from edgecaps.core.cards import CardT
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError, ModelChangedError
-from edgecaps.core.folder import ModelFolder
-from edgecaps.core.yuv import Image, YuvImage
+from edgecaps.core.image.yuv import Image, YuvImage
+from edgecaps.core.model.cards import CardT
+from edgecaps.core.model.folder import ModelFolder
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.choice import PrecisionChoice, open_backend
 

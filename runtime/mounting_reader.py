@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.folder import open_mounting_reader
-from edgecaps.core.mountings import Mounting, MountingRule, cut_surroundings, mounting_of_codes
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.yuv import Image
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.folder import open_mounting_reader
+from edgecaps.core.model.mountings import Mounting, MountingRule, cut_surroundings, mounting_of_codes
 from edgecaps.runtime.model import Model
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
-from edgecaps.core.yuv import Image, from_camera
+from edgecaps.core.image.yuv import Image, from_camera
 from edgecaps.runtime.model import as_bgr
 
 PixelFormat = Literal["bgr", "rgb", "grey", "nv12", "yuyv"]

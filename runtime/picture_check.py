@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from edgecaps.core.yuv import luma_or_bgr
+from edgecaps.core.image.yuv import luma_or_bgr
 from edgecaps.runtime.events import Frame, Header, HealthEvent
 from edgecaps.runtime.log_lines import Health
 from edgecaps.runtime.motion.picture import PictureMotion

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
-from edgecaps.core.orientation import Orientation
+from edgecaps.core.image.orientation import Orientation
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.clip_clock import ClipClock
 from edgecaps.runtime.drive import Drive

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecaps.core.arrays import Floats, Marks
-from edgecaps.core.cards import ClassifierCard, Meaning
-from edgecaps.core.catalogue import UNKNOWN, Kind
 from edgecaps.core.errors import BackendError
+from edgecaps.core.model.cards import ClassifierCard, Meaning
+from edgecaps.core.model.catalogue import UNKNOWN, Kind
 from edgecaps.core.units import Unit, to_kmh
 from edgecaps.runtime.log_lines import PredictionFields
 

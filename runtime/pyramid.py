@@ -11,8 +11,8 @@ from typing import NamedTuple
 import cv2
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.cells import sign_size
-from edgecaps.core.yuv import Image, halved_bgr
+from edgecaps.core.image.yuv import Image, halved_bgr
+from edgecaps.core.model.cells import sign_size
 
 LEVEL_STEP = 3
 _LAST_LEVEL_PX = 26

@@ -10,15 +10,15 @@ from time import monotonic_ns
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Marks, Pixels
-from edgecaps.core.boxes import areas, intersections, iou, suppressed
-from edgecaps.core.cards import DetectorCard
-from edgecaps.core.cells import joint_scores
 from edgecaps.core.closing import Closing
-from edgecaps.core.crops import cut_boxes
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import read_image
-from edgecaps.core.mountings import PLAIN, Mounting
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.boxes import areas, intersections, iou, suppressed
+from edgecaps.core.image.crops import cut_boxes
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.image.yuv import Image
+from edgecaps.core.model.cards import DetectorCard
+from edgecaps.core.model.cells import joint_scores
+from edgecaps.core.model.mountings import PLAIN, Mounting
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.detector import Detector

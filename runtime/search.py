@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
-from edgecaps.core.frame_format import PLACES
+from edgecaps.core.image.frame_format import PLACES
 from edgecaps.runtime.backends.base import CPU
 from edgecaps.runtime.events import Frame, Sign
 from edgecaps.runtime.frame_graphs import FrameGraphs

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from time import monotonic_ns
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.crops import check_box
 from edgecaps.core.errors import InputError
-from edgecaps.core.orientation import UPRIGHT, Orientation
+from edgecaps.core.image.crops import check_box
+from edgecaps.core.image.orientation import UPRIGHT, Orientation
 from edgecaps.runtime.box_numbering import NumberingCheck
 from edgecaps.runtime.clip_clock import ClipClock
 from edgecaps.runtime.drive import Drive

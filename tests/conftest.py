@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from edgecaps.core.folder import BUILT_IN, COMPANIONS, open_classifier
+from edgecaps.core.model.folder import BUILT_IN, COMPANIONS, open_classifier
 from edgecaps.runtime import Classifier, Detector, Recogniser
 from edgecaps.runtime.mounting_reader import MountingReader
 

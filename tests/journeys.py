@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecaps import Classifier, Drive, LimitEvent, Recogniser, Sign
-from edgecaps.core.mountings import Mounting
+from edgecaps.core.model.mountings import Mounting
 from edgecaps.runtime.predictions import predictions_from_scores
 from tests.support import scene
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.core.catalogue import CATALOGUE
+from edgecaps.core.model.catalogue import CATALOGUE
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.drawn.photograph import backdrop, photograph
 from edgecaps.data.drawn.signs import draw_sign

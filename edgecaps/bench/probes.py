@@ -17,11 +17,11 @@ from onnx import TensorProto, helper
 
 from edgecaps.bench.report import Power, StartUp
 from edgecaps.bench.timer import interleave
-from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError
-from edgecaps.core.folder import ModelFolder, Precision, graph_name
-from edgecaps.core.graphs import GraphWriter
-from edgecaps.core.sessions import cpu_session, session_options
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import ModelFolder, Precision, graph_name
+from edgecaps.core.onnx.graphs import GraphWriter
+from edgecaps.core.onnx.sessions import cpu_session, session_options
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.machine.info import read_system_file
 from edgecaps.machine.sensors import Sensors

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from edgecaps.core.architecture import CapsuleHead
+from edgecaps.core.model.architecture import CapsuleHead
 from edgecaps.models import variants
 from edgecaps.models.capsules import squash
 from edgecaps.models.network import Network

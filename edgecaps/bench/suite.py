@@ -14,11 +14,11 @@ from edgecaps.bench.report import REAL_SCENES, REPORT_FORMAT, FrameLatency, Late
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.verdicts import advice, observations
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import BackendError, GateError
-from edgecaps.core.folder import PRECISIONS, WEIGHTS, ModelFolder, open_classifier
-from edgecaps.core.frame_format import FrameFormat
-from edgecaps.core.images import list_images, read_image
+from edgecaps.core.image.frame_format import FrameFormat
+from edgecaps.core.image.reading import list_images, read_image
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.folder import PRECISIONS, WEIGHTS, ModelFolder, open_classifier
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.evaluation.crops import evaluate_crops

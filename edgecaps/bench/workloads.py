@@ -10,7 +10,7 @@ import numpy as np
 from edgecaps.bench.report import Paced
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import require
-from edgecaps.core.sessions import stock_session
+from edgecaps.core.onnx.sessions import stock_session
 from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Drive

@@ -14,7 +14,7 @@ import edgecaps
 from edgecaps.cli import bench, classify, doctor, download, evaluate, export, import_network, paper, run, train
 from edgecaps.cli.terminal import NoteHandler, complain
 from edgecaps.core.errors import EdgecapsError
-from edgecaps.core.secrets import looks_like_address
+from edgecaps.core.files.secrets import looks_like_address
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}

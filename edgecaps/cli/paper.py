@@ -45,8 +45,8 @@ def paper(
     """Train and evaluate the paper's Table 1. The same command goes on where it stopped."""
     deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
     torch = require("torch", "train", "Training")
-    from edgecaps.core.cards import ClassifierCard
-    from edgecaps.core.folder import ModelFolder
+    from edgecaps.core.model.cards import ClassifierCard
+    from edgecaps.core.model.folder import ModelFolder
     from edgecaps.data.crop_sets import find_crops
     from edgecaps.data.scenes import find_scenes
     from edgecaps.jobs.shared import progress_for

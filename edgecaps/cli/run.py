@@ -141,7 +141,7 @@ def run(
     from edgecaps.cli import run_settings
     from edgecaps.cli.run_display import RunDisplay
     from edgecaps.core.cores import thread_count
-    from edgecaps.core.overwriting import refuse_overwriting
+    from edgecaps.core.files.overwriting import refuse_overwriting
     from edgecaps.runtime import Pipeline
     from edgecaps.runtime.can_link import CanLink
     from edgecaps.runtime.limit.rules import load_rules

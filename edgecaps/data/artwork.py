@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import CATALOGUE
 from edgecaps.core.errors import InputError, require
+from edgecaps.core.model.catalogue import CATALOGUE
 
 _RENDER_PX = 192
 _PLATE_PREFIX = "Zusatzzeichen"

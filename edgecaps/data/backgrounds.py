@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.boxes import areas, intersections
-from edgecaps.core.crops import cut_box, resize_crop
-from edgecaps.core.images import read_image
+from edgecaps.core.image.boxes import areas, intersections
+from edgecaps.core.image.crops import cut_box, resize_crop
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.scenes import Scene
 
 _SEARCH_STEP = 4

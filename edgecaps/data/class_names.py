@@ -7,10 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.catalogue import CATALOGUE, sign_named
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.catalogue import CATALOGUE, sign_named
 
 FIRST_OWN_ID = 1000
 """Classes that fine-tuning adds are numbered from here, so that the catalogue can grow below them."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from edgecaps.core.catalogue import CATALOGUE, GTSRB_CLASSES, UNKNOWN
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import is_hidden, list_images, natural_order
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
+from edgecaps.core.image.reading import is_hidden, list_images, natural_order
+from edgecaps.core.model.catalogue import CATALOGUE, GTSRB_CLASSES, UNKNOWN
 from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames
 from edgecaps.data.labels.splits import Split
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.catalogue import ENDS, LIMITS
 from edgecaps.core.errors import InputError
-from edgecaps.core.mountings import MOUNTING_LABELS, PLAIN, Mounting
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
+from edgecaps.core.model.catalogue import ENDS, LIMITS
+from edgecaps.core.model.mountings import MOUNTING_LABELS, PLAIN, Mounting
 from edgecaps.data.scenes import Scene
 
 _COLUMNS = {"file": ("file", "filename", "image"), "x": ("x",), "y": ("y",), "mounting": ("mounting",)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
 
 _THUMBNAIL_PX = 6
 NEARLY_THE_SAME = 0.16

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Ints, Pixels
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.images import read_image
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.neighbours import NEARLY_THE_SAME, differences
 

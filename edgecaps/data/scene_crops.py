@@ -8,9 +8,9 @@ from pathlib import Path
 import cv2
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.crops import CROP_MARGIN, cut_box
 from edgecaps.core.errors import InputError, TrainingError
-from edgecaps.core.images import read_image
+from edgecaps.core.image.crops import CROP_MARGIN, cut_box
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames, plain
 from edgecaps.data.crop_sets import CropSet, find_crops
 from edgecaps.data.labels.formats import reader_for

@@ -13,8 +13,8 @@ import numpy as np
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import image_size, list_images
-from edgecaps.core.tables import BOX_COLUMNS, parse_rows, read_lines
+from edgecaps.core.files.tables import BOX_COLUMNS, parse_rows, read_lines
+from edgecaps.core.image.reading import image_size, list_images
 from edgecaps.data.class_names import ClassNames, plain
 from edgecaps.data.labels.base import Annotated, checked_box
 from edgecaps.data.labels.formats import reader_for

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Pixels
-from edgecaps.core.boxes import areas
-from edgecaps.core.images import read_image
+from edgecaps.core.image.boxes import areas
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.backgrounds import clear_of_signs
 from edgecaps.data.scenes import Scene
 

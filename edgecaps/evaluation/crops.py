@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Floats, Ints
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.predictions import Prediction, has_rival

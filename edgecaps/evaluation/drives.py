@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
+from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.runtime import Event, FrameResult, LimitEvent, PassedEvent, Problem
 
 GRACE_S = 2.0

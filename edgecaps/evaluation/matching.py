@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Pixels
-from edgecaps.core.boxes import iou
-from edgecaps.core.cards import ClassifierCard, DetectorCard
-from edgecaps.core.images import read_image
+from edgecaps.core.image.boxes import iou
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.cards import ClassifierCard, DetectorCard
 from edgecaps.data.scenes import Scene
 from edgecaps.runtime import Recogniser, Sign
 from edgecaps.runtime.predictions import predictions_from_scores

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.cards import DetectorCard
+from edgecaps.core.model.cards import DetectorCard
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.matching import IOU, as_pairs, claims, overlaps
 from edgecaps.runtime import Sign

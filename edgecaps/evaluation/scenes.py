@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Box, Floats
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.matching import (
     as_pairs,

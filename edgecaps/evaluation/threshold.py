@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.data.views import views_of
 from edgecaps.evaluation.matching import as_pairs, candidates_in, detector_card, hits, reported

@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from edgecaps.core.architecture import Conv
 from edgecaps.core.errors import ModelError
-from edgecaps.core.graphs import GraphWriter, Input, attributes_of, shape
+from edgecaps.core.model.architecture import Conv
+from edgecaps.core.onnx.graphs import GraphWriter, Input, attributes_of, shape
 from edgecaps.importing.static_graph import Shape, StaticGraph
 
 _RESHAPING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout")

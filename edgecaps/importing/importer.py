@@ -11,10 +11,10 @@ import numpy as np
 import safetensors.numpy
 
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.cards import ClassifierCard, Meaning
 from edgecaps.core.errors import GateError, InputError, ModelError
-from edgecaps.core.folder import CARD, WEIGHTS, graph_name
-from edgecaps.core.folder_writing import locked, refuse_stray_files
+from edgecaps.core.model.cards import ClassifierCard, Meaning
+from edgecaps.core.model.folder import CARD, WEIGHTS, graph_name
+from edgecaps.core.model.folder_writing import locked, refuse_stray_files
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import CropSamples, Samples

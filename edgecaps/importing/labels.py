@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from edgecaps.core.catalogue import sign_named
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
+from edgecaps.core.model.catalogue import sign_named
 
 _COLUMNS = {"id": ("id", "class_id", "ClassId", "index"), "label": ("label", "name", "SignName", "class")}
 

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from onnx import TensorProto, helper
 
-from edgecaps.core.architecture import INPUT, Architecture, ImportedHead, Node
 from edgecaps.core.arrays import Floats, Ints
-from edgecaps.core.graphs import GraphWriter, attributes_of, shape
+from edgecaps.core.model.architecture import INPUT, Architecture, ImportedHead, Node
+from edgecaps.core.onnx.graphs import GraphWriter, attributes_of, shape
 from edgecaps.export.fp32 import PIXELS
 from edgecaps.export.routing import write_primary, write_totals
 from edgecaps.importing.batching import Batcher

@@ -14,7 +14,7 @@ import onnx
 
 from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import InputError, ModelError, require
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.onnx.sessions import cpu_session
 from edgecaps.importing.static_graph import Shape, first_output_alone, graph_input
 
 MAX_FILE_BYTES = 2**30

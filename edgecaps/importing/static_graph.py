@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import ModelError
-from edgecaps.core.sessions import cpu_session, simplify_graph
+from edgecaps.core.onnx.sessions import cpu_session, simplify_graph
 
 Shape = tuple[int, ...]
 

@@ -7,7 +7,7 @@ from edgecaps.bench.report import Report, read_report
 from edgecaps.bench.suite import Plan, run_bench
 from edgecaps.bench.verdicts import Budget
 from edgecaps.core.errors import InputError
-from edgecaps.core.overwriting import refuse_foreign_file, refuse_overwriting
+from edgecaps.core.files.overwriting import refuse_foreign_file, refuse_overwriting
 from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
 from edgecaps.runtime.backends.choice import PrecisionChoice
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from edgecaps.core.cards import DetectorCard
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import open_folder
-from edgecaps.core.overwriting import refuse_foreign_file, refuse_overwriting
+from edgecaps.core.files.overwriting import refuse_foreign_file, refuse_overwriting
+from edgecaps.core.model.cards import DetectorCard
+from edgecaps.core.model.folder import open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.data.scenes import find_scenes, holds_scenes

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecaps.calib.ranges import Method
-from edgecaps.core.cards import Card
 from edgecaps.core.cores import default_threads
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import BUILT_IN, Precision, open_folder
-from edgecaps.core.frame_format import FrameFormat, Packing
+from edgecaps.core.image.frame_format import FrameFormat, Packing
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import BUILT_IN, Precision, open_folder
 from edgecaps.export.engines import Engines, build_engines
 from edgecaps.export.exporter import Check, Export
 from edgecaps.export.planning import export_folder

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ValidationError
 from rich.progress import Progress
 
-from edgecaps.core.architecture import Architecture, first_problem
-from edgecaps.core.cards import Card, ClassifierCard
-from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.core.errors import InputError, TrainingError, require
-from edgecaps.core.folder import CARD, DETECTOR, ModelFolder, open_classifier, open_detector, open_folder
-from edgecaps.core.images import list_images
+from edgecaps.core.image.reading import list_images
+from edgecaps.core.model.architecture import Architecture, first_problem
+from edgecaps.core.model.cards import Card, ClassifierCard
+from edgecaps.core.model.catalogue import BY_LABEL
+from edgecaps.core.model.folder import CARD, DETECTOR, ModelFolder, open_classifier, open_detector, open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scene_crops import training_crops, with_new_classes

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgecaps.core.errors import EdgecapsError, require
-from edgecaps.core.sessions import onnxruntime_obstacle, onnxruntime_version
+from edgecaps.core.onnx.sessions import onnxruntime_obstacle, onnxruntime_version
 
 Status = Literal["ok", "absent", "problem"]
 

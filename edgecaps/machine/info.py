@@ -14,7 +14,7 @@ from typing_extensions import NotRequired, TypedDict
 
 import edgecaps
 from edgecaps.core.errors import BackendError
-from edgecaps.core.sessions import onnxruntime_version
+from edgecaps.core.onnx.sessions import onnxruntime_version
 from edgecaps.runtime.cuda.gpu import find_gpu
 from edgecaps.runtime.trt.library import load_tensorrt
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edgecaps.core.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, first_problem
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import read_lines
+from edgecaps.core.files.tables import read_lines
+from edgecaps.core.model.architecture import INPUT, Architecture, BoxHead, CapsuleHead, Conv, first_problem
 
 _LARGEST_INPUT_PX, _MOST_MACS = 256, 2 * 10**10
 """The paper's widest network takes a tenth of these multiply-accumulates."""

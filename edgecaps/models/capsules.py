@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from edgecaps.core.architecture import SQUASH_EPSILON, CapsuleHead
+from edgecaps.core.model.architecture import SQUASH_EPSILON, CapsuleHead
 
 
 def squash(capsules: Tensor) -> Tensor:

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edgecaps.core.architecture import (
+from edgecaps.core.errors import ModelError
+from edgecaps.core.model.architecture import (
     INPUT,
     Architecture,
     CapsuleHead,
     Conv,
     LinearHead,
 )
-from edgecaps.core.errors import ModelError
 from edgecaps.models import fourier
 from edgecaps.models.capsules import ClassCapsules
 

@@ -7,7 +7,8 @@ silent, our readings are listed in docs/models.md.
 from collections.abc import Callable
 from functools import partial
 
-from edgecaps.core.architecture import (
+from edgecaps.core.errors import InputError
+from edgecaps.core.model.architecture import (
     DETECTOR_INPUT_HW,
     INPUT,
     Architecture,
@@ -17,9 +18,8 @@ from edgecaps.core.architecture import (
     LinearHead,
     MaxPool,
 )
-from edgecaps.core.cells import CELL_VALUES
-from edgecaps.core.errors import InputError
-from edgecaps.core.mountings import MOUNTING_LABELS
+from edgecaps.core.model.cells import CELL_VALUES
+from edgecaps.core.model.mountings import MOUNTING_LABELS
 
 CLASSIFIERS = ("edge", "multiscale", "baseline", "mscnn", "linear")
 PAPER = ("multiscale", "baseline", "mscnn")

@@ -2,9 +2,9 @@
 
 import safetensors.torch
 
-from edgecaps.core.cards import Card
 from edgecaps.core.errors import ModelError
-from edgecaps.core.folder import WEIGHTS, ModelFolder
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import WEIGHTS, ModelFolder
 from edgecaps.models.network import Network
 
 

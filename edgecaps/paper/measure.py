@@ -8,11 +8,11 @@ import numpy as np
 
 from edgecaps.bench.timer import interleave
 from edgecaps.bench.workloads import classify_call
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import GateError
-from edgecaps.core.files import write_whole
-from edgecaps.core.folder import WEIGHTS, ModelFolder
-from edgecaps.core.images import read_image
+from edgecaps.core.files.whole import write_whole
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.folder import WEIGHTS, ModelFolder
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import hold_out
 from edgecaps.evaluation.crops import evaluate_crops

@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from edgecaps.core.files import write_whole
+from edgecaps.core.files.whole import write_whole
 from edgecaps.machine.info import in_words
 from edgecaps.paper.measure import CONVERGED_TOP1
 from edgecaps.paper.rows import ROWS

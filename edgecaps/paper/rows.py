@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError, TrainingError
-from edgecaps.core.folder import CARD, ModelFolder, open_classifier
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.folder import CARD, ModelFolder, open_classifier
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import Scene

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Floats, Ints, Pixels
-from edgecaps.core.catalogue import GTSRB, LIMITS
+from edgecaps.core.model.catalogue import GTSRB, LIMITS
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.drawn import foreign
 from edgecaps.data.drawn.canvas import Canvas

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from edgecaps.core.overwriting import refuse_foreign_file
+from edgecaps.core.files.overwriting import refuse_foreign_file
 from edgecaps.evaluation.drives import DriveScore, Truth
 from edgecaps.reports.page import write_page
 from edgecaps.reports.timeline import Timeline

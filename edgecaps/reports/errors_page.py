@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.images import read_image
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.reading import read_image
 from edgecaps.evaluation.crops import CLASSIFIER_THRESHOLDS, CropResults
 from edgecaps.reports.charts import chart_style, half_width_axes, png
 from edgecaps.reports.page import data_url, write_page

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from edgecaps.core.files import write_whole
+from edgecaps.core.files.whole import write_whole
 
 
 def data_url(picture: bytes, kind: str = "png") -> str:

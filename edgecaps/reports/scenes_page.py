@@ -8,8 +8,8 @@ from typing import Any, get_args
 import cv2
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import cut_box, resize_crop
-from edgecaps.core.images import read_image
+from edgecaps.core.image.crops import cut_box, resize_crop
+from edgecaps.core.image.reading import read_image
 from edgecaps.evaluation.mistakes import Cause, Mistake
 from edgecaps.evaluation.scenes import SceneResult, percent
 from edgecaps.reports.page import data_url, write_page

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.table import Table
 
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import GateError
+from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.matching import outcomes
 from edgecaps.models.network import Network

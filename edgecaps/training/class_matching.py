@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from edgecaps.core.cards import ClassifierCard, Meaning
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.model.cards import ClassifierCard, Meaning
+from edgecaps.core.model.folder import ModelFolder
 from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames, plain
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops

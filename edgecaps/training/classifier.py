@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from edgecaps.core.cards import Card, ClassifierCard, Meaning
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.model.cards import Card, ClassifierCard, Meaning
+from edgecaps.core.model.folder import ModelFolder
 from edgecaps.data.drawn.places import TOWN_BOARDS
 from edgecaps.export.samples import Samples
 from edgecaps.models import variants

@@ -9,12 +9,12 @@ import torch
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from edgecaps.core.architecture import Architecture, CapsuleHead
 from edgecaps.core.arrays import Floats, Ints, Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, SignType
-from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.files import sha256
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.model.architecture import Architecture, CapsuleHead
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, SignType
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask

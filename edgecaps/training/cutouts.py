@@ -9,12 +9,12 @@ import numpy as np
 from rich.progress import Progress
 
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS, SignType
-from edgecaps.core.cells import sign_size
-from edgecaps.core.crops import resize_crop
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.files import sha256
-from edgecaps.core.images import read_image
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS, SignType
+from edgecaps.core.model.cells import sign_size
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.drawn import boards, look_alikes
 from edgecaps.data.drawn.canvas import Canvas, paste

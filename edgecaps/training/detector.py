@@ -6,9 +6,9 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from edgecaps.core.cards import Card, DetectorCard
-from edgecaps.core.cells import CELL_VALUES
-from edgecaps.core.folder import ModelFolder, graph_name
+from edgecaps.core.model.cards import Card, DetectorCard
+from edgecaps.core.model.cells import CELL_VALUES
+from edgecaps.core.model.folder import ModelFolder, graph_name
 from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.evaluation.threshold import best_threshold
 from edgecaps.export.samples import Samples, SceneSamples

@@ -10,9 +10,9 @@ import torch
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from edgecaps.core.architecture import Architecture, BoxHead
-from edgecaps.core.cells import CELL_VALUES, LOGIT
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.architecture import Architecture, BoxHead
+from edgecaps.core.model.cells import CELL_VALUES, LOGIT
 from edgecaps.data.backgrounds import clear_of_signs
 from edgecaps.data.scenes import Scene
 from edgecaps.export.samples import Samples

@@ -8,7 +8,7 @@ import numpy as np
 from rich.progress import Progress
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import CROP_MARGIN, cut_box, resize_crop
+from edgecaps.core.image.crops import CROP_MARGIN, cut_box, resize_crop
 from edgecaps.data.scenes import Scene
 from edgecaps.data.views import views_of
 from edgecaps.runtime.detector import Detector

@@ -6,11 +6,11 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from edgecaps.core.cards import Card, ClassifierCard
-from edgecaps.core.catalogue import BY_LABEL
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.folder import BUILT_IN, COMPANIONS, ModelFolder, open_folder
-from edgecaps.core.folder_writing import write_folder
+from edgecaps.core.model.cards import Card, ClassifierCard
+from edgecaps.core.model.catalogue import BY_LABEL
+from edgecaps.core.model.folder import BUILT_IN, COMPANIONS, ModelFolder, open_folder
+from edgecaps.core.model.folder_writing import write_folder
 from edgecaps.export.samples import Samples
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.cells import decode_boxes, find_peaks, scores_of_cells
+from edgecaps.core.model.architecture import BoxHead
+from edgecaps.core.model.cells import decode_boxes, find_peaks, scores_of_cells
 from edgecaps.data.backgrounds import clear_of_signs
 from edgecaps.data.scenes import Scene
 

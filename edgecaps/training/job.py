@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgecaps.core.architecture import Architecture
-from edgecaps.core.cards import Card, ClassifierCard, DetectorCard
-from edgecaps.core.folder import ModelFolder
+from edgecaps.core.model.architecture import Architecture
+from edgecaps.core.model.cards import Card, ClassifierCard, DetectorCard
+from edgecaps.core.model.folder import ModelFolder
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scenes import Scene
 from edgecaps.training.class_matching import KeptClasses

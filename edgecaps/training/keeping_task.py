@@ -12,12 +12,12 @@ import torch
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from edgecaps.core.architecture import CapsuleHead
 from edgecaps.core.arrays import Ints, Pixels
-from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.catalogue import BY_LABEL
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.files import sha256
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.model.architecture import CapsuleHead
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.catalogue import BY_LABEL
 from edgecaps.data.backgrounds import background_crops
 from edgecaps.data.drawn import foreign, look_alikes
 from edgecaps.data.drawn.non_signs import draw_non_sign

@@ -16,7 +16,7 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.files import write_whole
+from edgecaps.core.files.whole import write_whole
 from edgecaps.training.optimisers import Optimisers
 from edgecaps.training.process_group import ProcessGroup
 from edgecaps.training.recipe import Recipe, default_rate

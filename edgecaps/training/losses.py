@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edgecaps.core.cells import CELL_VALUES, LOGIT
+from edgecaps.core.model.cells import CELL_VALUES, LOGIT
 
 NO_CLASS = -1
 HEAT, BOX, COUNTED = 0, slice(1, CELL_VALUES), CELL_VALUES

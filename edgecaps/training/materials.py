@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import CATALOGUE, SignType
+from edgecaps.core.model.catalogue import CATALOGUE, SignType
 from edgecaps.data.artwork import Artwork
 from edgecaps.data.drawn.designs import Designer
 from edgecaps.data.drawn.photograph import CANVAS_PX

@@ -4,9 +4,9 @@ import math
 
 from rich.progress import Progress
 
-from edgecaps.core.cards import Card
-from edgecaps.core.folder import ModelFolder
-from edgecaps.core.mountings import MOUNTING_LABELS
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import ModelFolder
+from edgecaps.core.model.mountings import MOUNTING_LABELS
 from edgecaps.models import variants
 from edgecaps.training.classifier import write_classifier
 from edgecaps.training.job import MountingJob

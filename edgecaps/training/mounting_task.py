@@ -9,12 +9,12 @@ import torch
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from edgecaps.core.architecture import Architecture
 from edgecaps.core.arrays import Box, Ints, Pixels
-from edgecaps.core.crops import resize_crop
-from edgecaps.core.files import sha256
-from edgecaps.core.images import read_image
-from edgecaps.core.mountings import PLATE_CODES, Mounting, cut_surroundings
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.architecture import Architecture
+from edgecaps.core.model.mountings import PLATE_CODES, Mounting, cut_surroundings
 from edgecaps.data.drawn.designs import Rng
 from edgecaps.data.drawn.poles import PICTURE_HW, SIGN_PX, compose
 from edgecaps.data.mounting_labels import MountedSign, mounted_signs

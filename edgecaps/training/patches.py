@@ -9,12 +9,12 @@ import torch
 from rich.progress import Progress
 from torch import Tensor
 
-from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.boxes import intersections
-from edgecaps.core.cells import cell_centres, encode_box, sign_size
-from edgecaps.core.files import sha256
-from edgecaps.core.images import read_image
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.image.boxes import intersections
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.architecture import BoxHead
+from edgecaps.core.model.cells import cell_centres, encode_box, sign_size
 from edgecaps.data.drawn.canvas import Canvas, paste
 from edgecaps.data.scenes import Scene
 from edgecaps.training.camera import through_another_camera

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.files import sha256
+from edgecaps.core.files.whole import sha256
 from edgecaps.machine.info import cpu_features
 
 T = TypeVar("T")

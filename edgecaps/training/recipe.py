@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field
 
-from edgecaps.core.architecture import Record
+from edgecaps.core.model.architecture import Record
 from edgecaps.models.variants import PAPER
 
 

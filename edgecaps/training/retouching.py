@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import LEAST_BORDER_PX, resize_crop
+from edgecaps.core.image.crops import LEAST_BORDER_PX, resize_crop
 from edgecaps.data.drawn.canvas import BLACK, WHITE, Canvas, paste
 from edgecaps.data.drawn.designs import cross_out, strike
 from edgecaps.training.camera import through_codec

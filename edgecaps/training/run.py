@@ -9,11 +9,11 @@ import torch
 from filelock import FileLock, Timeout
 from rich.progress import Progress
 
-from edgecaps.core.architecture import Architecture
-from edgecaps.core.cards import Card, CardT
 from edgecaps.core.errors import GateError, TrainingError
-from edgecaps.core.folder import CARD, WEIGHTS, ModelFolder
-from edgecaps.core.folder_writing import refuse_stray_files
+from edgecaps.core.model.architecture import Architecture
+from edgecaps.core.model.cards import Card, CardT
+from edgecaps.core.model.folder import CARD, WEIGHTS, ModelFolder
+from edgecaps.core.model.folder_writing import refuse_stray_files
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import Samples
 from edgecaps.models.network import Network

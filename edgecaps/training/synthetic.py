@@ -10,8 +10,8 @@ from typing import TypeVar
 import cv2
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
 from edgecaps.data.drawn import boards, foreign, look_alikes
 from edgecaps.data.drawn.canvas import WHITE, Canvas
 from edgecaps.data.drawn.designs import Design, Designer, Rng

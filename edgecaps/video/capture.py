@@ -20,7 +20,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import EdgecapsError, InputError
-from edgecaps.core.yuv import Image, from_camera, luma_or_bgr
+from edgecaps.core.image.yuv import Image, from_camera, luma_or_bgr
 from edgecaps.video.blank import checksum, is_blank
 from edgecaps.video.decoding import BARE_FORMATS, Decoded, Decoder, Mishap, main_video_stream
 from edgecaps.video.messages import GRACE_S, Header, Kind, Outbox, Request

@@ -3,7 +3,7 @@
 import cv2
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.yuv import Image, luma_or_bgr
+from edgecaps.core.image.yuv import Image, luma_or_bgr
 
 _GLANCE_WH, _CUT_LEVELS = (32, 18), 22
 """If so few pixels change by this much on average, the frame does not continue the last one."""

@@ -16,7 +16,7 @@ from typing import IO, Literal, NamedTuple, get_args
 import numpy as np
 
 from edgecaps.core.closing import Closing
-from edgecaps.core.yuv import Colours, Image, Standard, YuvImage
+from edgecaps.core.image.yuv import Colours, Image, Standard, YuvImage
 
 Driver = Literal["network", "v4l2", "gstreamer", "ros"]
 

@@ -12,8 +12,8 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.orientation import UPRIGHT, Orientation
-from edgecaps.core.yuv import Colours, Image, Standard, YuvImage
+from edgecaps.core.image.orientation import UPRIGHT, Orientation
+from edgecaps.core.image.yuv import Colours, Image, Standard, YuvImage
 
 _ORIENTATIONS = {
     (1, 0, 0, 1): UPRIGHT,

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import cv2
 import numpy as np
 
-from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import UINT8, Floats, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import BackendError, InputError
-from edgecaps.core.folder import Precision
+from edgecaps.core.model.architecture import Outline
+from edgecaps.core.model.folder import Precision
 
 CPU = "the CPU"
 """The `device` of a backend that uses no GPU."""

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from edgecaps.core.architecture import Outline
-from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError, GateError, InputError, require
-from edgecaps.core.folder import MOUNTING, PRECISIONS, ModelFolder, Precision, Target, graph_name
-from edgecaps.core.sessions import onnxruntime_obstacle
+from edgecaps.core.model.architecture import Outline
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import MOUNTING, PRECISIONS, ModelFolder, Precision, Target, graph_name
+from edgecaps.core.onnx.sessions import onnxruntime_obstacle
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from edgecaps.runtime.backends.self_check import SelfCheckError, self_check

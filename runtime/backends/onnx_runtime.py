@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from edgecaps.core.architecture import Architecture, BoxHead, Outline
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.folder import Precision
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.model.architecture import Architecture, BoxHead, Outline
+from edgecaps.core.model.folder import Precision
+from edgecaps.core.onnx.sessions import cpu_session
 from edgecaps.runtime.backends.base import CPU, Backend, on_black
 
 _LARGEST_PICTURE_HW = (576, 1024)
@@ -71,6 +71,6 @@ class OnnxRuntimeBackend(Backend):
 def _opened_to_any_size(graph: bytes) -> bytes:
     import onnx  # only here, since a start with a newer detector should not wait for it
 
-    from edgecaps.core.graphs import with_any_size
+    from edgecaps.core.onnx.graphs import with_any_size
 
     return bytes(with_any_size(onnx.load_from_string(graph)).SerializeToString())

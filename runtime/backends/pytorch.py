@@ -9,7 +9,7 @@ from torch import Tensor
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.cores import thread_count
 from edgecaps.core.errors import BackendError
-from edgecaps.core.folder import Precision
+from edgecaps.core.model.folder import Precision
 from edgecaps.models.network import Network
 from edgecaps.runtime.backends.base import CPU, Backend
 

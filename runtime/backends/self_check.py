@@ -6,9 +6,9 @@ import numpy as np
 import safetensors.numpy
 
 from edgecaps.core.arrays import Floats, Ints, Pixels
-from edgecaps.core.cards import Card
 from edgecaps.core.errors import BackendError
-from edgecaps.core.folder import SELF_CHECK, ModelFolder, graph_name
+from edgecaps.core.model.cards import Card
+from edgecaps.core.model.folder import SELF_CHECK, ModelFolder, graph_name
 from edgecaps.runtime.backends.base import Backend
 
 INPUTS = "inputs"

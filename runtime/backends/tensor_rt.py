@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import BackendError
-from edgecaps.core.folder import Precision
+from edgecaps.core.model.architecture import Outline
+from edgecaps.core.model.folder import Precision
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.cuda.gpu import find_gpu, load_pycuda
 from edgecaps.runtime.cuda.gpu_thread import GpuThread

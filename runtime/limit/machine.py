@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from edgecaps.core.catalogue import Kind
-from edgecaps.core.mountings import PlateKind
+from edgecaps.core.model.catalogue import Kind
+from edgecaps.core.model.mountings import PlateKind
 from edgecaps.core.units import Unit
 from edgecaps.runtime.limit.rules import Area, Rules, Speed
 from edgecaps.runtime.log_lines import Cause, LimitState

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field, ValidationError
 
-from edgecaps.core.architecture import Record, first_problem
-from edgecaps.core.cards import ClassifierCard
 from edgecaps.core.errors import InputError
-from edgecaps.core.files import sha256
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.model.architecture import Record, first_problem
+from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.core.units import Unit, to_kmh
 
 Area = Literal["town", "open_road", "motorway"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
 from edgecaps.runtime.events import Motion
 from edgecaps.runtime.motion.odometer import LOST_AFTER_S, check_motion
 

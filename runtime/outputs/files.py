@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgecaps.core.errors import InputError, OutputError
-from edgecaps.core.files import move_aside, sync_folder
-from edgecaps.core.overwriting import OutputKind, is_shell_stream, refuse_foreign_file
+from edgecaps.core.files.overwriting import OutputKind, is_shell_stream, refuse_foreign_file
+from edgecaps.core.files.whole import move_aside, sync_folder
 
 SYNC_EVERY_S = 0.5
 """A power cut loses what has not been put on the disk. More often would wear out a vehicle's flash memory."""

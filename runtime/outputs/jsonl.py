@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import edgecaps
-from edgecaps.core.folder import WEIGHTS
-from edgecaps.core.overwriting import is_own_output
+from edgecaps.core.files.overwriting import is_own_output
+from edgecaps.core.model.folder import WEIGHTS
 from edgecaps.runtime.events import Event, FrameResult
 from edgecaps.runtime.limit.rules import Rules
 from edgecaps.runtime.log_lines import LOG_FORMAT, Line, ModelFields, RunLine

@@ -7,8 +7,8 @@ from typing import Literal
 import cv2
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.crops import CROP_MARGIN, cut_box
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.crops import CROP_MARGIN, cut_box
+from edgecaps.core.image.yuv import Image
 from edgecaps.runtime.events import Event, FrameResult, Header, IgnoredEvent, PassedEvent, Sign, SignEvent
 from edgecaps.runtime.log_lines import Reason
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from edgecaps.core.files import write_whole
-from edgecaps.core.images import natural_order
+from edgecaps.core.files.whole import write_whole
+from edgecaps.core.image.reading import natural_order
 from edgecaps.runtime.events import Event, FrameResult, IgnoredEvent, PassedEvent
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.files import GrowingFile, check_free, writing

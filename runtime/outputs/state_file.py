@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from edgecaps.core.architecture import Record
 from edgecaps.core.errors import InputError
-from edgecaps.core.files import move_aside, sha256, sync_folder
+from edgecaps.core.files.whole import move_aside, sha256, sync_folder
+from edgecaps.core.model.architecture import Record
 from edgecaps.runtime.drive import Drive
 from edgecaps.runtime.events import Event
 from edgecaps.runtime.limit.machine import Limit

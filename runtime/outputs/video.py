@@ -10,7 +10,7 @@ from typing import NamedTuple
 import av
 
 from edgecaps.core.errors import InputError, OutputError
-from edgecaps.core.overwriting import VIDEO_MARK
+from edgecaps.core.files.overwriting import VIDEO_MARK
 from edgecaps.runtime.annotate import annotate, picture_size
 from edgecaps.runtime.events import Event, FrameResult
 from edgecaps.runtime.outputs.base import Output

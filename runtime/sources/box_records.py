@@ -11,7 +11,7 @@ from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, NonNegativeInt
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import BOX_COLUMNS, Row, parse_rows
+from edgecaps.core.files.tables import BOX_COLUMNS, Row, parse_rows
 
 MAX_BOXES = 1000
 """A frame may have this many."""

@@ -11,8 +11,8 @@ import cv2
 
 from edgecaps.core.cores import thread_count
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import IMAGE_SUFFIXES, is_image, list_images
-from edgecaps.core.secrets import looks_like_address, public_url
+from edgecaps.core.files.secrets import looks_like_address, public_url
+from edgecaps.core.image.reading import IMAGE_SUFFIXES, is_image, list_images
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.live import Camera, LiveSource
 from edgecaps.runtime.sources.recorded import Stills

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images
+from edgecaps.core.image.reading import list_images
 from edgecaps.runtime.sources.base import MAX_CAMERAS, Reading, Source
 from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
 from edgecaps.runtime.sources.recorded import Stills

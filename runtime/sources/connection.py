@@ -10,8 +10,8 @@ import sys
 import threading
 
 from edgecaps.core.closing import Closing
-from edgecaps.core.secrets import redact
-from edgecaps.core.yuv import Image
+from edgecaps.core.files.secrets import redact
+from edgecaps.core.image.yuv import Image
 from edgecaps.video.messages import GRACE_S, Header, Inbox, Request, shared_memory
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from edgecaps.video.capture import main; main()"

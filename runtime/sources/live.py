@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.yuv import Image
 from edgecaps.runtime.events import Frame, Health
 from edgecaps.runtime.sources.base import Fault, HealthChange, Reading, Source
 from edgecaps.runtime.sources.connection import Connection

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edgecaps.core.errors import EdgecapsError, InputError
-from edgecaps.core.tables import read_lines
+from edgecaps.core.files.tables import read_lines
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.regions import Given, Regions
 from edgecaps.runtime.sources.base import Source

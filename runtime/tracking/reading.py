@@ -5,8 +5,8 @@ import dataclasses
 
 import numpy as np
 
-from edgecaps.core.cards import ClassifierCard
-from edgecaps.core.mountings import PLAIN, Mounting, PlateKind
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.core.model.mountings import PLAIN, Mounting, PlateKind
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.tuning import (

@@ -2,7 +2,7 @@
 
 import math
 
-from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.tracking.position import AHEAD, NEARER_PER_M, WORST_SIZE_RATIO, Lens, Position, Step, contact_s
 from edgecaps.runtime.tracking.reading import Reading

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecaps.core.arrays import Box
-from edgecaps.core.cards import ClassifierCard
+from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.runtime.events import Sign
 from edgecaps.runtime.tracking.position import AHEAD, WORST_SIZE_RATIO, Lens, Step
 from edgecaps.runtime.tracking.track import Track

@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
-from edgecaps.core.architecture import DETECTOR_INPUT_HW
+from edgecaps.core.model.architecture import DETECTOR_INPUT_HW
 from edgecaps.runtime.trt.cancelling import cancel_event
 from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, check_rtx_target
 
@@ -68,7 +68,7 @@ def _for_tensorrt(graph: bytes) -> bytes:
     """The FP32 graph serves ONNX Runtime too, and so has the sums that suit it. So have the graphs of 0.3.0."""
     import onnx  # only here, since a start from cached engines should not wait for it
 
-    from edgecaps.core.graphs import with_plain_sums
+    from edgecaps.core.onnx.graphs import with_plain_sums
 
     return bytes(with_plain_sums(onnx.load_from_string(graph)).SerializeToString())
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from edgecaps.core.errors import GateError
-from edgecaps.core.files import sha256, write_whole
+from edgecaps.core.files.whole import sha256, write_whole
 from edgecaps.runtime.cuda.gpu import Gpu
 from edgecaps.runtime.trt.builder import WORKSPACE_BYTES, build_engine
 from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT

@@ -7,9 +7,9 @@ import json
 import re
 from typing import Any
 
-from edgecaps.core.architecture import INPUT, Conv, Outline
 from edgecaps.core.errors import GateError
-from edgecaps.core.folder import Precision
+from edgecaps.core.model.architecture import INPUT, Conv, Outline
+from edgecaps.core.model.folder import Precision
 
 Layer = dict[str, Any]
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecaps.core.architecture import Outline
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import BackendError
+from edgecaps.core.model.architecture import Outline
 from edgecaps.runtime.cuda.stream import CaptureError, CudaStream
 from edgecaps.runtime.trt.cache import Engine, read_cached, write_cached
 from edgecaps.runtime.trt.library import TensorRT

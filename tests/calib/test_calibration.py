@@ -7,7 +7,7 @@ from onnx import numpy_helper
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import calibrate, kept_bins
 from edgecaps.calib.weights import CPU_WEIGHT_LIMIT, integer_kernel
-from edgecaps.core.sessions import cpu_session, session_options
+from edgecaps.core.onnx.sessions import cpu_session, session_options
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.rules import broken_rules
 

@@ -4,8 +4,8 @@ import os
 import numpy as np
 import pytest
 
-from edgecaps.core.folder import BUILT_IN, CALIBRATION, WEIGHTS, open_folder
-from edgecaps.core.folder_writing import write_folder
+from edgecaps.core.model.folder import BUILT_IN, CALIBRATION, WEIGHTS, open_folder
+from edgecaps.core.model.folder_writing import write_folder
 from edgecaps.runtime import Classifier
 from tests.support import KEEP_RIGHT, STOP, class_folders, crop, edgecaps, save
 

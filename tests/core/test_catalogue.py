@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.core import catalogue
-from edgecaps.core.cards import Meaning
-from edgecaps.core.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
+from edgecaps.core.model import catalogue
+from edgecaps.core.model.cards import Meaning
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
 from edgecaps.data.drawn.canvas import Canvas
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.data.drawn.signs import draw_sign

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.crops import cut_box, resize_crop
 from edgecaps.core.errors import InputError
-from edgecaps.core.secrets import public_url, redact
+from edgecaps.core.files.secrets import public_url, redact
+from edgecaps.core.image.crops import cut_box, resize_crop
 from tests.support import edgecaps
 
 

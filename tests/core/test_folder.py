@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from edgecaps.core import folder
 from edgecaps.core.errors import ModelError
-from edgecaps.core.folder import CARD
+from edgecaps.core.model import folder
+from edgecaps.core.model.folder import CARD
 from edgecaps.runtime import Classifier
 
 

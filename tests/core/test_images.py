@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from edgecaps.core import images
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images, read_image
+from edgecaps.core.image import reading as images
+from edgecaps.core.image.reading import list_images, read_image
 from tests.support import STOP, crop, edgecaps, save
 
 SIGN = crop(STOP)[:, :56]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import parse_rows, read_lines
 
 COLUMNS = {"file": ("Filename",), "class": ("ClassId",)}
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from edgecaps.core.boxes import sides
-from edgecaps.core.cells import decode_boxes, scores_of_cells
-from edgecaps.core.crops import with_border
-from edgecaps.core.graphs import GraphWriter
-from edgecaps.core.mountings import surroundings
-from edgecaps.core.sessions import cpu_session
-from edgecaps.core.tracing import Traced
+from edgecaps.core.image.boxes import sides
+from edgecaps.core.image.crops import with_border
+from edgecaps.core.model.cells import decode_boxes, scores_of_cells
+from edgecaps.core.model.mountings import surroundings
+from edgecaps.core.onnx.graphs import GraphWriter
+from edgecaps.core.onnx.sessions import cpu_session
+from edgecaps.core.onnx.tracing import Traced
 from edgecaps.runtime.detector import in_whole_pixels
 from edgecaps.runtime.recogniser import covered
 

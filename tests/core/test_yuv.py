@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.frame_format import FrameFormat
-from edgecaps.core.yuv import Colours, YuvImage, from_camera, halved_bgr
+from edgecaps.core.image.frame_format import FrameFormat
+from edgecaps.core.image.yuv import Colours, YuvImage, from_camera, halved_bgr
 from edgecaps.video.decoding import Decoded, Decoder
 from tests.support import KEEP_RIGHT, STOP, ffmpeg, save, scene
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.catalogue import GTSRB
 from edgecaps.core.errors import InputError
+from edgecaps.core.model.catalogue import GTSRB
 from edgecaps.data.crop_sets import CropSet, NoLabelsError, find_crops
 from edgecaps.data.sampling import balanced, validation_mask
 from edgecaps.data.scenes import Scene, hold_out

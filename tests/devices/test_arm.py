@@ -6,8 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from edgecaps.core.boxes import iou
-from edgecaps.core.catalogue import CATALOGUE
+from edgecaps.core.image.boxes import iou
+from edgecaps.core.model.catalogue import CATALOGUE
 from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.data.drawn.photograph import drawn_crops
 from tests.devices.virtual_machine import CHECKOUT

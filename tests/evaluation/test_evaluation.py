@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgecaps import Recogniser, export_model
-from edgecaps.core.images import list_images, read_image
+from edgecaps.core.image.reading import list_images, read_image
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.crops import wilson_interval
 from edgecaps.evaluation.matching import as_pairs, candidates_in, hits, reported

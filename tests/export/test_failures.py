@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from edgecaps.core.errors import GateError, ModelError
-from edgecaps.core.folder import CALIBRATION, DETECTOR, GRAPH_PRECISIONS, SELF_CHECK, open_folder
-from edgecaps.core.folder_writing import write_folder
+from edgecaps.core.model.folder import CALIBRATION, DETECTOR, GRAPH_PRECISIONS, SELF_CHECK, open_folder
+from edgecaps.core.model.folder_writing import write_folder
 from edgecaps.export import exporter
 from edgecaps.export.planning import export_folder
 from edgecaps.runtime import Classifier, Detector

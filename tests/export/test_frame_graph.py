@@ -9,8 +9,14 @@ import onnxruntime
 import pytest
 
 from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
-from edgecaps.core.folder import GRAPH_PRECISIONS, open_classifier, open_detector, open_folder, open_mounting_reader
-from edgecaps.core.frame_format import PLACES, FrameFormat
+from edgecaps.core.image.frame_format import PLACES, FrameFormat
+from edgecaps.core.model.folder import (
+    GRAPH_PRECISIONS,
+    open_classifier,
+    open_detector,
+    open_folder,
+    open_mounting_reader,
+)
 from edgecaps.data.drawn.drive import HEIGHT, WIDTH, DrawnDrive, Post
 from edgecaps.export.planning import export_folder
 from edgecaps.export.rules import broken_rules

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgecaps.core.folder import open_detector
+from edgecaps.core.model.folder import open_detector
 from edgecaps.export.gate import is_at_chance, judge
 
 

@@ -7,8 +7,8 @@ import torch
 
 from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import calibrate
-from edgecaps.core.folder import open_detector
-from edgecaps.core.sessions import cpu_session, stock_session
+from edgecaps.core.model.folder import open_detector
+from edgecaps.core.onnx.sessions import cpu_session, stock_session
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import PIXELS, fp32_graph
 from edgecaps.export.rules import broken_rules

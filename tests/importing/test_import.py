@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import edgecaps
-from edgecaps.core.catalogue import CATALOGUE
+from edgecaps.core.model.catalogue import CATALOGUE
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.importing.labels import read_labels
 from tests import support

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from edgecaps.core import sessions
+from edgecaps.core.onnx import sessions
 from edgecaps.machine.doctor import examine
 from edgecaps.machine.sensors import find_sensors
 from tests.support import edgecaps
@@ -90,7 +90,7 @@ def test_the_command_names_a_broken_opencv(tmp_path, monkeypatch):
 
 ORIN_WITH_CORES_OFF = """
 import pathlib, platform, sys
-from edgecaps.core import sessions
+from edgecaps.core.onnx import sessions
 platform.machine, sessions.CPU_LISTS = lambda: "aarch64", pathlib.Path(sys.argv[1])
 sessions.onnxruntime_version = lambda: "1.23.2"
 sys.modules["onnxruntime"] = None  # importing it would end in a traceback, as the real one ends in an abort

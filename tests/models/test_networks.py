@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.bench.stock import StockNetwork
-from edgecaps.core.architecture import CapsuleHead
+from edgecaps.core.model.architecture import CapsuleHead
 from edgecaps.models import fourier, variants
 from edgecaps.models.capsules import ClassCapsules, couplings, squash
 from edgecaps.models.network import Network

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from edgecaps.bench.report import read_report
-from edgecaps.core.folder import CALIBRATION, CARD, open_classifier, open_folder
+from edgecaps.core.model.folder import CALIBRATION, CARD, open_classifier, open_folder
 from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.evaluation.matching import overlaps
 from edgecaps.runtime import Classifier, FrameResult, Frames, Pipeline, Recogniser, SignEvent, json_schema, read_log

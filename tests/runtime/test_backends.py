@@ -8,8 +8,8 @@ import pytest
 import safetensors.numpy
 
 from edgecaps.core.errors import BackendError, InputError
-from edgecaps.core.folder import PRECISIONS, SELF_CHECK, open_folder
-from edgecaps.core.folder_writing import write_folder
+from edgecaps.core.model.folder import PRECISIONS, SELF_CHECK, open_folder
+from edgecaps.core.model.folder_writing import write_folder
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends.choice import tensorrt_obstacle

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import BackendError, InputError, ModelError
-from edgecaps.core.folder import open_detector
+from edgecaps.core.model.folder import open_detector
 from edgecaps.runtime import Classifier
 from edgecaps.runtime.predictions import predictions_from_scores
 from tests.support import PRIORITY, STOP, crop

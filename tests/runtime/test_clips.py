@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import open_classifier
-from edgecaps.core.images import read_image
+from edgecaps.core.image.reading import read_image
+from edgecaps.core.model.folder import open_classifier
 from edgecaps.runtime.sources.choice import SourceSettings
 from edgecaps.runtime.sources.clips import open_sources
 from tests.cameras import mjpeg_camera, standing_before

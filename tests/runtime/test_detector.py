@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.boxes import iou, suppressed
-from edgecaps.core.cells import cell_centres, decode_boxes, encode_box
-from edgecaps.core.folder import open_detector
+from edgecaps.core.image.boxes import iou, suppressed
+from edgecaps.core.model.cells import cell_centres, decode_boxes, encode_box
+from edgecaps.core.model.folder import open_detector
 from edgecaps.runtime import Detector, Recogniser, Sign
 from edgecaps.runtime.detector import MAX_DETECTIONS
 from edgecaps.runtime.predictions import predictions_from_scores

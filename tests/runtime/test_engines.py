@@ -18,7 +18,7 @@ from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, load_tensorrt
 
 BUILD = """
 import os, signal, sys
-from edgecaps.core.folder import open_folder
+from edgecaps.core.model.folder import open_folder
 from edgecaps.runtime.cuda.gpu import Gpu
 from edgecaps.runtime.trt import cache, library
 if sys.argv[1:]:

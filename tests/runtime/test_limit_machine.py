@@ -11,7 +11,7 @@ from typing import get_args
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import open_classifier
+from edgecaps.core.model.folder import open_classifier
 from edgecaps.runtime.limit.machine import Forgetting, Limit, PassedSign, Passing, Turn, step
 from edgecaps.runtime.limit.rules import Vehicle, countries, load_rules
 

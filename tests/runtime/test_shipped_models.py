@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.model.catalogue import BY_LABEL
 from edgecaps.data.drawn.canvas import paste
 from tests.support import art, scene
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.core.folder import open_folder
+from edgecaps.core.model.folder import open_folder
 from edgecaps.runtime import Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.tracking.passing import take_outcomes

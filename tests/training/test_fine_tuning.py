@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from edgecaps.core.errors import InputError, TrainingError
-from edgecaps.core.folder import open_classifier
+from edgecaps.core.model.folder import open_classifier
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.jobs.training import train_model

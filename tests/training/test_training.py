@@ -11,7 +11,7 @@ from rich.progress import Progress
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.folder import CARD, WEIGHTS, open_detector, open_folder
+from edgecaps.core.model.folder import CARD, WEIGHTS, open_detector, open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import find_scenes

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.frame_format import FrameFormat
-from edgecaps.core.yuv import Colours, YuvImage, from_camera, whole_bgr
+from edgecaps.core.image.frame_format import FrameFormat
+from edgecaps.core.image.yuv import Colours, YuvImage, from_camera, whole_bgr
 from edgecaps.video.capture import _image_of
 from edgecaps.video.messages import Header, Inbox, Kind, Outbox, Request, shared_memory
 from tests.support import STOP, scene

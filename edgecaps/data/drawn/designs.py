@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import SignType
+from edgecaps.core.model.catalogue import SignType
 from edgecaps.data.artwork import Artwork
 from edgecaps.data.drawn import places, signs
 from edgecaps.data.drawn.canvas import BLACK, RED, WHITE, YELLOW, Canvas, Colour, any_colour, grey

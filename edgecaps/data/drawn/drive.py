@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.model.catalogue import BY_LABEL
 from edgecaps.data.drawn.canvas import paste
 from edgecaps.data.drawn.roadside import Fitting, lorry_art, sign_art
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecaps.core.catalogue import BY_LABEL
+from edgecaps.core.model.catalogue import BY_LABEL
 from edgecaps.data.drawn import pictograms, signs
 from edgecaps.data.drawn.canvas import BLACK, BLUE, RED, WHITE, YELLOW, Canvas, Colour, any_colour, arc
 from edgecaps.data.drawn.lettering import CHARACTERS, write

@@ -4,7 +4,7 @@ import string
 
 import numpy as np
 
-from edgecaps.core.catalogue import LIMITS
+from edgecaps.core.model.catalogue import LIMITS
 from edgecaps.data.drawn import signs
 from edgecaps.data.drawn.canvas import BLACK, BLUE, GREEN, RED, WHITE, YELLOW, Canvas, Colour, any_colour, grey, regular
 from edgecaps.data.drawn.design import Design, Rng

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Ints, Pixels
-from edgecaps.core.catalogue import GTSRB, SignType
-from edgecaps.core.crops import resize_crop
+from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.model.catalogue import GTSRB, SignType
 from edgecaps.data.drawn.canvas import Canvas, Colour, paste
 from edgecaps.data.drawn.design import SURROUND
 from edgecaps.data.drawn.signs import draw_sign

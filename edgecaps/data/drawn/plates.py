@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgecaps.core.arrays import Floats
-from edgecaps.core.mountings import PlateKind
+from edgecaps.core.model.mountings import PlateKind
 from edgecaps.data.artwork import Picture
 from edgecaps.data.drawn import pictograms, signs
 from edgecaps.data.drawn.canvas import BLACK, BLUE, RED, WHITE, YELLOW, Canvas, any_colour, arc

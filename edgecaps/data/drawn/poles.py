@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Pixels
-from edgecaps.core.catalogue import ENDS, GTSRB, LIMITS
-from edgecaps.core.mountings import Mounting
+from edgecaps.core.model.catalogue import ENDS, GTSRB, LIMITS
+from edgecaps.core.model.mountings import Mounting
 from edgecaps.data.artwork import Picture
 from edgecaps.data.drawn import boards
 from edgecaps.data.drawn.canvas import BLACK, WHITE, paste

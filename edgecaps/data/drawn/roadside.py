@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.catalogue import BY_LABEL, SignType
+from edgecaps.core.model.catalogue import BY_LABEL, SignType
 from edgecaps.data.drawn import signs
 from edgecaps.data.drawn.canvas import BLACK, GREY, RED, WHITE, Canvas, paste
 from edgecaps.data.drawn.lettering import write, write_limit

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from edgecaps.core.catalogue import CATALOGUE, Shape, SignType
+from edgecaps.core.model.catalogue import CATALOGUE, Shape, SignType
 from edgecaps.data.drawn import pictograms
 from edgecaps.data.drawn.canvas import BLACK, BLUE, GREY, RED, WHITE, YELLOW, Canvas, Colour, regular
 from edgecaps.data.drawn.lettering import write, write_limit

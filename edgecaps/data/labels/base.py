@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import is_hidden, natural_order
+from edgecaps.core.image.reading import is_hidden, natural_order
 
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 """Pascal VOC keeps masks there, under the names of its images."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from edgecaps.core.architecture import first_problem
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images
-from edgecaps.core.tables import MAX_TABLE_BYTES, read_lines
+from edgecaps.core.files.tables import MAX_TABLE_BYTES, read_lines
+from edgecaps.core.image.reading import list_images
+from edgecaps.core.model.architecture import first_problem
 from edgecaps.data.labels.base import Annotated, ImageIndex, Labelled, checked_box, files_under
 from edgecaps.data.labels.splits import Split, in_split, parts_by_place
 

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Literal, TypeVar
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.tables import read_lines
+from edgecaps.core.files.tables import read_lines
 from edgecaps.data.labels.base import ImageIndex
 
 Split = Literal["train", "test"]

@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import list_images
+from edgecaps.core.image.reading import list_images
 from edgecaps.data.labels.base import Annotated, ImageIndex, Labelled, checked_box, files_under
 from edgecaps.data.labels.splits import Split, in_split, part_named, parts_by_lists, parts_by_place
 

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.images import image_size, list_images
-from edgecaps.core.tables import read_lines
+from edgecaps.core.files.tables import read_lines
+from edgecaps.core.image.reading import image_size, list_images
 from edgecaps.data.labels.base import Annotated, ImageIndex, Labelled, checked_box, files_under
 from edgecaps.data.labels.splits import Split, in_split, part_named, parts_by_lists, parts_by_place
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 
-from edgecaps.core.sessions import cpu_session
+from edgecaps.core.onnx.sessions import cpu_session
 from edgecaps.runtime.trt.cancelling import cancel_event
 
 WORK = ctypes.CFUNCTYPE(None)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import BackendError, GateError
-from edgecaps.core.files import sha256
+from edgecaps.core.files.whole import sha256
 from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export import engines
 from edgecaps.export.planning import prepare_export

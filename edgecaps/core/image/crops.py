@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Pixels
-from edgecaps.core.boxes import sides
 from edgecaps.core.errors import InputError
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.boxes import sides
+from edgecaps.core.image.yuv import Image
 
 CROP_MARGIN = 0.1
 """The border of a training crop, as a share of the sign. It is that of GTSRB's crops."""

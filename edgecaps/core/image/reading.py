@@ -13,8 +13,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
-from edgecaps.core.orientation import EXIF_ORIENTATIONS, UPRIGHT
-from edgecaps.core.secrets import looks_like_address
+from edgecaps.core.files.secrets import looks_like_address
+from edgecaps.core.image.orientation import EXIF_ORIENTATIONS, UPRIGHT
 
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm"}

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
-from edgecaps.core.architecture import Architecture, BoxHead, Record
 from edgecaps.core.arrays import Floats
-from edgecaps.core.catalogue import Kind, limit_in_label, sign_named
-from edgecaps.core.cells import CELL_VALUES, LOGIT, SIGN_SCORE, joint_scores
-from edgecaps.core.crops import CROP_MARGIN, LEAST_BORDER_PX
+from edgecaps.core.image.crops import CROP_MARGIN, LEAST_BORDER_PX
+from edgecaps.core.model.architecture import Architecture, BoxHead, Record
+from edgecaps.core.model.catalogue import Kind, limit_in_label, sign_named
+from edgecaps.core.model.cells import CELL_VALUES, LOGIT, SIGN_SCORE, joint_scores
 
 FORMAT_VERSION = 3
 _USUAL_CLASS_SCORE, _HIGHEST_RAISED_THRESHOLD = 0.8, 0.5
@@ -74,7 +74,7 @@ class ClassifierCard(_Card):
     """The border that training crops had, as a share of a tight box."""
     least_border_px: int = Field(default=LEAST_BORDER_PX, ge=0)
     resize: Literal["bilinear_then_area"] = "bilinear_then_area"
-    """How training crops were brought to the input size; see `edgecaps.core.crops.resize_crop`."""
+    """How training crops were brought to the input size; see `edgecaps.core.image.crops.resize_crop`."""
     frames: tuple[str, ...] = ()
     """The formats of the folder's frame graphs, such as "1920x1080" or "1920x1080_nv12"."""
     town_boards: tuple[str, ...] = ("DE",)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Box, Floats, Pixels
-from edgecaps.core.boxes import sides
-from edgecaps.core.yuv import Image
+from edgecaps.core.image.boxes import sides
+from edgecaps.core.image.yuv import Image
 
 PlateKind = Literal["other", "lorries", "arrow", "wet", "hours"]
 PLATE_CODES: tuple[PlateKind | None, ...] = (None, *get_args(PlateKind))

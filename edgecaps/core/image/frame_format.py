@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, cast, get_args
 import cv2
 import numpy as np
 
-from edgecaps.core.architecture import Architecture, Conv
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
-from edgecaps.core.yuv import Colours, Image, YuvImage
+from edgecaps.core.image.yuv import Colours, Image, YuvImage
+from edgecaps.core.model.architecture import Architecture, Conv
 
 PLACES = 32
 """How many of the detector's boxes are read."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from edgecaps.core.errors import InputError
-from edgecaps.core.folder import BUILT_IN, CARD, MODEL_FILES
-from edgecaps.core.images import list_images
+from edgecaps.core.image.reading import list_images
+from edgecaps.core.model.folder import BUILT_IN, CARD, MODEL_FILES
 
 _LABEL_SUFFIXES = (".csv", ".txt", ".json", ".xml", ".yaml", ".yml", ".names")
 

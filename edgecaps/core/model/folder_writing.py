@@ -13,10 +13,10 @@ from typing import cast
 
 from filelock import FileLock, Timeout
 
-from edgecaps.core.cards import CardT
 from edgecaps.core.errors import ModelError
-from edgecaps.core.files import sha256, sync_folder, write_whole
-from edgecaps.core.folder import CARD, MODEL_FILES, ModelFolder, open_folder, staged_name
+from edgecaps.core.files.whole import sha256, sync_folder, write_whole
+from edgecaps.core.model.cards import CardT
+from edgecaps.core.model.folder import CARD, MODEL_FILES, ModelFolder, open_folder, staged_name
 
 log = logging.getLogger(__name__)
 

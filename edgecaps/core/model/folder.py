@@ -8,13 +8,13 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import ValidationError
 
-from edgecaps.core.architecture import first_problem
-from edgecaps.core.cards import FORMAT_VERSION, Card, ClassifierCard, DetectorCard, card_from_fields
 from edgecaps.core.errors import ModelChangedError, ModelError
-from edgecaps.core.files import sha256
-from edgecaps.core.mountings import MOUNTING_LABELS
+from edgecaps.core.files.whole import sha256
+from edgecaps.core.model.architecture import first_problem
+from edgecaps.core.model.cards import FORMAT_VERSION, Card, ClassifierCard, DetectorCard, card_from_fields
+from edgecaps.core.model.mountings import MOUNTING_LABELS
 
-BUILT_IN = Path(__file__).resolve().parent.parent / "pretrained"
+BUILT_IN = Path(__file__).resolve().parents[2] / "pretrained"
 
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import helper
 
-from edgecaps.core.graphs import GraphWriter, shape
+from edgecaps.core.onnx.graphs import GraphWriter, shape
 
 _OPERATORS: dict[np.ufunc, str] = {
     np.add: "Add",

@@ -10,8 +10,8 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from edgecaps.core.architecture import BoxHead
 from edgecaps.core.arrays import Floats
+from edgecaps.core.model.architecture import BoxHead
 
 CELL_VALUES = 5
 LOGIT, OFFSET, LOG_SIZE = 0, slice(1, 3), slice(3, 5)

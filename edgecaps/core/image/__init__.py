@@ -1,0 +1,1 @@
+"""Pictures: reading them, their formats, and the boxes and crops in them."""

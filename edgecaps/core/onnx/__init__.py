@@ -1,0 +1,1 @@
+"""Writing ONNX graphs, and opening them in ONNX Runtime."""
