@@ -21,13 +21,13 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.image.crops import resize_crop
 from edgecaps.core.image.reading import read_image
 from edgecaps.core.model.mountings import Mounting
-from edgecaps.data.artwork import Picture, render_svg
-from edgecaps.data.drawn.canvas import paste
-from edgecaps.data.drawn.photograph import CANVAS_PX, weather
-from edgecaps.data.drawn.poles import PICTURE_HW, SIGN_PX, compose
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Recogniser
-from edgecaps.training.materials import Materials
+from edgecaps.synthetic.drawing.artwork import Picture, render_svg
+from edgecaps.synthetic.drawing.canvas import paste
+from edgecaps.synthetic.materials import Materials
+from edgecaps.synthetic.photograph import CANVAS_PX, weather
+from edgecaps.synthetic.subjects.poles import PICTURE_HW, SIGN_PX, compose
 
 PLATES = {
     "lorries": r"trucks--|trucks-and-trailers|weight-limit",

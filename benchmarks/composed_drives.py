@@ -12,12 +12,12 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.image.reading import list_images, read_image
 from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, GTSRB_CLASSES, SignType
 from edgecaps.data.crop_sets import find_crops
-from edgecaps.data.drawn.canvas import Canvas, paste
-from edgecaps.data.drawn.signs import draw_sign
 from edgecaps.data.sampling import validation_mask
 from edgecaps.data.scenes import Scene, find_scenes, hold_out
 from edgecaps.evaluation.drives import Truth
-from edgecaps.training.retouching import inside_border
+from edgecaps.synthetic.drawing.canvas import Canvas, paste
+from edgecaps.synthetic.retouching import inside_border
+from edgecaps.synthetic.subjects.signs import draw_sign
 
 MORE_SIGNS = Path(__file__).resolve().parents[1] / "recipes/gtsdb-more-signs.csv"
 SMALLEST_PHOTOGRAPH_PX = 56

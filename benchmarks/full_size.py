@@ -16,11 +16,11 @@ from edgecaps.bench.workloads import baseline_call, classify_call
 from edgecaps.calib.lowering import int8_for_cpu
 from edgecaps.calib.ranges import calibrate
 from edgecaps.core.model.folder import ModelFolder, open_classifier
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.fp32 import fp32_graph
 from edgecaps.machine.info import describe_machine, in_words
 from edgecaps.runtime import Classifier
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from edgecaps.synthetic.photograph import drawn_crops
 
 
 def main() -> None:

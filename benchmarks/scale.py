@@ -16,10 +16,10 @@ from rich.progress import Progress
 
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.sampling import load_crops
-from edgecaps.training.classifier import train_classifier
-from edgecaps.training.job import ClassifierJob
-from edgecaps.training.loop import OutOfTimeError
-from edgecaps.training.recipe import Recipe
+from edgecaps.training.classifier.train import train_classifier
+from edgecaps.training.loop.fit import OutOfTimeError
+from edgecaps.training.loop.job import ClassifierJob
+from edgecaps.training.loop.recipe import Recipe
 
 
 def main() -> None:

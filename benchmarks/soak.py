@@ -20,7 +20,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgecaps.data.drawn.drive import DrawnDrive
+from edgecaps.synthetic.demo.drive import DrawnDrive
 
 _FPS = 700
 

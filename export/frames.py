@@ -16,9 +16,6 @@ from edgecaps.core.model.cards import ClassifierCard, DetectorCard
 from edgecaps.core.model.catalogue import GTSRB
 from edgecaps.core.model.folder import GRAPH_PRECISIONS, ModelFolder, Precision, graph_name
 from edgecaps.core.onnx.sessions import cpu_session
-from edgecaps.data.drawn.canvas import paste
-from edgecaps.data.drawn.drive import DrawnDrive
-from edgecaps.data.drawn.roadside import Fitting, sign_art
 from edgecaps.export.exporter import Check, Export
 from edgecaps.export.gate import Verdict
 from edgecaps.export.rules import check_rules
@@ -29,6 +26,9 @@ from edgecaps.runtime.frame_graph import candidates_in, score_errors
 from edgecaps.runtime.frame_graph_writer import Part, write_frame_graph
 from edgecaps.runtime.mounting_reader import MountingReader
 from edgecaps.runtime.recogniser import settle
+from edgecaps.synthetic.demo.drive import DrawnDrive
+from edgecaps.synthetic.demo.roadside import Fitting, sign_art
+from edgecaps.synthetic.drawing.canvas import paste
 
 _GATE_FRAMES, _SIGNS_ACROSS, _SIGNS_DOWN = 4, 4, 2
 _SAME_READING = 0.15

@@ -16,13 +16,13 @@ from edgecaps.core.model.catalogue import sign_named
 from edgecaps.core.model.cells import CELL_VALUES, LOGIT
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import NoLabelsError
-from edgecaps.data.drawn.drive import DrawnDrive
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.export.gate import COLLAPSE_NEEDS
 from edgecaps.runtime.backends.base import on_black
 from edgecaps.runtime.pyramid import whole_levels
+from edgecaps.synthetic.demo.drive import DrawnDrive
+from edgecaps.synthetic.photograph import drawn_crops
 
 Runner = Callable[[Pixels], Floats]
 

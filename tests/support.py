@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from edgecaps.core.model.catalogue import CATALOGUE
-from edgecaps.data.drawn.canvas import Canvas, paste
-from edgecaps.data.drawn.photograph import backdrop, photograph
-from edgecaps.data.drawn.signs import draw_sign
+from edgecaps.synthetic.drawing.canvas import Canvas, paste
+from edgecaps.synthetic.photograph import backdrop, photograph
+from edgecaps.synthetic.subjects.signs import draw_sign
 
 LIMIT_50, PRIORITY, GIVE_WAY, STOP, NO_ENTRY, KEEP_RIGHT = 2, 12, 13, 14, 17, 38
 DEMO_LIMITS = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import edgecaps
-from edgecaps.data.drawn.drive import DrawnDrive, Post
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.support import GIVE_WAY, LIMIT_50, STOP, class_folders, save_video
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

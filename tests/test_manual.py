@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from edgecaps.data.drawn.drive import DrawnDrive, Post
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.cameras import free_port, mjpeg_camera, standing_before
 from tests.support import GIVE_WAY, LIMIT_50, STOP, class_folders, crop, edgecaps, save, save_video, scene
 from tests.test_interface import NETWORK

@@ -22,9 +22,9 @@ from edgecaps.core.model.cards import Card
 from edgecaps.core.model.folder import ModelFolder, Precision, graph_name
 from edgecaps.core.onnx.graphs import GraphWriter
 from edgecaps.core.onnx.sessions import cpu_session, session_options
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.machine.info import read_system_file
 from edgecaps.machine.sensors import Sensors
+from edgecaps.synthetic.photograph import drawn_crops
 
 _SIDE = 512
 _POWER_S = 2.0

@@ -11,9 +11,9 @@ from edgecaps.bench.report import Paced
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import require
 from edgecaps.core.onnx.sessions import stock_session
-from edgecaps.data.drawn.drive import DrawnDrive
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Drive
+from edgecaps.synthetic.demo.drive import DrawnDrive
+from edgecaps.synthetic.photograph import drawn_crops
 
 FRAME_SIZE = (1360, 800)
 _CROP_SIDES_PX = (30, 35, 39, 43, 48, 56, 68, 96)

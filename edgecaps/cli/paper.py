@@ -54,7 +54,7 @@ def paper(
     from edgecaps.paper.measure import latencies_ms, measure_run
     from edgecaps.paper.report import markdown, write_report
     from edgecaps.paper.rows import Study, choose_runs, trained_runs
-    from edgecaps.training.loop import OutOfTimeError
+    from edgecaps.training.loop.fit import OutOfTimeError
 
     options.limit_threads(threads, uses_torch=True)
     if threads is not None:

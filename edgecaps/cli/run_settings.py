@@ -36,7 +36,7 @@ def size(text: str) -> tuple[int, int]:
 
 
 def demo(loop: bool) -> Source:
-    from edgecaps.data.drawn.drive import FPS, DrawnDrive
+    from edgecaps.synthetic.demo.drive import FPS, DrawnDrive
 
     drive = DrawnDrive.demo()
     numbers = itertools.cycle(range(drive.frames)) if loop else range(drive.frames)

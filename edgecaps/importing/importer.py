@@ -15,7 +15,6 @@ from edgecaps.core.errors import GateError, InputError, ModelError
 from edgecaps.core.model.cards import ClassifierCard, Meaning
 from edgecaps.core.model.folder import CARD, WEIGHTS, graph_name
 from edgecaps.core.model.folder_writing import locked, refuse_stray_files
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import CropSamples, Samples
 from edgecaps.importing.labels import class_ids_for, read_labels
@@ -23,6 +22,7 @@ from edgecaps.importing.rewriting import OutputKind, Scaling, rewrite
 from edgecaps.importing.routing_match import NoMatchError, Routing, find_routing
 from edgecaps.importing.sources import Original, from_file, from_module
 from edgecaps.importing.static_graph import StaticGraph
+from edgecaps.synthetic.photograph import drawn_crops
 
 SAME_SCORE = 1e-4
 """No score of the imported network may differ from the original's by more."""

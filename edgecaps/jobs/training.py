@@ -19,7 +19,7 @@ from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scene_crops import training_crops, with_new_classes
 from edgecaps.data.scenes import Scene, find_scenes, holds_scenes
 from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
-from edgecaps.training.class_matching import ClassesChoice, KeptClasses, match_classes
+from edgecaps.training.fine_tuning.class_matching import ClassesChoice, KeptClasses, match_classes
 
 ARCHITECTURES = ("edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting")
 _BUILT_IN = ("builtin", "built-in", "edge", "default")
@@ -112,13 +112,13 @@ def train_model(
         ('give way', 'stop')
     """
     torch = require("torch", "train", "Training")
-    from edgecaps.training.classifier import train_classifier
-    from edgecaps.training.detector import train_detector
-    from edgecaps.training.fine_tuning import fine_tune
-    from edgecaps.training.job import ClassifierJob, DetectorJob, FineTuningJob, MountingJob
-    from edgecaps.training.materials import Materials
-    from edgecaps.training.mounting import train_mounting
-    from edgecaps.training.recipe import Recipe
+    from edgecaps.synthetic.materials import Materials
+    from edgecaps.training.classifier.train import train_classifier
+    from edgecaps.training.detector.train import train_detector
+    from edgecaps.training.fine_tuning.train import fine_tune
+    from edgecaps.training.loop.job import ClassifierJob, DetectorJob, FineTuningJob, MountingJob
+    from edgecaps.training.loop.recipe import Recipe
+    from edgecaps.training.mounting.train import train_mounting
 
     if threads is not None:
         torch.set_num_threads(threads)

@@ -14,10 +14,10 @@ from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
-from edgecaps.training.classifier import train_classifier
-from edgecaps.training.job import ClassifierJob
-from edgecaps.training.loop import CHECKPOINT
-from edgecaps.training.recipe import Recipe, default_rate
+from edgecaps.training.classifier.train import train_classifier
+from edgecaps.training.loop.fit import CHECKPOINT
+from edgecaps.training.loop.job import ClassifierJob
+from edgecaps.training.loop.recipe import Recipe, default_rate
 
 _CURVE_POINTS = 18
 """Each point scores a thousand crops, so more would slow a short run."""

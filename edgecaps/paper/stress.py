@@ -8,11 +8,11 @@ import numpy as np
 from edgecaps.core.arrays import Floats, Ints, Pixels
 from edgecaps.core.model.catalogue import GTSRB, LIMITS
 from edgecaps.data.backgrounds import background_crops
-from edgecaps.data.drawn import foreign
-from edgecaps.data.drawn.canvas import Canvas
-from edgecaps.data.drawn.photograph import CANVAS_PX, backdrop, photograph
-from edgecaps.data.drawn.signs import Drawing, draw_sign
 from edgecaps.data.scenes import Scene
+from edgecaps.synthetic.drawing.canvas import Canvas
+from edgecaps.synthetic.photograph import CANVAS_PX, backdrop, photograph
+from edgecaps.synthetic.subjects import foreign
+from edgecaps.synthetic.subjects.signs import Drawing, draw_sign
 
 Scorer = Callable[[Sequence[Pixels]], Floats]
 

@@ -8,8 +8,8 @@ from edgecaps.calib.lowering import int8_for_cpu, int8_for_tensorrt
 from edgecaps.calib.ranges import calibrate, kept_bins
 from edgecaps.calib.weights import CPU_WEIGHT_LIMIT, integer_kernel
 from edgecaps.core.onnx.sessions import cpu_session, session_options
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export.rules import broken_rules
+from edgecaps.synthetic.photograph import drawn_crops
 
 
 def test_percentile_and_entropy_clip_an_outlier_and_minmax_keeps_it():

@@ -5,9 +5,9 @@ import pytest
 from edgecaps.core.model import catalogue
 from edgecaps.core.model.cards import Meaning
 from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
-from edgecaps.data.drawn.canvas import Canvas
-from edgecaps.data.drawn.photograph import drawn_crops
-from edgecaps.data.drawn.signs import draw_sign
+from edgecaps.synthetic.drawing.canvas import Canvas
+from edgecaps.synthetic.photograph import drawn_crops
+from edgecaps.synthetic.subjects.signs import draw_sign
 from tests.support import art
 
 

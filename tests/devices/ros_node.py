@@ -15,7 +15,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Int16, String, UInt8
 
-from edgecaps.data.drawn.drive import DrawnDrive, Post
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 
 PATIENCE_S = 120
 is_compressed, drive = sys.argv[1] == "compressed", DrawnDrive([Post("speed limit 30", 30, 3)])

@@ -8,8 +8,8 @@ import pytest
 
 from edgecaps.core.image.boxes import iou
 from edgecaps.core.model.catalogue import CATALOGUE
-from edgecaps.data.drawn.drive import DrawnDrive
-from edgecaps.data.drawn.photograph import drawn_crops
+from edgecaps.synthetic.demo.drive import DrawnDrive
+from edgecaps.synthetic.photograph import drawn_crops
 from tests.devices.virtual_machine import CHECKOUT
 
 ON_ARM = """

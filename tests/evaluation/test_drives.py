@@ -3,9 +3,9 @@ import json
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.evaluation.drives import Truth, read_truth, score_drive
 from edgecaps.runtime import FrameResult, Header, LimitEvent, PassedEvent, Sign
+from edgecaps.synthetic.demo.drive import DrawnDrive
 from tests.support import LIMIT_50, PRIORITY, STOP, crop, edgecaps, save_video
 
 

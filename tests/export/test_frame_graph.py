@@ -17,12 +17,12 @@ from edgecaps.core.model.folder import (
     open_folder,
     open_mounting_reader,
 )
-from edgecaps.data.drawn.drive import HEIGHT, WIDTH, DrawnDrive, Post
 from edgecaps.export.planning import export_folder
 from edgecaps.export.rules import broken_rules
 from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent, frame_graph_writer
 from edgecaps.runtime.trt.builder import build_engine
 from edgecaps.runtime.trt.library import TensorRT
+from edgecaps.synthetic.demo.drive import HEIGHT, WIDTH, DrawnDrive, Post
 from tests.support import LIMIT_50, STOP, edgecaps, scene
 
 SIZE = FrameFormat(WIDTH, HEIGHT)

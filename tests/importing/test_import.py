@@ -10,8 +10,8 @@ import pytest
 
 import edgecaps
 from edgecaps.core.model.catalogue import CATALOGUE
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.importing.labels import read_labels
+from edgecaps.synthetic.photograph import drawn_crops
 from tests import support
 from tests.support import KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, class_folders, records, save, scene
 

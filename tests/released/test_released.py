@@ -14,9 +14,9 @@ import pytest
 
 from edgecaps.bench.report import read_report
 from edgecaps.core.model.folder import CALIBRATION, CARD, open_classifier, open_folder
-from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.evaluation.matching import overlaps
 from edgecaps.runtime import Classifier, FrameResult, Frames, Pipeline, Recogniser, SignEvent, json_schema, read_log
+from edgecaps.synthetic.demo.drive import DrawnDrive
 from tests.support import KEEP_RIGHT, PRIORITY, STOP, crop, edgecaps, records, save, save_video, scene
 
 RELEASED = Path(__file__).parent

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from edgecaps import evaluate_model
-from edgecaps.data.drawn.drive import DrawnDrive, Post
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.pages import SCREENS, assert_nothing_is_cut, resize, text
 from tests.support import KEEP_RIGHT, NO_ENTRY, PRIORITY, STOP, edgecaps, save, save_video, scene, start, wait_until
 

@@ -10,9 +10,9 @@ import safetensors.numpy
 from edgecaps.core.errors import BackendError, InputError
 from edgecaps.core.model.folder import PRECISIONS, SELF_CHECK, open_folder
 from edgecaps.core.model.folder_writing import write_folder
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
+from edgecaps.synthetic.photograph import drawn_crops
 from tests.support import KEEP_RIGHT, NO_ENTRY, STOP, crop, edgecaps, scene
 
 CASES = [

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.data.drawn.drive import DrawnDrive, Post
 from edgecaps.runtime import FrameResult, Frames, LimitEvent, Pipeline, Problem
 from edgecaps.runtime.can_link import CanLink, CanSettings
 from edgecaps.runtime.motion.can import CanMotion, VehicleSignals
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.adapters import Adapter, cantools
 from tests.cameras import mjpeg_camera, standing_before
 from tests.support import DEMO_LIMITS, STOP, crop, edgecaps, records, save, save_video, start, wait_until

@@ -6,10 +6,10 @@ import signal
 import pytest
 
 from edgecaps.core.errors import InputError
-from edgecaps.data.drawn.drive import DrawnDrive, Post
 from edgecaps.runtime import Motion
 from edgecaps.runtime.motion.table import MotionTable
 from edgecaps.runtime.outputs.state_file import StateFile
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.journeys import Journey, limit
 from tests.support import edgecaps, ffmpeg, records, save_video, start, wait_until
 

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.data.drawn.canvas import paste
-from edgecaps.data.drawn.drive import FPS, DrawnDrive, Post
 from edgecaps.runtime import Frames, LimitEvent, PassedEvent, Pipeline, SignEvent
+from edgecaps.synthetic.demo.drive import FPS, DrawnDrive, Post
+from edgecaps.synthetic.drawing.canvas import paste
 from tests.support import LIMIT_50, art
 
 EVERY = 3

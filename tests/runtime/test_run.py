@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edgecaps.data.drawn.drive import DEMO_ROUTE, ROUTE, DrawnDrive
 from edgecaps.runtime import Pipeline, SignEvent
 from edgecaps.runtime.regions import FixedRegions
 from edgecaps.runtime.sources.recorded import Frames
+from edgecaps.synthetic.demo.drive import DEMO_ROUTE, ROUTE, DrawnDrive
 from tests.support import (
     DEMO_LIMITS,
     KEEP_RIGHT,

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.data.drawn.drive import DrawnDrive
 from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline
 from edgecaps.runtime.pyramid import level_step, whole_levels, windows
+from edgecaps.synthetic.demo.drive import DrawnDrive
 from tests.support import KEEP_RIGHT, STOP, scene
 
 SIZE = (1280, 720)

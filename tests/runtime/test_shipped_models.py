@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.model.catalogue import BY_LABEL
-from edgecaps.data.drawn.canvas import paste
+from edgecaps.synthetic.drawing.canvas import paste
 from tests.support import art, scene
 
 WHITE, BLACK, GREY, RED = (235, 235, 235), (25, 25, 25), (130, 130, 130), (40, 40, 205)

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.data.drawn.drive import DrawnDrive, Post
 from edgecaps.runtime import Frames, Pipeline
 from edgecaps.runtime.annotate import place_labels
 from edgecaps.runtime.outputs.status import StatusBoard
 from edgecaps.runtime.outputs.view import LiveView
 from edgecaps.runtime.outputs.view_state import ViewState
 from edgecaps.runtime.regions import WholeFrame
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.cameras import mjpeg_camera, standing_before
 from tests.pages import SCREENS, assert_nothing_is_cut, edges, resize, text
 from tests.support import STOP, crop, edgecaps, save_video, start, wait_until

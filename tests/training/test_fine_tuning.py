@@ -11,14 +11,14 @@ import torch
 from edgecaps.core.errors import InputError, TrainingError
 from edgecaps.core.model.folder import open_classifier
 from edgecaps.data.crop_sets import find_crops
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.jobs.training import train_model
 from edgecaps.models.architecture_file import read_architecture
 from edgecaps.models.weights import network_from_folder
 from edgecaps.runtime import Classifier, Recogniser
-from edgecaps.training.before_after import Comparison
-from edgecaps.training.class_matching import match_classes
-from edgecaps.training.keeping_task import widened
+from edgecaps.synthetic.photograph import drawn_crops
+from edgecaps.training.fine_tuning.before_after import Comparison
+from edgecaps.training.fine_tuning.class_matching import match_classes
+from edgecaps.training.fine_tuning.task import widened
 from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, PRIORITY, STOP, class_folders, crop, edgecaps, save, scene
 
 EXAMPLE = Path(__file__).parents[2] / "examples/small-capsnet.json"
@@ -158,7 +158,7 @@ def test_a_detector_that_goes_into_a_model_is_scored_with_that_model(tmp_path, m
         save(tmp_path / f"scenes/{n}.png", scene([(STOP, 30, 40, 40)]))
     (tmp_path / "scenes/gt.txt").write_text("".join(f"{n}.png;30;40;69;79;{STOP}\n" for n in range(10)))
     jobs = []
-    monkeypatch.setattr("edgecaps.training.detector.train_detector", lambda job, progress: jobs.append(job))
+    monkeypatch.setattr("edgecaps.training.detector.train.train_detector", lambda job, progress: jobs.append(job))
     for output in (model_copy / "detector", tmp_path / "detector"):
         train_model(output, tmp_path / "scenes", start="builtin", arch="detector")
     assert [job.classifier for job in jobs] == [model_copy, None]

@@ -2,8 +2,8 @@ import torch
 
 from edgecaps.models import variants
 from edgecaps.models.network import Network
-from edgecaps.training.optimisers import Optimisers
-from edgecaps.training.recipe import Recipe
+from edgecaps.training.loop.optimisers import Optimisers
+from edgecaps.training.loop.recipe import Recipe
 
 
 def nudge(network, seed):

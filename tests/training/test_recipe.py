@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import ImageFont
 
 from edgecaps.core.model.folder import COMPANIONS, open_folder
-from edgecaps.data.drawn.places import TOWN_BOARDS
+from edgecaps.synthetic.subjects.places import TOWN_BOARDS
 from tests.support import STOP, class_folders, save, scene
 
 RECIPES = Path(__file__).parents[2] / "recipes"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from edgecaps.training.sampler import Sampler
+from edgecaps.training.loop.sampler import Sampler
 
 
 def shares(sampler):

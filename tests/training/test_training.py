@@ -17,11 +17,11 @@ from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Detector
 from edgecaps.training.augment import augment
-from edgecaps.training.classifier import train_classifier
-from edgecaps.training.detector import train_detector
-from edgecaps.training.job import ClassifierJob, DetectorJob
-from edgecaps.training.loop import CHECKPOINT, OutOfTimeError
-from edgecaps.training.recipe import Recipe
+from edgecaps.training.classifier.train import train_classifier
+from edgecaps.training.detector.train import train_detector
+from edgecaps.training.loop.fit import CHECKPOINT, OutOfTimeError
+from edgecaps.training.loop.job import ClassifierJob, DetectorJob
+from edgecaps.training.loop.recipe import Recipe
 from tests.support import STOP, class_folders, crop, edgecaps, records, save, scene, start, wait_until
 
 OWN = {"halt": STOP, "Vorfahrt <b>": 12, "rechts vorbei": 38}

@@ -1,6 +1,6 @@
 """The one table of signs. Drawings, mirror images, training negatives and model cards all derive from it.
 
-To add a sign, append a row here and give it a drawing in `edgecaps.data.drawn.signs`. Ids never change meaning.
+To add a sign, append a row here and give it a drawing in `edgecaps.synthetic.subjects.signs`. Ids never change meaning.
 """
 
 import re

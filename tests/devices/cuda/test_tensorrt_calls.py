@@ -13,11 +13,11 @@ import pytest
 
 from edgecaps.core.errors import BackendError, GateError
 from edgecaps.core.files.whole import sha256
-from edgecaps.data.drawn.photograph import drawn_crops
 from edgecaps.export import engines
 from edgecaps.export.planning import prepare_export
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.runtime.backends import tensor_rt
+from edgecaps.synthetic.photograph import drawn_crops
 from tests.devices.cuda import tensorrt_double
 from tests.support import STOP, crop, scene
 

@@ -1,1 +1,0 @@
-"""Signs, other objects and a drive, drawn from code."""

@@ -1,0 +1,1 @@
+"""The drawn drive of --demo."""

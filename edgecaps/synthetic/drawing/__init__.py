@@ -1,0 +1,1 @@
+"""The tools to draw with: a canvas, lettering, pictograms and official artwork."""

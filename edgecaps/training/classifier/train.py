@@ -1,0 +1,77 @@
+"""Training a classifier."""
+
+import math
+from typing import Any
+
+import numpy as np
+from rich.progress import Progress
+
+from edgecaps.core.model.cards import Card, ClassifierCard, Meaning
+from edgecaps.core.model.folder import ModelFolder
+from edgecaps.export.samples import Samples
+from edgecaps.models import variants
+from edgecaps.models.network import Network
+from edgecaps.synthetic.subjects.places import TOWN_BOARDS
+from edgecaps.training.classifier.task import ClassifierTask, class_table, scores_of
+from edgecaps.training.loop.job import ClassifierJob, Job
+from edgecaps.training.loop.process_group import ProcessGroup
+from edgecaps.training.loop.run import Plan, first_export, first_network, run_job
+from edgecaps.training.mounting.task import MountingTask
+
+_KEPT_SHARE = 0.995
+"""The threshold accepts this share of the validation crops."""
+_HIGHEST_THRESHOLD = 0.6
+"""A few easy validation tracks must not set a bar that other real signs then miss."""
+_RIVAL_THRESHOLD = 0.45
+"""The margin loss holds absent classes near 0.1, so one that scores this much has real evidence for it."""
+_SMALLEST_SIGN_PX = 16
+"""Training shows no smaller sign. The detector finds one only now and then, and its digits are a guess."""
+_PROOF_CROPS = 1024
+
+
+def train_classifier(job: ClassifierJob, progress: Progress, deadline: float = math.inf) -> ModelFolder[Card] | None:
+    class_ids, labels = class_table(job)
+    recipe = job.recipe
+
+    def make_plan(group: ProcessGroup) -> Plan:
+        network = first_network(
+            job, lambda: job.architecture or variants.classifier(recipe.arch, len(labels), width=recipe.width), labels
+        ).to(group.device)
+        task = ClassifierTask(job, network.architecture, group, progress)
+        towns = {"town_boards": TOWN_BOARDS} if job.all_signs else {}
+        return Plan(
+            network, task, lambda record: write_classifier(job, network, task, class_ids, labels, record, **towns)
+        )
+
+    return run_job(job, job.crops.description, make_plan, progress, deadline)
+
+
+def write_classifier(
+    job: Job,
+    network: Network,
+    task: ClassifierTask | MountingTask,
+    class_ids: tuple[int, ...],
+    labels: tuple[str, ...],
+    record: dict[str, Any],
+    **more_fields: Any,
+) -> ModelFolder[ClassifierCard]:
+    """Write the folder, with the threshold, the FP32 graph and the INT8 ranges."""
+    best = scores_of(network, task.validation).max(1)
+    threshold = min(float(np.quantile(best, 1 - _KEPT_SHARE, method="lower")), _HIGHEST_THRESHOLD)
+    card = ClassifierCard(
+        architecture=network.architecture,
+        class_ids=class_ids,
+        labels=labels,
+        meanings=tuple(map(Meaning.of_label, labels)),
+        rival_threshold=_RIVAL_THRESHOLD,
+        smallest_sign_px=_SMALLEST_SIGN_PX,
+        threshold=int(threshold * 1e4) / 1e4,
+        training=record,
+        **more_fields,
+    )
+    step = -(-len(best) // _PROOF_CROPS)
+    inputs = task.validation[::step]
+    held_out = Samples(f"{len(inputs):,} held-out crops", inputs, task.validation_targets[::step])
+    export = first_export(network, card, held_out)
+    export.calibrate(Samples(f"{len(task.sample):,} training crops", task.sample))
+    return export.write(job.output)

@@ -1,0 +1,1 @@
+"""Training the network that finds signs. Start at train.py."""

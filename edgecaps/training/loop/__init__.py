@@ -1,0 +1,1 @@
+"""What all training shares: the settings, the loop, its checkpoints and the optimisers."""

@@ -1,0 +1,1 @@
+"""Training the network that tells zones and plates. Start at train.py."""
