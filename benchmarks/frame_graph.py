@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from roads import sicilian_scenes
+from validation_sets import sicilian_scenes
 
 from edgecaps.core.image.frame_format import FrameFormat
 from edgecaps.core.image.reading import read_image

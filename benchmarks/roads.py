@@ -16,13 +16,22 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from validation_sets import (
+    LABEL_COLUMNS,
+    LOOSE_IOU,
+    RECIPES,
+    SICILY_COUNTED,
+    SICILY_SMALLEST_PX,
+    held_out_lettering,
+    is_large_and_upright,
+    sicilian_scenes,
+)
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.files.tables import BOX_COLUMNS, parse_rows, read_lines
 from edgecaps.core.image.boxes import iou
 from edgecaps.core.image.reading import list_images, read_image
 from edgecaps.core.model.catalogue import CATALOGUE, LIMITS
-from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.mounting_labels import mounted_signs
 from edgecaps.data.sampling import validation_mask
@@ -30,14 +39,6 @@ from edgecaps.data.scenes import Scene, find_scenes, hold_out
 from edgecaps.evaluation.matching import hits
 from edgecaps.runtime import Classifier, Prediction, Recogniser
 
-RECIPES = Path(__file__).resolve().parents[1] / "recipes"
-SICILY_COUNTED = {*range(10), *range(12, 16), 17, 32, *range(35, 41)}
-"""Its other classes also cover signs that are not ours, such as a cattle warning under `animals`."""
-SICILY_SMALLEST_PX = 20
-SMALLEST_LIMIT_PX = 24
-LOOSE_IOU = 0.4
-"""The boxes of Sicily, India and France are drawn less carefully than GTSDB's."""
-LIMIT_COLUMNS = {"file": ("file",), **BOX_COLUMNS, "label": ("label",)}
 ROI_COLUMNS = {name: (name,) for name in ("Filename", "Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")}
 
 
@@ -58,10 +59,6 @@ def china(classifier: Classifier, folder: Path) -> dict[str, object]:
         "other look-alikes and ends read as a limit": share([p.kind == "limit" for kind, p in others if kind != "pm"]),
         "ends read as ends": share([p.kind == "end" for kind, p in others if kind == "pr"]),
     }
-
-
-def sicilian_scenes(folder: Path) -> list[Scene]:
-    return find_scenes(folder, names=ClassNames.of(None, RECIPES / "sicily-names.csv"))
 
 
 def found(recogniser: Recogniser, frame: Pixels, signs: dict[Box, int], least_iou: float = 0.5) -> list[bool]:
@@ -87,7 +84,7 @@ def sicily(recogniser: Recogniser, folder: Path) -> dict[str, object]:
 def listed_limits(recogniser: Recogniser, folder: Path) -> dict[str, object]:
     """`limits.csv` has each limit and end in the folder's pictures. Their other signs have no box."""
     table = folder / "limits.csv"
-    rows = list(parse_rows(read_lines(table), str(table), LIMIT_COLUMNS))
+    rows = list(parse_rows(read_lines(table), str(table), LABEL_COLUMNS))
     any_size, right, wrong, zone_ends, false_limits = [], [], [], [], []
     for path in list_images(folder):
         reported = [sign for sign in recogniser.recognise(path) if sign.prediction.kind in ("limit", "end")]
@@ -101,7 +98,7 @@ def listed_limits(recogniser: Recogniser, folder: Path) -> dict[str, object]:
             if label == "unclear":
                 continue
             any_size.append(any(sign.prediction.label == label for sign in signs))
-            if min(width, height) < SMALLEST_LIMIT_PX or not 0.5 <= width / height <= 1.5:
+            if not is_large_and_upright(width, height):
                 continue
             right.append(any_size[-1])
             wrong.append(any(sign.prediction.label != label for sign in signs))
@@ -117,8 +114,7 @@ def listed_limits(recogniser: Recogniser, folder: Path) -> dict[str, object]:
 
 
 def lettering(recogniser: Recogniser, folder: Path) -> dict[str, object]:
-    """`recipes/shipped.sh` leaves out the photographs whose number ends in 0 or 5."""
-    paths = [path for path in list_images(folder) if path.stem[-1] in "05"]
+    paths = held_out_lettering(folder)
     reports = [(path.name, sign.prediction) for path in paths for sign in recogniser.recognise(path)]
     return {
         "photographs": len(paths),

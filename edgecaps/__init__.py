@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         OutputError,
         TrainingError,
     )
+    from edgecaps.evaluation.comparison import Comparison
     from edgecaps.evaluation.crops import CropResults
     from edgecaps.evaluation.drives import DriveScore
     from edgecaps.evaluation.scenes import SceneResult
@@ -49,6 +50,7 @@ __version__ = "0.4.0"
 __all__ = [
     "BackendError",
     "Classifier",
+    "Comparison",
     "CropResults",
     "Drive",
     "DriveScore",
@@ -85,6 +87,7 @@ __all__ = [
     "train_model",
 ]
 _HOMES = {
+    "evaluation.comparison": ("Comparison",),
     "evaluation.crops": ("CropResults",),
     "evaluation.drives": ("DriveScore",),
     "evaluation.scenes": ("SceneResult",),

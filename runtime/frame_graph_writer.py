@@ -203,7 +203,8 @@ def _signs(
     best_classes = scores.argmax(1)
     best_scores = scores.max(1)
     has_number = scores.like([meaning.kmh is not None for meaning in card.meanings])[best_classes]
-    is_read = (best_scores >= card.threshold) & ~(has_rival(scores, card) & has_number)
+    is_unreadable = scores.like([meaning.is_unreadable_limit for meaning in card.meanings])[best_classes]
+    is_read = (best_scores >= card.threshold) & ~(has_rival(scores, card) & has_number) & ~is_unreadable
     confidence = joint_scores(found, best_scores) * is_read
     ranked = confidence.top(PLACES)
     is_accepted = (confidence[ranked] >= least_joint_score(detector, card.leniency)) & (confidence[ranked] > 0)

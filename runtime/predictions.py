@@ -103,7 +103,8 @@ def predictions_from_scores(scores: Floats, card: ClassifierCard) -> list[Predic
         score = row.item(at)
         if score != score:  # argmax finds a NaN first
             raise BackendError("The network gave a score that is not a number. Use another --precision or --backend.")
-        if score < threshold or (meaning.kmh is not None and has_rival(row, card)):
+        is_contested = meaning.kmh is not None and has_rival(row, card)
+        if score < threshold or is_contested or meaning.is_unreadable_limit:
             predictions.append(Prediction(None, UNKNOWN, score, row, card))
         else:
             predictions.append(Prediction(card.class_ids[at], card.labels[at], score, row, card, meaning))

@@ -15,6 +15,9 @@ def evaluate(
     data: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Labelled crops, or scenes in YOLO, COCO, VOC or with a gt.txt.")
     ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Compare with this older model folder, or 'builtin', on --data.")
+    ] = None,
     drive: Annotated[Path | None, typer.Option(metavar="VIDEO", help="A drive to score against --truth.")] = None,
     truth: Annotated[Path | None, typer.Option(metavar="FILE", help="Its table of time_s, sign and limit.")] = None,
     motion: Annotated[
@@ -42,6 +45,7 @@ def evaluate(
     result = evaluate_model(
         model,
         data,
+        against=against,
         names=names,
         crops=crops,
         scene_range=scene_range,

@@ -41,10 +41,12 @@ def train(
     scenes: options.Scenes = None,
     scene_range: options.SceneRange = None,
     more_labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Rows like those of gt.txt, for signs that it leaves out.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Rows like those of gt.txt, for signs without a label; may be repeated."),
     ] = None,
     backgrounds: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Photographs without any sign, to learn non-signs from.")
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Photographs with no signs but those of --more-labels; may be repeated."),
     ] = None,
     all_signs: Annotated[
         bool, typer.Option("--all-signs", help="With GTSRB: learn the whole catalogue, partly from drawings.")

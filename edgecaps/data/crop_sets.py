@@ -8,7 +8,7 @@ from pathlib import Path
 from edgecaps.core.errors import InputError
 from edgecaps.core.files.tables import parse_rows, read_lines
 from edgecaps.core.image.reading import is_hidden, list_images, natural_order
-from edgecaps.core.model.catalogue import CATALOGUE, GTSRB_CLASSES, UNKNOWN
+from edgecaps.core.model.catalogue import ALL_CLASSES, CATALOGUE, GTSRB_CLASSES, UNKNOWN
 from edgecaps.data.class_names import FIRST_OWN_ID, ClassNames
 from edgecaps.data.labels.splits import Split
 
@@ -94,7 +94,7 @@ class CropSet:
             ClassNames(dict(zip(class_ids, labels, strict=True))),
             {n: at for at, n in enumerate(class_ids)},
         )
-        in_catalogue = {n for n, label in names.labels.items() if n < len(CATALOGUE) and label == CATALOGUE[n].label}
+        in_catalogue = {sign.class_id for sign in ALL_CLASSES if names.labels.get(sign.class_id) == sign.label}
         numbered_as_gtsrb = all(
             n in in_catalogue or n >= FIRST_OWN_ID or (n < GTSRB_CLASSES and label == str(n))
             for n, label in names.labels.items()

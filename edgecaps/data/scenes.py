@@ -13,7 +13,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.errors import InputError
-from edgecaps.core.files.tables import BOX_COLUMNS, parse_rows, read_lines
+from edgecaps.core.files.tables import BOX_COLUMNS, Row, parse_rows, read_lines
 from edgecaps.core.image.reading import image_size, list_images
 from edgecaps.data.class_names import ClassNames, plain
 from edgecaps.data.labels.base import Annotated, checked_box
@@ -22,6 +22,9 @@ from edgecaps.data.labels.splits import Split
 from edgecaps.data.neighbours import NEARLY_THE_SAME, differences
 
 _COLUMNS = {"file": ("file", "filename", "image", "path"), **BOX_COLUMNS, "class": ("class", "ClassId", "label")}
+UNCLEAR = "unclear"
+"""As a table's class, it marks a box that counts neither way."""
+_NOT_OURS = ("crosswalk", "pedestrian crossing", "no stopping", "no parking", "trafficlight", "traffic light")
 _NAMED_IN_A_NOTE = 6
 _SAME_SHAPE = 0.02
 """Resizing rounds each side, which changes a picture's shape by up to this much."""
@@ -39,6 +42,8 @@ class Scene:
     faults: list[str] = field(default_factory=list)
     ignored_names: list[str] = field(default_factory=list)
     """The class of each ignored box that the model lacks."""
+    not_ours: list[Box] = field(default_factory=list)
+    """The ignored boxes whose names say that they are no sign of the catalogue, such as "crosswalk"."""
 
 
 def _ground_truth_file(folder: Path) -> Path | None:
@@ -54,14 +59,13 @@ def holds_scenes(folder: Path) -> bool:
 def find_scenes(
     folder: Path,
     span: str | None = None,
-    more_labels: Path | None = None,
     split: Split = "test",
     names: ClassNames | None = None,
     faults: list[str] | None = None,
 ) -> list[Scene]:
     """Return the scenes of that part, or those whose names are numbers within a `span` such as "500-599".
 
-    `more_labels` is a table like `gt.txt`, for signs that the set leaves out. Classes are the catalogue's by default.
+    Classes are the catalogue's by default.
     A scene with a bad image or box is an InputError or, given a list of `faults`, is named there and left out.
     """
     names, table = names or ClassNames(), _ground_truth_file(folder)
@@ -73,8 +77,8 @@ def find_scenes(
         raise InputError(
             f"{folder} has no gt.txt, and no YOLO, COCO or Pascal VOC labels. Give a folder with one of those."
         )
-    for path in filter(None, (table, more_labels)):
-        _add_rows(scenes, path, names)
+    if table is not None:
+        add_labels(scenes, table, names)
     if span is not None:
         if (bounds := re.fullmatch(r"\s*(\d+)\s*-\s*(\d+)\s*", span)) is None:
             raise InputError(f"{span!r} is not a range of scenes. Write it as FIRST-LAST, such as 500-599.")
@@ -130,25 +134,43 @@ def _fitted(one: Annotated) -> Annotated:
     return one._replace(objects=objects, stated_size=(width, height))
 
 
-def _add_rows(scenes: Sequence[Scene], table: Path, names: ClassNames) -> None:
-    """Rows for images that are not among the scenes are left out, so that a subset can keep the whole set's table."""
+def add_labels(scenes: Sequence[Scene], table: Path, names: ClassNames) -> None:
+    """Add the boxes of a table like `gt.txt` to their scenes. A class is an id, a label or `UNCLEAR`.
+
+    Rows for images that are not among the scenes are left out, so that a subset can keep the whole set's table.
+    """
     by_stem = {scene.path.stem.casefold(): scene for scene in scenes}
-    rows, is_used = list(parse_rows(read_lines(table), str(table), _COLUMNS, headerless=True)), False
+    rows = list(parse_rows(read_lines(table), str(table), _COLUMNS, headerless=True))
+    is_used = False
     for row in rows:
         x1, y1, x2, y2 = (round(row.number(column)) for column in BOX_COLUMNS)
-        if scene := by_stem.get(Path(row.text("file").replace("\\", "/")).stem.casefold()):
-            number, box, is_used = row.whole_number("class"), (x1, y1, x2 + 1, y2 + 1), True  # both corners are inside
-            if x2 < x1 or y2 < y1:
-                scene.faults.append(
-                    f"{row.place}: the box ends before it starts. The columns are file;x1;y1;x2;y2;class."
-                )
-            elif (class_id := names.class_id(str(number)) if str(number) in names.renamed else number) is None:
-                scene.ignored.append(box)
-                scene.ignored_names.append(str(number))
-            else:
-                scene.signs[box] = class_id
+        scene = by_stem.get(Path(row.text("file").replace("\\", "/")).stem.casefold())
+        if scene is None:
+            continue
+        is_used = True
+        box = (x1, y1, x2 + 1, y2 + 1)  # the table's corners are both inside the sign
+        if x2 < x1 or y2 < y1:
+            scene.faults.append(f"{row.place}: the box ends before it starts. The columns are file;x1;y1;x2;y2;class.")
+        elif plain(row.text("class")) == UNCLEAR:
+            scene.ignored.append(box)
+        elif (class_id := _class_in(row, names)) is None:
+            scene.ignored.append(box)
+            scene.ignored_names.append(row.text("class"))
+        else:
+            scene.signs[box] = class_id
     if rows and not is_used and not any(scene.signs for scene in scenes):
         raise InputError(f"No row of {table} names an image of the scenes. Put the table beside its own images.")
+
+
+def _class_in(row: Row, names: ClassNames) -> int | None:
+    """Return a row's class id, or None for a class that the model lacks or that --names leaves out."""
+    text = row.text("class")
+    if plain(text) in _NOT_OURS:
+        return names.class_id(text)
+    if not text.isdecimal() and (class_id := names.class_id(text)) is not None:
+        return class_id
+    number = row.whole_number("class")
+    return names.class_id(str(number)) if str(number) in names.renamed else number
 
 
 def _matched(annotated: Sequence[Annotated], names: ClassNames, folder: Path) -> list[Scene]:
@@ -176,6 +198,8 @@ def _matched(annotated: Sequence[Annotated], names: ClassNames, folder: Path) ->
             if (class_id := class_ids[name]) is None:
                 scene.ignored.append(box)
                 scene.ignored_names.append(name)
+                if plain(name) in _NOT_OURS:
+                    scene.not_ours.append(box)
             elif is_doubtful:
                 scene.ignored.append(box)
             else:
@@ -192,3 +216,22 @@ def hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
     if not len(scenes) // 20 < is_held.sum() <= len(scenes) // 3:  # the runs are too few, or too uneven
         is_held = np.arange(len(scenes)) >= len(scenes) - len(scenes) // 10
     return list(itertools.compress(scenes, ~is_held)), list(itertools.compress(scenes, is_held))
+
+
+def training_scenes(
+    folder: Path | None, span: str | None, backgrounds: Sequence[Path], more_labels: Sequence[Path], names: ClassNames
+) -> list[Scene]:
+    """Return the training part of labelled scenes, and then photographs whose only signs are in `more_labels`."""
+    scenes = find_scenes(folder, span, "train", names) if folder else []
+    for photographs in backgrounds:
+        paths = list_images(photographs) if photographs.is_dir() else []
+        if not paths:
+            raise InputError(f"{photographs} holds no images. Give --backgrounds a folder of photographs.")
+        scenes += map(Scene, paths)
+    for table in more_labels:
+        add_labels(scenes, table, names)
+    for scene in scenes:
+        _check_boxes(scene)
+        if scene.faults:
+            raise InputError(scene.faults[0])
+    return scenes

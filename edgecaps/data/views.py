@@ -18,6 +18,8 @@ from edgecaps.data.scenes import Scene
 
 _SMALLEST_LABELLED_PX = 16
 """Anything smaller in a scene may be a real sign that nobody labelled."""
+_TINTED_SHARE = 0.3
+"""Of the views, those under coloured light."""
 
 
 @dataclass(frozen=True)
@@ -54,4 +56,8 @@ def views_of(scene: Scene, count: int, rng: np.random.Generator) -> Iterator[Vie
             frame, to_scene, sides.astype(int).tolist(), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         )
         mixing = saturation_matrix(rng.uniform(0.8, 2) if rng.random() < 0.85 else 0)
-        yield View(scene, cv2.transform(image, mixing[rng.permutation(3)] if rng.random() < 0.3 else mixing), to_scene)
+        if rng.random() < 0.3:
+            mixing = mixing[rng.permutation(3)]
+        if rng.random() < _TINTED_SHARE:
+            mixing = mixing * rng.uniform(0.3, 1.3, (3, 1))
+        yield View(scene, cv2.transform(image, mixing), to_scene)

@@ -19,7 +19,7 @@ from edgecaps.runtime.predictions import Prediction, has_rival
 
 CLASSIFIER_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 """Reports show what each of these would give."""
-_Z_95 = 1.96
+Z_95 = 1.96
 
 
 def classify_files(classifier: Classifier, paths: Sequence[Path]) -> Iterator[Prediction | InputError]:
@@ -38,8 +38,8 @@ def classify_files(classifier: Classifier, paths: Sequence[Path]) -> Iterator[Pr
 
 def wilson_interval(right: int, count: int) -> tuple[float, float]:
     """Return the 95% interval. It treats images as independent, which pictures of one sign are not, so it is narrow."""
-    centre = (right + _Z_95**2 / 2) / (count + _Z_95**2)
-    half = _Z_95 * math.sqrt(right * (count - right) / count + _Z_95**2 / 4) / (count + _Z_95**2)
+    centre = (right + Z_95**2 / 2) / (count + Z_95**2)
+    half = Z_95 * math.sqrt(right * (count - right) / count + Z_95**2 / 4) / (count + Z_95**2)
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 

@@ -1,7 +1,6 @@
 """What a recogniser reports in a labelled scene, and which of that is right."""
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,14 +61,15 @@ def as_pairs(signs: Sequence[Sign]) -> list[tuple[Box, int]]:
     return [(sign.box_xyxy, sign.prediction.top[0].class_id) for sign in signs]
 
 
+def is_ignored(box: Box, scene: Scene, least_iou: float = IOU) -> bool:
+    """Whether the box lies on something that counts neither way, and on no sign."""
+    if not scene.ignored or overlaps(box, scene.ignored).max() < least_iou:
+        return False
+    return bool(overlaps(box, list(scene.signs)).max(initial=0) < least_iou)
+
+
 def counted(signs: Sequence[Sign], scene: Scene) -> list[Sign]:
-    """Leave out the boxes that lie on something to be ignored, and on no sign."""
-    boxes, ignored, labelled = (
-        np.array(some, float).reshape(-1, 4)
-        for some in ([sign.box_xyxy for sign in signs], scene.ignored, list(scene.signs))
-    )
-    counts = (iou(boxes, ignored).max(1, initial=0) < IOU) | (iou(boxes, labelled).max(1, initial=0) >= IOU)
-    return list(itertools.compress(signs, counts))
+    return [sign for sign in signs if not is_ignored(sign.box_xyxy, scene)]
 
 
 def read_again(sign: Sign, card: ClassifierCard) -> Sign:

@@ -1,7 +1,7 @@
 """`evaluate_model`"""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -14,21 +14,25 @@ from edgecaps.core.model.folder import open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.data.scenes import find_scenes, holds_scenes
+from edgecaps.evaluation.comparison import Comparison, compare_on_crops, compare_on_scenes
 from edgecaps.evaluation.crops import CropResults, evaluate_crops
 from edgecaps.evaluation.drives import DriveScore, read_truth, score_drive
 from edgecaps.evaluation.scenes import SceneResult, evaluate_scenes
-from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
+from edgecaps.jobs.shared import ProgressChoice, as_path, named_model, progress_for
 from edgecaps.runtime import Event, FrameResult, Pipeline, Recogniser
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.motion.table import MotionTable
 from edgecaps.runtime.outputs.history import History
 from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
 
+_Folder = Path | str | None
+
 
 def evaluate_model(
     model: Path | str | None = None,
     data: Path | str | None = None,
     *,
+    against: Path | str | None = None,
     names: Path | str | None = None,
     crops: bool = False,
     scene_range: str | None = None,
@@ -45,7 +49,7 @@ def evaluate_model(
     precision: PrecisionChoice = "auto",
     threads: int | None = None,
     progress: ProgressChoice = False,
-) -> CropResults | SceneResult | DriveScore:
+) -> CropResults | SceneResult | Comparison | DriveScore:
     """Measure accuracy on labelled crops, on road scenes, or on a whole drive.
 
     Each result has `in_words()`, `as_json()`, and `faults`, which names what could not be used.
@@ -53,6 +57,7 @@ def evaluate_model(
     Args:
         model, detector, threshold, backend, precision, threads: As `Recogniser.load` takes them.
         data: A folder for each class, or scenes in YOLO, COCO, Pascal VOC or with a gt.txt. Its test part is used.
+        against: An older model's folder, or "builtin", to compare with on `data`. It keeps its own threshold.
         names: A table of name and label, for your own class names.
         crops: On scenes, whether to classify the labelled boxes alone.
         scene_range: Only the scenes with these numbers, such as "500-599".
@@ -72,9 +77,9 @@ def evaluate_model(
     """
     page = as_path(html)
     load = partial(Recogniser.load, backend=backend, precision=precision, threads=threads, threshold=threshold)
-    refuse_overwriting([page], inputs=[data, names, model, detector, drive, truth, motion, country])
+    refuse_overwriting([page], inputs=[data, names, model, against, detector, drive, truth, motion, country])
     refuse_foreign_file(page, "page")
-    if drive is not None and truth is not None and not (data or scene_range or names or crops):
+    if drive is not None and truth is not None and not (data or scene_range or names or crops or against):
         if is_camera(drive) or Path(drive).is_dir():
             raise InputError("--drive takes a video file. Record the camera first, or use --data for images.")
         with (
@@ -85,7 +90,9 @@ def evaluate_model(
         ):
             return _drive(pipeline, Path(truth), as_path(motion), page, bars)
     if data is None or drive or truth or country or motion or fov_deg:
-        raise InputError("Give either --data, or --drive with --truth and perhaps --country and --motion.")
+        raise InputError(
+            "Give either --data and perhaps --against, or --drive with --truth and perhaps --country and --motion."
+        )
     data = Path(data)
     has_scenes = holds_scenes(data)
     finds_signs = has_scenes and not crops
@@ -93,17 +100,54 @@ def evaluate_model(
         raise InputError(
             f"--scene-range and --detector are for road scenes, and {data} is read as crops. Leave them out."
         )
-    if finds_signs and detector is None and isinstance(open_folder(model).card, DetectorCard):
-        model, detector = None, model
+    model, detector = _networks(model, detector, finds_signs)
     with load(model, detector=detector, finds_signs=finds_signs) as recogniser, progress_for(progress) as bars:
         class_names = ClassNames.of(recogniser.classifier.card, as_path(names))
-        return (_scenes if finds_signs else _crops)(recogniser, data, class_names, scene_range, page, bars)
+        if against is None:
+            return (_scenes if finds_signs else _crops)(recogniser, data, class_names, scene_range, page, bars)
+        old_model, old_detector = _networks(named_model(against), None, finds_signs)
+        with load(old_model, detector=old_detector, finds_signs=finds_signs, threshold=None) as old:
+            return _compare(recogniser, old, data, class_names, scene_range, page, bars)
+
+
+def _networks(model: Path | str | None, detector: Path | str | None, finds_signs: bool) -> tuple[_Folder, _Folder]:
+    """Return the folders of the classifier and the detector. A detector as the model goes with our classifier."""
+    if finds_signs and detector is None and isinstance(open_folder(model).card, DetectorCard):
+        return None, model
+    return model, detector
+
+
+def _compare(
+    new: Recogniser, old: Recogniser, data: Path, names: ClassNames, span: str | None, page: Path | None, bars: Progress
+) -> Comparison:
+    faults: list[str] = []
+    origins: Mapping[Path, str] = {}
+    if new.detector is None:
+        crops = labelled_crops(data, "test", names, span, faults)
+        origins = crops.origins
+        advance = partial(bars.advance, bars.add_task("Images", total=len(crops.paths)))
+        comparison = compare_on_crops(new.classifier, old.classifier, crops, advance)
+    else:
+        scenes = find_scenes(data, span, names=names, faults=faults)
+        advance = partial(bars.advance, bars.add_task("Scenes", total=len(scenes)))
+        comparison = compare_on_scenes(new, old, scenes, advance)
+    comparison.faults += faults
+    if page is not None:
+        from edgecaps.reports.comparison_page import write_comparison_page
+
+        subject = f"New: {_described(new)}. Old: {_described(old)}. On {data}"
+        write_comparison_page(page, comparison, subject, origins)
+    return comparison
 
 
 def _subject(recogniser: Recogniser, data: Path) -> str:
+    return f"The model {_described(recogniser)}, on {data}"
+
+
+def _described(recogniser: Recogniser) -> str:
     classifier, detector = recogniser.classifier, recogniser.detector
     with_detector = "" if detector is None else f" and the detector {detector.folder.path}"
-    return f"The model {classifier.folder.path}{with_detector}, with {classifier.backend}, on {data}"
+    return f"{classifier.folder.path}{with_detector}, with {classifier.backend}"
 
 
 def _scenes(

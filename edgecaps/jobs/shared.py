@@ -1,12 +1,16 @@
 """What the jobs share: how they report their progress, and paths that may be given as text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
+_BUILT_IN = ("builtin", "built-in", "edge", "default")
+
+Paths = Path | str | Sequence[Path | str] | None
+"""One path, or several."""
 ProgressChoice = bool | Callable[[str, float, float | None], None]
 """False is silent, and True shows bars and notes on stderr. A function gets a step's name, how much of it is done,
 and its total if that is known."""
@@ -36,3 +40,14 @@ def progress_for(choice: ProgressChoice) -> Progress:
 
 def as_path(path: str | Path | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def as_paths(paths: Paths) -> tuple[Path, ...]:
+    if isinstance(paths, Path | str):
+        return (Path(paths),)
+    return tuple(map(Path, paths or ()))
+
+
+def named_model(name: Path | str) -> Path | None:
+    """Return the folder that an option names, or None if it means the built-in model."""
+    return None if name in _BUILT_IN and not Path(name).exists() else Path(name)

@@ -1,6 +1,5 @@
 """`train_model`"""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -9,21 +8,21 @@ from pydantic import ValidationError
 from rich.progress import Progress
 
 from edgecaps.core.errors import InputError, TrainingError, require
-from edgecaps.core.image.reading import list_images
 from edgecaps.core.model.architecture import Architecture, first_problem
 from edgecaps.core.model.cards import Card, ClassifierCard
-from edgecaps.core.model.catalogue import BY_LABEL
+from edgecaps.core.model.catalogue import ALL_CLASSES, CATALOGUE
 from edgecaps.core.model.folder import CARD, DETECTOR, ModelFolder, open_classifier, open_detector, open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.scene_crops import training_crops, with_new_classes
-from edgecaps.data.scenes import Scene, find_scenes, holds_scenes
-from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
+from edgecaps.data.scenes import holds_scenes, training_scenes
+from edgecaps.jobs.shared import Paths, ProgressChoice, as_path, as_paths, named_model, progress_for
 from edgecaps.training.fine_tuning.class_matching import ClassesChoice, KeptClasses, match_classes
 
 ARCHITECTURES = ("edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting")
-_BUILT_IN = ("builtin", "built-in", "edge", "default")
 _ROUNDS = 3
+_ALL_LABELS = [tuple(sign.label for sign in signs) for signs in (ALL_CLASSES, CATALOGUE)]
+"""Those of a model with the whole catalogue. Before release 0.5.0, it had no class for unreadable limits."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,11 @@ def train_model(
     seed: int = 0,
     scenes: Path | str | None = None,
     scene_range: str | None = None,
-    more_labels: Path | str | None = None,
-    backgrounds: Path | str | None = None,
+    more_labels: Paths = None,
+    backgrounds: Paths = None,
     all_signs: bool = False,
     artwork: Path | str | None = None,
-    fonts: Sequence[Path | str] = (),
+    fonts: Paths = (),
     photographs: Path | str | None = None,
     mountings: Path | str | None = None,
     partner: Path | str | None = None,
@@ -90,15 +89,15 @@ def train_model(
         arch: "edge", "multiscale", "baseline", "mscnn", "linear", "detector", "mounting", or a JSON file.
         routing, width: The number of routing rounds, and a factor on every layer's maps.
         epochs, batch_size, learning_rate, seed: The last three have defaults that suit the architecture.
-        scenes, scene_range, more_labels: Road scenes, the numbers of those to use, and further labels for them.
-        backgrounds: A folder of photographs without any sign, which are used as further scenes.
+        scenes, scene_range, more_labels: Road scenes, the numbers of those to use, and tables of further labels.
+        backgrounds: Folders of photographs, which are used as further scenes. `more_labels` must list their signs.
         all_signs, artwork, fonts, photographs: For learning the whole catalogue, partly from drawings.
         mountings: For "mounting", the table of the scenes' zones and plates.
         partner: For a classifier, the detector whose false alarms it learns to refuse. For a detector, the
             classifier with which it is scored. Without it, that is the model that it is stored in, or else ours.
         threshold: For a detector, the score that a box needs. Without it, training chooses.
         note: Text to keep in the model's card, such as the commit of your own recipe.
-        threads: For PyTorch, in this whole process.
+        threads: For PyTorch, in this whole process. As many processes make the examples.
         progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
 
     Raises:
@@ -113,11 +112,14 @@ def train_model(
     """
     torch = require("torch", "train", "Training")
     from edgecaps.synthetic.materials import Materials
+    from edgecaps.training.classifier.job import ClassifierJob, ClassifierRecipe
     from edgecaps.training.classifier.train import train_classifier
+    from edgecaps.training.detector.job import DetectorJob, DetectorRecipe
     from edgecaps.training.detector.train import train_detector
+    from edgecaps.training.fine_tuning.job import FineTuningJob
     from edgecaps.training.fine_tuning.train import fine_tune
-    from edgecaps.training.loop.job import ClassifierJob, DetectorJob, FineTuningJob, MountingJob
     from edgecaps.training.loop.recipe import Recipe
+    from edgecaps.training.mounting.job import MountingJob
     from edgecaps.training.mounting.train import train_mounting
 
     if threads is not None:
@@ -130,7 +132,7 @@ def train_model(
         partner = beside  # the classifier that it will run with
     if is_detector and scenes is None and data is not None and holds_scenes(data):
         data, scenes = None, data
-    if (scene_range or more_labels) and scenes is None:
+    if (scene_range or (more_labels and not backgrounds)) and scenes is None:
         raise InputError("--scene-range and --more-labels need --scenes. Add the folder, or leave them out.")
     scene_names = ClassNames.of(open_classifier(partner).card if is_detector and partner else None, as_path(names))
     if scenes is not None:
@@ -147,17 +149,16 @@ def train_model(
         )
     except ValidationError as error:
         raise InputError(f"A setting cannot be used ({first_problem(error)}). Correct it.") from error
-    found = find_scenes(scenes, scene_range, as_path(more_labels), "train", scene_names) if scenes else []
+    found = training_scenes(scenes, scene_range, as_paths(backgrounds), as_paths(more_labels), scene_names)
     source = network.start_from
     shared: dict[str, Any] = {
         "output": Path(output),
-        "recipe": recipe,
-        "scenes": (*found, *_without_signs(as_path(backgrounds))),
-        "materials": Materials(as_path(artwork), tuple(map(Path, fonts)), as_path(photographs)),
+        "scenes": tuple(found),
+        "materials": Materials(as_path(artwork), as_paths(fonts), as_path(photographs)),
         "start_from": source,
         "note": note,
     }
-    if network.name in ("detector", "mounting") and not found:
+    if network.name in ("detector", "mounting") and scenes is None:
         raise TrainingError(f"The {network.name} network trains on road scenes. Add --scenes with a folder of them.")
     if threshold is not None and not (is_detector and 0 <= threshold <= 1):
         raise InputError("--threshold is a detector's score from 0 to 1. Give a classifier's to `edgecaps export`.")
@@ -165,22 +166,25 @@ def train_model(
         if network.name == "mounting":
             if mountings is None:
                 raise TrainingError("The mounting network needs the scenes' zones and plates. Add --mountings.")
-            folder = train_mounting(MountingJob(table=Path(mountings), **shared), bars)
+            recipe = recipe.model_copy(update={"optimiser": "muon"})
+            folder = train_mounting(MountingJob(recipe=recipe, table=Path(mountings), **shared), bars)
         elif is_detector:
             crops = None if data is None and source else _crops(data, source, as_path(names), classes)
+            recipe = DetectorRecipe.suited_to(crops, recipe)
             folder = train_detector(
-                DetectorJob(crops=crops, classifier=as_path(partner), threshold=threshold, **shared), bars
+                DetectorJob(recipe=recipe, crops=crops, classifier=as_path(partner), threshold=threshold, **shared),
+                bars,
             )
         else:
             crops = _crops(data, source, as_path(names), classes)
             if (kept := _kept_classes(crops, source, classes, bars)) is not None:
-                folder = fine_tune(FineTuningJob(crops=crops, classes=kept, **shared), bars)
+                folder = fine_tune(FineTuningJob(recipe=recipe, crops=crops, classes=kept, **shared), bars)
             else:
-                had_all_signs = source is not None and getattr(source.card, "labels", None) == tuple(BY_LABEL)
+                had_all_signs = source is not None and getattr(source.card, "labels", None) in _ALL_LABELS
                 all_signs |= had_all_signs and crops.is_whole_gtsrb and classes != "replace"
                 job = ClassifierJob(
                     crops=crops,
-                    all_signs=all_signs,
+                    recipe=ClassifierRecipe.suited_to(crops, recipe, all_signs),
                     detector=as_path(partner),
                     architecture=network.architecture,
                     **shared,
@@ -193,14 +197,6 @@ def train_model(
     return TrainResult(
         folder.path, labels, card.threshold, card.training["history"], card.training.get("before_and_after", [])
     )
-
-
-def _without_signs(folder: Path | None) -> list[Scene]:
-    if folder is None:
-        return []
-    if not folder.is_dir() or not (paths := list_images(folder)):
-        raise InputError(f"{folder} holds no images. Give --backgrounds a folder of photographs without signs.")
-    return [Scene(path) for path in paths]
 
 
 def _crops(data: Path | None, source: ModelFolder[Card] | None, names: Path | None, classes: ClassesChoice) -> CropSet:
@@ -236,7 +232,7 @@ def _choose_network(arch: str | None, start: Path | str | None, routing: int | N
         return _Network(own.name, routing or getattr(own.head, "rounds", _ROUNDS), architecture=own)
     if start is None:
         return _Network(arch or "edge", routing or _ROUNDS)
-    path = None if start in _BUILT_IN and not Path(start).exists() else start
+    path = named_model(start)
     source = open_detector(path) if arch == "detector" else open_folder(path)
     architecture = source.card.architecture
     if architecture.is_imported:

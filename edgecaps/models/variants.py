@@ -70,11 +70,11 @@ def _edge(conv: Callable[..., Conv]) -> Layers:
     """
     return [
         _normed(conv("stem", INPUT, 32, 4, 2), padding=0),
-        _normed(conv("detail", "stem", 32, 3)),
-        _normed(conv("fine", "detail", 64, 3, 2), padding=0),
-        _normed(conv("middle", "fine", 48, 3)),
-        _normed(conv("coarse", "middle", 48, 3)),
-        _normed(conv("merge", "fine middle coarse", 96, 3, 2), padding=0),
+        _normed(conv("detail", "stem", 64, 3)),
+        _normed(conv("fine", "detail", 80, 3, 2), padding=0),
+        _normed(conv("middle", "fine", 64, 3)),
+        _normed(conv("coarse", "middle", 64, 3)),
+        _normed(conv("merge", "fine middle coarse", 128, 3, 2), padding=0),
         _normed(conv("primary", "merge", 64, 3, relu=False), padding=0),
     ]
 
@@ -97,25 +97,22 @@ def classifier(name: str, classes: int, rounds: int = 3, width: float = 1.0) -> 
 def detector(width: float = 1.0) -> Architecture:
     """Fully convolutional, so it takes a picture of any size. Each position of its last layer sees 48 px.
 
-    The stem's kernels do not overlap, and the pixels are only scaled, so a CPU reads each of them once, as a byte.
-    Each 1x1 layer narrows the maps before a large kernel reads them. That costs little, and the added depth lets the
-    network tell colours and faint edges apart, which a stem alone cannot.
+    The pixels' square root spreads the dark levels, so that a sign at night keeps its edges in INT8. The stem's kernels
+    do not overlap, so a CPU reads each pixel once. Each 1x1 layer narrows the maps before a large kernel reads them.
     """
     conv = partial(_conv, width=width)
     head = BoxHead(split=2, cell_px=4)
     layers = (
         _normed(conv("stem", INPUT, 64, 4, 4), padding=0),
         _normed(conv("colour", "stem", 32, 1), padding=0),
-        _normed(conv("before_reduce", "colour", 16, 1), padding=0),
-        _normed(conv("reduce", "before_reduce", 64, 4, 2)),
-        _normed(conv("before_shape", "reduce", 32, 1), padding=0),
+        _normed(conv("reduce", "colour", 96, 4, 2)),
+        _normed(conv("before_shape", "reduce", 48, 1), padding=0),
         _normed(conv("shape", "before_shape", 64, 3)),
-        _normed(conv("before_context", "shape", 32, 1), padding=0),
-        _normed(conv("context", "before_context", 64, 3)),
-        _normed(conv("before_boxes", "context", 48, 1), padding=0),
+        _normed(conv("context", "shape", 64, 3)),
+        _normed(conv("before_boxes", "context", 64, 1), padding=0),
         Conv(name="boxes", sources=("before_boxes",), channels=head.split**2 * CELL_VALUES, kernel=1, relu=False),
     )
-    return Architecture(name="detector", input_hw=DETECTOR_INPUT_HW, normalise="scale", layers=layers, head=head)
+    return Architecture(name="detector", input_hw=DETECTOR_INPUT_HW, normalise="sqrt", layers=layers, head=head)
 
 
 def mounting(width: float = 1.0) -> Architecture:

@@ -14,9 +14,9 @@ from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import Scene
 from edgecaps.models.variants import PAPER
+from edgecaps.training.classifier.job import ClassifierJob, ClassifierRecipe
 from edgecaps.training.classifier.train import train_classifier
 from edgecaps.training.loop.fit import CHECKPOINT
-from edgecaps.training.loop.job import ClassifierJob
 from edgecaps.training.loop.recipe import Recipe, default_rate
 
 _CURVE_POINTS = 18
@@ -107,12 +107,12 @@ def trained_runs(
     study: Study, progress: Progress, deadline: float
 ) -> Iterator[tuple[Run, ModelFolder[ClassifierCard]]]:
     """Yield each run's model, trained now or found finished. Raises OutOfTimeError at the deadline."""
+    crops = training_crops(study.data, ClassNames(), takes_new_classes=True)
     for run in study.runs:
         path = study.output / run.folder_name
-        recipe = study.recipe(run)
+        recipe = ClassifierRecipe.suited_to(crops, study.recipe(run))
         if not (path / CARD).exists() or (path / CHECKPOINT).exists():
             scenes = () if run.row.arch in PAPER else study.scenes
-            crops = training_crops(study.data, ClassNames(), takes_new_classes=True)
             reports = -(-_CURVE_POINTS // run.epochs)
             job = ClassifierJob(output=path, recipe=recipe, crops=crops, scenes=scenes, reports_per_epoch=reports)
             train_classifier(job, progress, deadline)

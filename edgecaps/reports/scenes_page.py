@@ -7,18 +7,17 @@ from typing import Any, get_args
 
 import cv2
 
-from edgecaps.core.arrays import Pixels
 from edgecaps.core.image.crops import cut_box, resize_crop
 from edgecaps.core.image.reading import read_image
 from edgecaps.evaluation.mistakes import Cause, Mistake
 from edgecaps.evaluation.scenes import SceneResult, percent
-from edgecaps.reports.page import data_url, write_page
+from edgecaps.reports.page import jpeg_url, write_page
 
 _CONTEXT = 0.6
 """A box is shown with this much of its size around it."""
 _MOST_PICTURES, _MOST_SCENES = 2000, 200
 """These keep a page under about 25 MB. Further mistakes are listed without a picture, and scenes as links to files."""
-_CROP_PX, _SCENE_PX, _JPEG_QUALITY = 128, 960, 70
+_CROP_PX, _SCENE_PX = 128, 960
 _LABELLED_BGR, _FOUND_BGR = (0, 220, 255), (255, 80, 200)
 
 _TEACH_CLASSIFIER = "edgecaps train --from builtin --data YOUR_TRAINING_SCENES -o mine"
@@ -120,17 +119,13 @@ def _pictures(mistakes: Sequence[Mistake]) -> tuple[dict[int, dict[str, Any]], l
                 if box is not None:
                     cv2.rectangle(image, (box[0] - 2, box[1] - 2), (box[2] + 1, box[3] + 1), colour, line_px)
         for one in its_mistakes:
-            crops[id(one)]["picture"] = _jpeg_url(resize_crop(cut_box(image, one.box_xyxy, _CONTEXT), _CROP_PX))
+            crops[id(one)]["picture"] = jpeg_url(resize_crop(cut_box(image, one.box_xyxy, _CONTEXT), _CROP_PX))
             if len(scenes) < _MOST_SCENES:
                 crops[id(one)]["link"] = f"#scene-{len(scenes)}"
         if len(scenes) < _MOST_SCENES:
             scale = min(1, _SCENE_PX / max(image.shape))
             size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
             scenes.append(
-                {"name": str(path), "picture": _jpeg_url(cv2.resize(image, size, interpolation=cv2.INTER_AREA))}
+                {"name": str(path), "picture": jpeg_url(cv2.resize(image, size, interpolation=cv2.INTER_AREA))}
             )
     return crops, scenes
-
-
-def _jpeg_url(image_bgr: Pixels) -> str:
-    return data_url(cv2.imencode(".jpg", image_bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes(), "jpeg")

@@ -1,96 +1,57 @@
-"""Crops that a data set lacks: drawn signs, retouched photographs, and things that are no sign of the model."""
+"""How each kind of crop in `mixture.csv` is made: drawn, retouched from a photograph, or taken as it is."""
 
-import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.image.reading import read_image
-from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, UNREADABLE_LIMIT, SignType
+from edgecaps.data.scenes import Scene
 from edgecaps.synthetic import retouching
+from edgecaps.synthetic.camera import smeared
 from edgecaps.synthetic.drawing.canvas import WHITE, Canvas
-from edgecaps.synthetic.materials import Materials
-from edgecaps.synthetic.photograph import CANVAS_PX, backdrop, photograph
+from edgecaps.synthetic.drawing.design import Design, Rng
+from edgecaps.synthetic.materials import Materials, sign_crops
+from edgecaps.synthetic.studio import FAR_PX, READABLE_PX, Studio, pick
 from edgecaps.synthetic.subjects import boards, foreign, look_alikes
-from edgecaps.synthetic.subjects.designs import Design, Designer, Rng
+from edgecaps.synthetic.subjects.designs import Designer
+from edgecaps.synthetic.subjects.lights import draw_light
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
 from edgecaps.synthetic.subjects.signs import Drawing
 
-T = TypeVar("T")
 Example = tuple[Pixels, SignType | None]
 """A crop and the sign that it shows, or None if it shows none of the catalogue."""
+Maker = Callable[[Rng], Example] | Sequence[Example]
+"""A function that makes any number of crops, or the crops themselves where there are only so many."""
 
-_FAR_PX, _READABLE_PX, _NEAR_PX = 26, 32, 90
-"""Sides of crops. One that differs from a sign only in a detail must be large enough to show that detail."""
-
-
-@dataclass(frozen=True)
-class SyntheticCrops:
-    name: str
-    share: float
-    """Their share of each batch."""
-    most: int
-    """How many different ones to make at most."""
-    make: Callable[[Rng], Example]
-    needs_colour: bool = False
-    """Whether they could be taken for another class in grey."""
-    are_other_prohibitions: bool = False
-    """Whether they are red rings that forbid something other than a speed."""
+_UNREADABLE_SMEAR = (0.36, 0.55)
+"""As a share of the crop. A smear that is longer than a digit is wide leaves no number."""
 
 
-def _pick(items: Sequence[T], rng: Rng) -> T:
-    return items[int(rng.integers(len(items)))]
+def non_sign_makers(studio: Studio, false_alarms: Sequence[Pixels]) -> dict[str, Maker]:
+    """Return the makers that suit any data set."""
+    return {
+        "non-signs": _drawn_non_sign(studio, draw_non_sign),
+        "lights": _drawn_non_sign(studio, draw_light),
+        "backgrounds": lambda rng: (studio.background(rng), None),
+        "false alarms": [(crop, None) for crop in false_alarms],
+    }
 
 
-class Studio:
-    """Photographs drawings in front of real backgrounds."""
-
-    def __init__(self, backgrounds: Sequence[Pixels]) -> None:
-        self.backgrounds = backgrounds
-
-    def background(self, rng: Rng) -> Pixels:
-        return _pick(self.backgrounds, rng) if self.backgrounds and rng.random() < 0.9 else backdrop(32, rng)
-
-    def shoot(self, design: Design, rng: Rng, smallest_px: int = _FAR_PX) -> Pixels:
-        sides_px = (smallest_px, _NEAR_PX)
-        is_round = not design.image_bgra[CANVAS_PX // 16, CANVAS_PX // 16, 3]  # a board is known by its colours
-        crop = photograph(
-            design.image_bgra, self.background(rng), rng, sides_px, design.backing, design.surround_bgra, is_round
-        )
-        return retouching.compressed(crop, rng) if rng.random() < 0.1 and smallest_px == _FAR_PX else crop
-
-    def unknown(self, draw: Drawing, rng: Rng, smallest_px: int = _FAR_PX) -> Example:
-        canvas = Canvas(CANVAS_PX)
-        draw(canvas, rng)
-        return self.shoot(Design(canvas.image), rng, smallest_px), None
+def _drawn_non_sign(studio: Studio, draw: Drawing, smallest_px: int = FAR_PX) -> Maker:
+    return lambda rng: (studio.shoot_drawing(draw, rng, smallest_px), None)
 
 
-def non_signs(studio: Studio, false_alarms: Sequence[Pixels]) -> list[SyntheticCrops]:
-    """Return the groups that suit any data set. They hold no sign at all, since any might be one of its classes."""
-    turns = itertools.cycle(false_alarms)
-    groups = [
-        SyntheticCrops("non-signs", 0.04, 12000, partial(studio.unknown, draw_non_sign)),
-        SyntheticCrops(
-            "backgrounds",
-            0.015 if false_alarms else 0.08,
-            max(2000, len(studio.backgrounds)),
-            lambda rng: (studio.background(rng), None),
-        ),
-        SyntheticCrops("false alarms", 0.085, len(false_alarms), lambda rng: (next(turns), None)),
-    ]
-    return [group for group in groups if group.most]
-
-
-class SignMaker:
-    """Makes the groups that go with GTSRB, from its training images and the run's other materials."""
+class SignMakers:
+    """The makers that go with GTSRB, from its training images and the run's other materials."""
 
     def __init__(self, studio: Studio, paths: Sequence[Path], class_ids: Sequence[int], materials: Materials) -> None:
-        self._studio, self._designer, self._photographs = studio, materials.designer(), materials.photograph_crops()
+        self._studio = studio
+        self._materials = materials
+        self._designer = materials.designer()
         self._paths: dict[SignType, list[Path]] = {}
         for path, class_id in zip(paths, class_ids, strict=True):
             self._paths.setdefault(CATALOGUE[class_id], []).append(path)
@@ -98,66 +59,60 @@ class SignMaker:
         self._mirrorable = [sign for sign in self._paths if sign.mirror_id is not None]
         self._photographed_limits = [sign for sign in LIMITS if sign in self._paths]
 
-    def groups(self, knows_all_signs: bool) -> list[SyntheticCrops]:
-        """A model of GTSRB's classes alone needs the other signs only to refuse them, and gets fewer."""
-        studio, designer = self._studio, self._designer
+    def by_name(self, scenes: Sequence[Scene]) -> dict[str, Maker]:
         # An empty ring is the sign that is most like nothing at all, so it needs the most examples.
-        plain = [*(sign for sign in CATALOGUE if sign.kind == "other"), *[BY_LABEL["no vehicles"]] * 5]
-        places = [*(sign for sign in CATALOGUE if sign.is_board), *[BY_LABEL["town"], BY_LABEL["end of town"]] * 2]
-        scale = 1 if knows_all_signs else 0.5
+        plain = [sign for sign in CATALOGUE if sign.kind == "other"] + [BY_LABEL["no vehicles"]] * 3
+        places = [sign for sign in CATALOGUE if sign.is_board] + [BY_LABEL["town"], BY_LABEL["end of town"]] * 2
+        return {
+            "mirrored signs": self._mirrored,
+            "compressed signs": self._compressed,
+            "photographs": self._materials.photograph_crops(),
+            "signs of the scenes": sign_crops(scenes),
+            "drawn signs": partial(self._drawn, plain),
+            "drawn limits": partial(self._drawn, LIMITS),
+            "drawn limits on boards": self._limit_on_a_board,
+            "drawn ends": partial(self._drawn, ENDS),
+            "drawn zones": self._zone,
+            "drawn boards": partial(self._drawn, places),
+            "repainted limits": self._repainted_limit,
+            "bleached limits": self._bleached_limit,
+            "grey limits": self._grey_limit,
+            "emptied rings": self._emptied_ring,
+            "repainted ends": self._repainted_end,
+            "black-ringed ends": self._black_ringed_end,
+            "covered limits": self._covered_limit,
+            "limits with other numbers": self._limit_with_another_number,
+            "weights and heights": self._look_alike(look_alikes.measure_sign),
+            "repainted weights": self._repainted_measure,
+            "other numbers": self._look_alike(look_alikes.other_number, READABLE_PX),
+            "bare numbers": self._look_alike(look_alikes.number_without_a_disc, READABLE_PX),
+            "crossed-out limits": self._crossed_out,
+            "taped boards": self._look_alike(look_alikes.taped_board, READABLE_PX),
+            "limits without a digit": self._without_a_digit,
+            "pedestrian crossings": self._look_alike(look_alikes.pedestrian_crossing),
+            "photographs of other things": [(crop, None) for crop in self._materials.foreign_crops()],
+            "direction boards": self._look_alike(look_alikes.direction_board),
+            "notices": self._look_alike(look_alikes.notice),
+            "name boards": self._look_alike(look_alikes.name_board),
+            "whole zone boards": self._look_alike(boards.whole_zone_board),
+            "rows of border boards": self._look_alike(boards.border_row),
+            "logos": self._look_alike(look_alikes.logo, READABLE_PX),
+            "words on red": self._look_alike(look_alikes.word_on_red, READABLE_PX),
+            "other signs": _drawn_non_sign(self._studio, foreign.draw_other_sign, READABLE_PX),
+            "other shapes": _drawn_non_sign(self._studio, foreign.draw_other_shape),
+            "other official signs": self._other_official_sign if self._designer.artwork.others else [],
+        }
 
-        def unknown(design: Callable[[Designer, Rng], Design], smallest_px: int = _FAR_PX) -> Callable[[Rng], Example]:
-            return lambda rng: (studio.shoot(design(designer, rng), rng, smallest_px), None)
-
-        groups = [
-            SyntheticCrops("mirrored signs", 0.018, 7000, self._mirrored),
-            SyntheticCrops("compressed signs", 0.02, 7000, self._compressed),
-            SyntheticCrops("drawn signs", 0.03, 10000, partial(self._drawn, plain)),
-            SyntheticCrops("drawn limits", 0.09 * scale, 26000, partial(self._drawn, LIMITS)),
-            SyntheticCrops("drawn ends", 0.035 * scale, 12000, partial(self._drawn, ENDS)),
-            SyntheticCrops("drawn zones", 0.016 * scale, 5000, self._zone),
-            SyntheticCrops("drawn boards", 0.03 * scale, 9000, partial(self._drawn, places)),
-            SyntheticCrops("repainted limits", 0.035, 11000, self._repainted_limit),
-            SyntheticCrops("grey limits", 0.022, 9000, self._grey_limit),
-            SyntheticCrops("emptied rings", 0.01, 3500, self._emptied_ring),
-            SyntheticCrops("repainted ends", 0.01 * scale, 3000, self._repainted_end),
-            SyntheticCrops("black-ringed ends", 0.018 * scale, 8000, self._black_ringed_end, needs_colour=True),
-            SyntheticCrops(
-                "weights and heights",
-                0.045 * scale,
-                14000,
-                unknown(look_alikes.measure_sign),
-                are_other_prohibitions=True,
-            ),
-            SyntheticCrops("repainted weights", 0.01, 3000, self._repainted_measure, are_other_prohibitions=True),
-            SyntheticCrops("repainted numbers", 0.005, 1500, self._repainted_number),
-            SyntheticCrops("other numbers", 0.018 * scale, 6000, unknown(look_alikes.other_number, _READABLE_PX)),
-            SyntheticCrops("bare numbers", 0.012, 4000, unknown(look_alikes.number_without_a_ring, _READABLE_PX)),
-            SyntheticCrops("route markers", 0.012, 4000, unknown(look_alikes.route_marker), needs_colour=True),
-            SyntheticCrops("crossed-out limits", 0.01 * scale, 3500, self._crossed_out),
-            SyntheticCrops("limits without a digit", 0.007 * scale, 2500, self._without_a_digit),
-            SyntheticCrops("direction boards", 0.007 * scale, 2500, unknown(look_alikes.direction_board)),
-            SyntheticCrops("notices", 0.005 * scale, 2000, unknown(look_alikes.notice)),
-            SyntheticCrops("name boards", 0.006 * scale, 2000, unknown(look_alikes.name_board)),
-            SyntheticCrops("whole zone boards", 0.002 * scale, 700, unknown(boards.whole_zone_board)),
-            SyntheticCrops("rows of border boards", 0.003 * scale, 1000, unknown(boards.border_row)),
-            SyntheticCrops("logos", 0.005, 2000, unknown(look_alikes.logo, _READABLE_PX)),
-            SyntheticCrops("words on red", 0.003, 1000, unknown(look_alikes.word_on_red, _READABLE_PX)),
-            SyntheticCrops(
-                "other signs", 0.018, 5000, partial(studio.unknown, foreign.draw_other_sign, smallest_px=_READABLE_PX)
-            ),
-            SyntheticCrops("other shapes", 0.006, 2000, partial(studio.unknown, foreign.draw_other_shape)),
-        ]
-        if designer.artwork.others:
-            groups.append(SyntheticCrops("other official signs", 0.018, 6000, self._other_official_sign))
-        if photographs := self._photographs:
-            turns = itertools.cycle(photographs)
-            groups.append(SyntheticCrops("photographs", 0.02, len(photographs), lambda rng: next(turns)))
-        return groups
+    def _look_alike(self, design: Callable[[Designer, Rng], Design], smallest_px: int = FAR_PX) -> Maker:
+        return lambda rng: (self._studio.shoot(design(self._designer, rng), rng, smallest_px), None)
 
     def _drawn(self, signs: Sequence[SignType], rng: Rng) -> Example:
-        sign = _pick(signs, rng)
+        sign = pick(signs, rng)
         return self._studio.shoot(self._designer.sign(sign, rng), rng), sign
+
+    def _limit_on_a_board(self, rng: Rng) -> Example:
+        sign = pick(LIMITS, rng)
+        return self._studio.shoot(boards.limit_on_a_board(self._designer, sign.kmh or 0, rng), rng), sign
 
     def _zone(self, rng: Rng) -> Example:
         kmh = int(rng.choice(boards.ZONE_KMH))
@@ -166,22 +121,23 @@ class SignMaker:
         return self._studio.shoot(boards.zone(self._designer, kmh, ends, rng), rng), sign
 
     def _other_official_sign(self, rng: Rng) -> Example:
-        return self._studio.shoot(Design(*_pick(self._designer.artwork.others, rng)), rng, _READABLE_PX + 4), None
+        design = Design(*pick(self._designer.artwork.others, rng))
+        return self._studio.shoot(design, rng, READABLE_PX + 4), None
 
-    def _real(self, sign: SignType, rng: Rng) -> Pixels:
-        return read_image(_pick(self._paths[sign], rng))
+    def _real(self, sign: SignType, rng: Rng, largest_of: int = 1) -> Pixels:
+        return max((read_image(pick(self._paths[sign], rng)) for _ in range(largest_of)), key=len)
 
     def _mirrored(self, rng: Rng) -> Example:
-        sign = _pick(self._mirrorable, rng)
+        sign = pick(self._mirrorable, rng)
         assert sign.mirror_id is not None
         return cv2.flip(self._real(sign, rng), 1), CATALOGUE[sign.mirror_id]
 
     def _compressed(self, rng: Rng) -> Example:
-        sign = _pick(list(self._paths), rng)
+        sign = pick(list(self._paths), rng)
         return retouching.compressed(self._real(sign, rng), rng), sign
 
     def _repainted(self, draw: Callable[[Canvas], None], rng: Rng) -> Pixels:
-        larger = max((read_image(_pick(self._ringed, rng)) for _ in range(2)), key=len)
+        larger = max((read_image(pick(self._ringed, rng)) for _ in range(2)), key=len)
         return retouching.repaint(larger, draw, rng)
 
     def _number(self, number: int | None, rng: Rng, zoom: float = 0.97) -> Callable[[Canvas], None]:
@@ -189,13 +145,21 @@ class SignMaker:
 
     def _repainted_limit(self, rng: Rng) -> Example:
         # The photographs already show what a real 50 looks like, so the numbers that they lack come more often.
-        sign = _pick([*LIMITS, *(sign for sign in LIMITS if sign not in self._paths)], rng)
+        sign = pick([*LIMITS, *(sign for sign in LIMITS if sign not in self._paths)], rng)
         return self._repainted(self._number(sign.kmh, rng), rng), sign
+
+    def _bleached_limit(self, rng: Rng) -> Example:
+        if rng.random() < 0.5:
+            crop, sign = self._repainted_limit(rng)
+            return retouching.bleached(crop, rng), sign
+        sign = pick(self._photographed_limits, rng)
+        return retouching.bleached(self._real(sign, rng, largest_of=2), rng), sign
 
     def _grey_limit(self, rng: Rng) -> Example:
         """In grey, only hairlines tell a limit from a black-ringed end, and a codec's noise can look like them."""
         crop, sign = self._any_limit([*LIMITS, *self._photographed_limits * 4], rng)
-        crop = retouching.compressed(crop, rng) if rng.random() < 0.6 else crop
+        if rng.random() < 0.6:
+            crop = retouching.compressed(crop, rng)
         return cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), sign
 
     def _emptied_ring(self, rng: Rng) -> Example:
@@ -203,35 +167,51 @@ class SignMaker:
         return self._repainted(lambda canvas: None, rng), BY_LABEL["no vehicles"]
 
     def _repainted_end(self, rng: Rng) -> Example:
-        sign = _pick([sign for sign in ENDS if sign.kmh is not None], rng)
-        blank = max((self._real(BY_LABEL["end of all restrictions"], rng) for _ in range(2)), key=len)
+        sign = pick([sign for sign in ENDS if sign.kmh is not None], rng)
+        blank = self._real(BY_LABEL["end of all restrictions"], rng, largest_of=2)
         return retouching.repaint(blank, self._number(sign.kmh, rng, zoom=1.15), rng, erase=False), sign
 
     def _black_ringed_end(self, rng: Rng) -> Example:
-        sign = _pick([*LIMITS, *self._photographed_limits], rng)
+        sign = pick([*LIMITS, *self._photographed_limits], rng)
         if rng.random() < 0.6:
-            crop = self._studio.shoot(self._designer.black_ringed_end(sign.kmh or 0, rng), rng, _READABLE_PX)
+            crop = self._studio.shoot(self._designer.black_ringed_end(sign.kmh or 0, rng), rng, READABLE_PX)
         elif sign in self._paths:
-            crop = retouching.ended(max((self._real(sign, rng) for _ in range(3)), key=len), rng)
+            crop = retouching.ended(self._real(sign, rng, largest_of=3), rng)
         else:
             crop = retouching.ended(self._repainted(self._number(sign.kmh, rng), rng), rng)
         return crop, BY_LABEL[f"end of {sign.label}"]
 
-    def _repainted_number(self, rng: Rng) -> Example:
-        return self._repainted(self._number(int(rng.choice(look_alikes.OTHER_NUMBERS)), rng), rng), None
+    def _covered_limit(self, rng: Rng) -> Example:
+        kind = rng.random()
+        if kind < 0.5:
+            return self._studio.shoot(self._designer.unreadable_limit(rng), rng), UNREADABLE_LIMIT
+        crop = self._real(pick(self._photographed_limits, rng), rng, largest_of=2)
+        if kind < 0.88:
+            return retouching.covered(crop, rng), UNREADABLE_LIMIT
+        return smeared(crop, len(crop) * rng.uniform(*_UNREADABLE_SMEAR), rng.normal(0, 0.3)), UNREADABLE_LIMIT
+
+    def _limit_with_another_number(self, rng: Rng) -> Example:
+        number = int(rng.choice(look_alikes.OTHER_NUMBERS))
+        if rng.random() < 0.3:
+            return self._repainted(self._number(number, rng), rng), UNREADABLE_LIMIT
+        return self._studio.shoot(self._designer.limit(number, rng), rng, READABLE_PX), UNREADABLE_LIMIT
 
     def _repainted_measure(self, rng: Rng) -> Example:
         return self._repainted(lambda canvas: look_alikes.measure(self._designer, canvas, WHITE, rng), rng), None
 
     def _any_limit(self, signs: Sequence[SignType], rng: Rng) -> tuple[Pixels, SignType]:
-        sign = _pick(signs, rng)
+        sign = pick(signs, rng)
         if sign in self._paths and rng.random() < 0.7:
             return self._real(sign, rng), sign
-        return self._studio.shoot(self._designer.sign(sign, rng), rng, _READABLE_PX), sign
+        return self._studio.shoot(self._designer.sign(sign, rng), rng, READABLE_PX), sign
 
     def _crossed_out(self, rng: Rng) -> Example:
-        return retouching.crossed_out(self._any_limit([*LIMITS, *self._photographed_limits], rng)[0], rng), None
+        crop, _ = self._any_limit([*LIMITS, *self._photographed_limits], rng)
+        return retouching.crossed_out(crop, rng), None
 
     def _without_a_digit(self, rng: Rng) -> Example:
-        crop, sign = self._any_limit([sign for sign in LIMITS for _ in str(sign.kmh)[1:] * 2], rng)
+        """A limit of three digits comes twice as often, since what is left of it is another limit."""
+        two_digits = [sign for sign in LIMITS if len(str(sign.kmh)) == 2]
+        three_digits = [sign for sign in LIMITS if len(str(sign.kmh)) == 3]
+        crop, sign = self._any_limit(two_digits + three_digits * 2, rng)
         return retouching.without_a_digit(crop, len(str(sign.kmh)), rng), None

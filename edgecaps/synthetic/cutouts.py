@@ -6,44 +6,66 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from rich.progress import Progress
 
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import TrainingError
-from edgecaps.core.files.whole import sha256
 from edgecaps.core.image.crops import resize_crop
 from edgecaps.core.image.reading import read_image
-from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS, SignType
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, GTSRB, LIMITS, UNREADABLE_LIMIT, SignType
 from edgecaps.core.model.cells import sign_size
+from edgecaps.core.parallel import Workers
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced
-from edgecaps.data.scene_crops import crops_of
 from edgecaps.data.scenes import Scene
 from edgecaps.synthetic.drawing.canvas import Canvas, paste
 from edgecaps.synthetic.drawing.design import SURROUND
-from edgecaps.synthetic.materials import Materials
-from edgecaps.synthetic.photograph import weather
+from edgecaps.synthetic.materials import Materials, sign_crops
+from edgecaps.synthetic.photograph import in_the_light_of, weather
 from edgecaps.synthetic.retouching import inside_border
+from edgecaps.synthetic.studio import pick
 from edgecaps.synthetic.subjects import boards, look_alikes
-from edgecaps.synthetic.subjects.designs import Design, Rng
+from edgecaps.synthetic.subjects.designs import Design, Designer, Rng
+from edgecaps.synthetic.subjects.lights import draw_light
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
 from edgecaps.synthetic.subjects.signs import Drawing, draw_sign
 
 _STORED_PX = 48
-_FAINTEST = 10
+_FAINTEST = 8
 """Without its own surroundings, a sign with less contrast than this is just a patch to imagine signs in."""
 _PHOTOS_PER_SCENE, _MOST_PHOTOS = 40, 20000
-_DRAWINGS_PER_SCENE, _MOST_DRAWINGS = 20, 10000
+_DRAWINGS_PER_SCENE, _MOST_DRAWINGS = 30, 24000
 _ONE_OF_A_KIND = [sign for sign in GTSRB if sign.label in ("priority road", "give way", "stop", "no entry")]
 """Classes whose look no other class shares, so a balance by class would leave that look rare."""
-_SLANTED_SHARE, _SLANTS = 0.28, (0.5, 1.35)
+_SIGNS_BY_NEED = (
+    *GTSRB,
+    *_ONE_OF_A_KIND * 3,
+    *LIMITS * 4,
+    *[UNREADABLE_LIMIT] * 12,
+    *ENDS * 2,
+    *[sign for sign in GTSRB if sign.shape == "blue_disc"] * 2,
+    *[BY_LABEL["no vehicles"], BY_LABEL["end of all restrictions"]] * 6,
+    *[sign for sign in CATALOGUE if sign.is_board] * 3,
+    *[BY_LABEL["town"], BY_LABEL["end of town"]] * 7,
+)
+"""Drawn signs come from this. Those that GTSRB lacks, or that have little to be found by, come more often."""
+_LOOK_ALIKES = (
+    look_alikes.number_without_a_disc,
+    look_alikes.name_board,
+    look_alikes.word_on_red,
+    look_alikes.pedestrian_crossing,
+)
+_SIZES_PX, _TOO_LARGE_PX, _TOO_LARGE_SHARE = (8, 31), (48, 90), 0.07
+"""A few signs belong to a smaller level of the pyramid, so that the network learns not to box their parts."""
+_LIT_SHARE = 0.75
+"""Of the drawings, those that take the scene's light. The others stand out, as in a car's own lamps."""
+_SLANTED_SHARE, _SLANTS = 0.28, (0.45, 1.45)
 """Some signs are seen from the side, or in a picture that was stretched. These are their widths over their heights."""
 _POST_SHARE = 0.4
 _SKEWED_SHARE, _MOST_SKEW_RAD = 0.18, 0.74
 """Of the round signs: those that hang crooked, or are seen from close beside them through a wide lens."""
 _DISC_COVER = (0.72, 0.84)
 """A disc or an octagon covers this much of its box."""
-_PHOTO_SHARE, _DRAWN_SHARE, _BORDER_BOARD_SHARE = 0.52, 0.38, 0.012
+_PHOTO_SHARE, _DRAWN_SHARE, _BORDER_BOARD_SHARE = 0.46, 0.41, 0.012
 """Of the cutouts. The rest are small things that are no signs."""
 
 
@@ -82,44 +104,26 @@ def _drawing(draw: Drawing, rng: Rng) -> Design:
 class Cutouts:
     """The non-signs keep the network from learning to find pasting itself."""
 
-    def __init__(
-        self, crops: CropSet | None, scenes: Sequence[Scene], materials: Materials, progress: Progress
-    ) -> None:
-        """The photographs are GTSRB's or, without it, the scenes' own signs."""
+    def __init__(self, crops: CropSet | None, scenes: Sequence[Scene], materials: Materials, workers: Workers) -> None:
+        """The photographs are the scenes' own signs, and GTSRB's if `crops` is given."""
         if crops is not None and not crops.is_gtsrb:
             raise TrainingError(
                 f"{crops.folder} is not GTSRB. The detector cuts signs out by their class's outline, so give GTSRB "
                 "as --data, or fine-tune on your --scenes alone with --from."
             )
-        rng, designer, count = (
-            np.random.default_rng(0),
-            materials.designer(),
-            min(len(scenes) * _DRAWINGS_PER_SCENE, _MOST_DRAWINGS),
-        )
-        if crops is None:
-            photos = [(crop, CATALOGUE[n]) for _, _, crop, n in crops_of(scenes) if n < len(CATALOGUE)]
-        else:
-            photos = _gtsrb_photos(crops, min(len(scenes) * _PHOTOS_PER_SCENE, _MOST_PHOTOS), progress)
-        self._photos = _cut_out([*photos, *materials.photograph_crops()], rng)
-        places = [sign for sign in CATALOGUE if sign.is_board]
-        towns = [BY_LABEL["town"], BY_LABEL["end of town"]]
-        blank = [BY_LABEL["no vehicles"], BY_LABEL["end of all restrictions"]]  # these have the least to be found by
-        orders = [sign for sign in GTSRB if sign.shape == "blue_disc"]
-        signs = [*GTSRB, *_ONE_OF_A_KIND * 3, *LIMITS * 3, *ENDS * 2, *orders * 2, *blank * 8, *places * 3, *towns * 7]
-        drawn = [designer.sign(signs[at], rng) for at in rng.integers(len(signs), size=count).tolist()]
-        drawn += [
-            boards.zone(designer, int(rng.choice(boards.ZONE_KMH)), at % 2 == 0, rng) for at in range(count // 14)
-        ]
-        self._drawn = [_stored(design) for design in drawn]
-        self._non_signs = [_drawing(draw_non_sign, rng) for _ in range(count // 3)]
-        for design in (look_alikes.number_without_a_ring, look_alikes.name_board, look_alikes.word_on_red):
-            self._non_signs += [_stored(design(designer, rng)) for _ in range(count // 40)]
-        self._behind = [_stored(look_alikes.direction_board(designer, rng)) for _ in range(1 + count // 30)]
-        self._border_boards = [boards.border_board(designer, rng) for _ in range(1 + count // 100)]
+        designer = materials.designer()
+        count = min(len(scenes) * _DRAWINGS_PER_SCENE, _MOST_DRAWINGS)
+        photos = sign_crops(scenes) + materials.photograph_crops()
+        if crops is not None:
+            photos += _gtsrb_photos(crops, min(len(scenes) * _PHOTOS_PER_SCENE, _MOST_PHOTOS), workers)
+        self._photos = _cut_out(photos)
+        self._drawn = workers.make("Drawing signs", count, lambda _, rng: _stored(_any_sign(designer, rng)))
+        self._non_signs = workers.make("Drawing non-signs", count // 2, lambda _, rng: _any_non_sign(designer, rng))
+        rng = np.random.default_rng(0)
+        self._behind = [_stored(look_alikes.direction_board(designer, rng)) for _ in range(1 + count // 60)]
+        self._border_boards = [boards.border_board(designer, rng) for _ in range(1 + count // 200)]
         if (official := designer.artwork.border_board) is not None:
-            self._border_boards += [Design(*official)] * (1 + count // 300)
-        pool = (self._photos + self._drawn + self._non_signs)[::16]
-        self.fingerprint = sha256(b"".join(design.image_bgra.tobytes() for design in pool))
+            self._border_boards += [Design(*official)] * (1 + count // 600)
 
     def paste_behind(self, patch_bgr: Pixels, box_xyxy: Floats, rng: Rng) -> None:
         """Put a direction board behind a sign's place. In towns, few signs stand against a calm ground."""
@@ -128,31 +132,57 @@ class Cutouts:
         x, y = ((box_xyxy[:2] + box_xyxy[2:]) / 2 - size * rng.uniform(-0.1, 1.1, 2)).astype(int).tolist()
         paste(patch_bgr, weather(cv2.resize(design.image_bgra, size.tolist()), rng), x, y)
 
-    def pick(self, rng: Rng, light: float) -> Cutout:
-        """Return a cutout of random size and slant, lit for a scene of that mean brightness."""
+    def pick(self, rng: Rng, patch_bgr: Pixels) -> Cutout:
+        """Return a cutout of random size and slant, lit for that patch."""
         kind = rng.random()
         if kind > 1 - _BORDER_BOARD_SHARE:
-            design = self._border_boards[rng.integers(len(self._border_boards))]
+            design = pick(self._border_boards, rng)
             height = round(rng.uniform(40, 130))
             art = cv2.resize(design.image_bgra, (round(height * design.aspect), height), interpolation=cv2.INTER_AREA)
             return Cutout(weather(art, rng), is_sign=False)
-        pool = self._photos if kind < _PHOTO_SHARE and self._photos else self._drawn
-        pool = pool if kind < _PHOTO_SHARE + _DRAWN_SHARE else self._non_signs
-        design = pool[rng.integers(len(pool))]
-        size = math.exp(rng.uniform(*np.log((8, 31) if rng.random() < 0.93 else (48, 90))))
-        aspect = design.aspect * (rng.uniform(*_SLANTS) if rng.random() < _SLANTED_SHARE else rng.normal(1, 0.08))
-        unit = size / sign_size(aspect, 1)
-        width, height = max(5, round(unit * aspect)), max(5, round(unit))
-        art, span = (design.image_bgra, 1) if design.surround_bgra is None else (design.surround_bgra, SURROUND)
-        art = cv2.resize(_turned(art, rng), (span * width, span * height), interpolation=cv2.INTER_AREA)
-        if pool is not self._photos:
-            backing = None if design.backing is None else np.array(design.backing) * rng.uniform(0.5, 1.05)
-            return Cutout(weather(art, rng, may_be_backlit=True), pool is self._drawn, backing, span)
-        art = art.astype(np.float32)
-        own_light = art[..., :3].sum() / 3 / (art[..., 3].sum() / 255) + 1
-        art[..., :3] *= min(3, (light / own_light) ** rng.uniform(0, 0.7)) * rng.uniform(0.7, 1.4)
-        board = np.full(3, light * rng.uniform(0.7, 1.5)).clip(0, 255) if rng.random() < 0.06 else None
-        return Cutout(np.minimum(art, art[..., 3:]), True, board)
+        is_sign = kind < _PHOTO_SHARE + _DRAWN_SHARE
+        if kind < _PHOTO_SHARE and self._photos:
+            art, _ = _at_any_size(pick(self._photos, rng), rng)
+            board = patch_bgr[::8, ::8].mean((0, 1)) * rng.uniform(0.7, 1.8) if rng.random() < 0.06 else None
+            return Cutout(in_the_light_of(art.astype(np.float32), patch_bgr, rng), is_sign, board)
+        design = pick(self._drawn if is_sign else self._non_signs, rng)
+        art, span = _at_any_size(design, rng)
+        art = weather(art, rng, may_be_backlit=True)
+        if design.backing is not None:
+            return Cutout(art, is_sign, np.array(design.backing) * rng.uniform(0.5, 1.05), span)
+        if rng.random() < _LIT_SHARE:
+            art = in_the_light_of(art, patch_bgr, rng)
+        return Cutout(art, is_sign, None, span)
+
+
+def _any_sign(designer: Designer, rng: Rng) -> Design:
+    kind = rng.random()
+    if kind < 0.06:
+        return boards.zone(designer, int(rng.choice(boards.ZONE_KMH)), bool(rng.integers(2)), rng)
+    if kind < 0.13:
+        return boards.limit_on_a_board(designer, pick(LIMITS, rng).kmh or 0, rng)
+    return designer.sign(pick(_SIGNS_BY_NEED, rng), rng)
+
+
+def _any_non_sign(designer: Designer, rng: Rng) -> Design:
+    kind = rng.random()
+    if kind < 0.55:
+        return _drawing(draw_non_sign, rng)
+    if kind < 0.78:
+        return _drawing(draw_light, rng)
+    return _stored(pick(_LOOK_ALIKES, rng)(designer, rng))
+
+
+def _at_any_size(design: Design, rng: Rng) -> tuple[Pixels, int]:
+    """Return the art, turned and slanted, and how many times as large as its sign it is."""
+    sizes_px = _SIZES_PX if rng.random() > _TOO_LARGE_SHARE else _TOO_LARGE_PX
+    size = math.exp(rng.uniform(*np.log(sizes_px)))
+    slant = rng.uniform(*_SLANTS) if rng.random() < _SLANTED_SHARE else rng.normal(1, 0.08)
+    aspect = design.aspect * slant
+    unit = size / sign_size(aspect, 1)
+    width, height = max(5, round(unit * aspect)), max(5, round(unit))
+    art, span = (design.image_bgra, 1) if design.surround_bgra is None else (design.surround_bgra, SURROUND)
+    return cv2.resize(_turned(art, rng), (span * width, span * height), interpolation=cv2.INTER_AREA), span
 
 
 def _stored(design: Design) -> Design:
@@ -171,25 +201,26 @@ def _turned(art_bgra: Pixels, rng: Rng) -> Pixels:
     return cv2.warpAffine(art_bgra, np.column_stack([turn, centre - turn @ centre]), art_bgra.shape[:2])
 
 
-def _gtsrb_photos(crops: CropSet, count: int, progress: Progress) -> list[tuple[Pixels, SignType]]:
+def _gtsrb_photos(crops: CropSet, count: int, workers: Workers) -> list[tuple[Pixels, SignType]]:
     classes = np.array(crops.classes)
     chosen = balanced(classes, count)
     rare = chosen[np.isin(classes[chosen], [sign.class_id for sign in _ONE_OF_A_KIND])]
-    return [
-        (read_image(crops.paths[at]), CATALOGUE[classes[at]])
-        for at in progress.track(np.concatenate([chosen, rare, rare]), description="Cutting out signs")
-    ]
+    chosen = np.concatenate([chosen, rare, rare])
+    images = workers.make("Loading signs", len(chosen), lambda at, _: read_image(crops.paths[chosen[at]]))
+    return [(image, CATALOGUE[class_id]) for image, class_id in zip(images, classes[chosen], strict=True)]
 
 
-def _cut_out(photos: Sequence[tuple[Pixels, SignType]], rng: Rng) -> list[Design]:
+def _cut_out(photos: Sequence[tuple[Pixels, SignType]]) -> list[Design]:
     """Cut each photograph along the outline of its class's drawing."""
-    outlines = [
-        _drawing(lambda canvas, rng, sign=sign: draw_sign(canvas, sign, rng), rng).image_bgra[..., 3:]  # type: ignore[misc]
-        for sign in CATALOGUE
-    ]
+    outlines = []
+    for sign in CATALOGUE:
+        canvas = Canvas(2 * _STORED_PX)
+        draw_sign(canvas, sign, np.random.default_rng(0))
+        outlines.append(resize_crop(canvas.image, _STORED_PX)[..., 3])
     cutouts = []
     for image, sign in photos:
-        sign_bgr, outline = resize_crop(inside_border(image), _STORED_PX), outlines[sign.class_id]
-        if sign_bgr[outline[..., 0] == 255].std() > _FAINTEST:
-            cutouts.append(Design(np.dstack([(sign_bgr * (outline / 255)).astype(np.uint8), outline])))
+        sign_bgr = resize_crop(inside_border(image), _STORED_PX)
+        outline = outlines[sign.class_id]
+        if cv2.meanStdDev(sign_bgr, mask=outline)[1].mean() > _FAINTEST:
+            cutouts.append(Design(cv2.cvtColor(np.dstack([sign_bgr, outline]), cv2.COLOR_RGBA2mRGBA)))
     return cutouts

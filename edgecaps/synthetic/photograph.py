@@ -38,6 +38,22 @@ def weather(art_bgra: Pixels, rng: np.random.Generator, may_be_backlit: bool = F
     return art
 
 
+def in_the_light_of(art_bgra: Pixels, place_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return the art as it looks at that place: with the colour and level of its light, and under its haze.
+
+    How far it follows is random, since a sign throws back a car's own lamps, and a wall's colour is not the light's.
+    """
+    sample = place_bgr[::4, ::4].reshape(-1, 3).astype(np.float32) + 2
+    light, haze = sample.mean(0), np.sort(sample, 0)[len(sample) // 20]
+    alpha = art_bgra[..., 3:] / 255
+    own_level = art_bgra[..., :3].sum() / (3 * alpha.sum() + 1e-6) + 1
+    tint = (light / light.mean()) ** rng.uniform(0.3, 1.1)
+    gain = min((light.mean() / own_level) ** rng.uniform(0, 0.85), 3) * rng.uniform(0.8, 1.5)
+    veil = np.minimum(haze, 90) * rng.uniform(0, 1)
+    colours = art_bgra[..., :3] * (tint * gain * (1 - veil / 160)) + veil * alpha
+    return np.dstack([np.minimum(colours, 255 * alpha), art_bgra[..., 3]])
+
+
 def photograph(
     art_bgra: Pixels,
     background_bgr: Pixels,
@@ -46,8 +62,12 @@ def photograph(
     backing: Colour | None = None,
     surround_bgra: Pixels | None = None,
     may_be_backlit: bool = False,
+    takes_light: bool = False,
 ) -> Pixels:
-    """Put the drawing on a pole, or on its board as a `Design` has it, with GTSRB's border, within `sides_px`."""
+    """Put the drawing on a pole, or on its board as a `Design` has it, with GTSRB's border, within `sides_px`.
+
+    With `takes_light`, it is lit as the background is.
+    """
     side = round(np.exp(rng.uniform(*np.log(sides_px))))
     picture = resize_crop(background_bgr, side)
     border = max(round(side * 0.085), min(5, side // 6))
@@ -60,8 +80,13 @@ def photograph(
     art, span = (art_bgra, inner) if surround_bgra is None else (surround_bgra, SURROUND * inner)
     start = (side - span) // 2
     art = cv2.resize(art, (span, span), interpolation=cv2.INTER_AREA)[max(-start, 0) :, max(-start, 0) :][:side, :side]
-    paste(picture, weather(art, rng, may_be_backlit), max(start, 0), max(start, 0))
-    blurred = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.35, 0.75)) * rng.uniform(0.3, 1.15)
+    art = weather(art, rng, may_be_backlit)
+    if takes_light and backing is None:
+        art = in_the_light_of(art, background_bgr, rng)
+    paste(picture, art, max(start, 0), max(start, 0))
+    blurred = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.35, 0.75)) * rng.uniform(
+        0.8 if takes_light else 0.3, 1.15
+    )
     noisy: Pixels = (blurred + rng.normal(0, rng.uniform(0.3, 2), blurred.shape)).clip(0, 255).astype(np.uint8)
     return noisy
 

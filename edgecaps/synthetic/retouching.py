@@ -8,10 +8,11 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from edgecaps.core.arrays import Pixels
+from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.image.crops import LEAST_BORDER_PX, resize_crop
 from edgecaps.synthetic.camera import through_codec
 from edgecaps.synthetic.drawing.canvas import BLACK, WHITE, Canvas, paste
+from edgecaps.synthetic.subjects.covers import over_the_number
 from edgecaps.synthetic.subjects.designs import cross_out, strike
 
 _CANVAS_PX = 96
@@ -38,8 +39,7 @@ def repaint(crop_bgr: Pixels, draw: Callable[[Canvas], None], rng: np.random.Gen
     face, ink = Canvas(_CANVAS_PX), Canvas(_CANVAS_PX)
     face.disc(0, 0, _FACE_RADIUS, WHITE)
     draw(ink)
-    pixels = cv2.resize(inside, (_CANVAS_PX, _CANVAS_PX))[face.image[..., 3] > 0][::7]
-    paper = pixels[np.argsort(pixels.sum(1))[int(0.65 * len(pixels)) : int(0.9 * len(pixels))]].mean(0)
+    paper = _paper_colour(inside)
 
     def coverage(canvas: Canvas, blur_px: float) -> Pixels:
         alpha = cv2.resize(canvas.image[..., 3], size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
@@ -70,13 +70,48 @@ def ended(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
     return result
 
 
-def crossed_out(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
-    """Return the sign under tape that is lit as the sign is."""
-    result, tape = crop_bgr.copy(), Canvas(_CANVAS_PX)
+def bleached(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return a ringed sign whose red has faded to the colour of its face."""
+    result = crop_bgr.copy()
     inside = inside_border(result)
+    disc = Canvas(_CANVAS_PX)
+    disc.disc(0, 0, 1.02, WHITE)
+    disc.disc(0, 0, _FACE_RADIUS - 0.04, BLACK)
+    on_ring = (cv2.resize(disc.image[..., :1], inside.shape[1::-1], interpolation=cv2.INTER_AREA) - 28.0).clip(0) / 210
+    faded = _paper_colour(inside) * rng.uniform(0.85, 1.05)
+    strength = min(rng.uniform(0.7, 1.3), 1)
+    inside[:] = (inside + (faded - inside) * on_ring[..., None] * strength).clip(0, 255)
+    return result
+
+
+def _paper_colour(sign_bgr: Pixels) -> Floats:
+    """Return the colour of a round sign's face, between its digits."""
+    rows, columns = (slice(side // 4, side - side // 4) for side in sign_bgr.shape[:2])
+    pixels = sign_bgr[rows, columns].reshape(-1, 3)
+    by_brightness = pixels[np.argsort(pixels.sum(1))]
+    return np.asarray(by_brightness[int(0.72 * len(pixels)) : int(0.95 * len(pixels)) + 1].mean(0))
+
+
+def crossed_out(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return the sign under tape."""
+    tape = Canvas(_CANVAS_PX)
     cross_out(tape, rng)
-    art = cv2.resize(tape.image, inside.shape[1::-1], interpolation=cv2.INTER_AREA).astype(np.float32)
-    art[..., :3] *= np.percentile(inside, 90) / 255
+    return _under(crop_bgr, tape.image)
+
+
+def covered(crop_bgr: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return a limit with its number hidden."""
+    disc = Canvas(_CANVAS_PX)
+    disc.disc(0, 0, 1.02, WHITE)
+    return _under(crop_bgr, over_the_number(_CANVAS_PX, rng) * (disc.image[..., 3:] / 255))
+
+
+def _under(crop_bgr: Pixels, art_bgra: Pixels | Floats) -> Pixels:
+    """Return the sign under art that is lit as the sign is."""
+    result = crop_bgr.copy()
+    inside = inside_border(result)
+    art: Pixels = cv2.resize(art_bgra.astype(np.float32), inside.shape[1::-1], interpolation=cv2.INTER_AREA)
+    art[..., :3] *= _paper_colour(inside) / WHITE[0]
     paste(inside, cv2.GaussianBlur(art, (0, 0), 0.5), 0, 0)
     return result
 

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.core.image.boxes import iou, suppressed
-from edgecaps.core.model.cells import cell_centres, decode_boxes, encode_box
 from edgecaps.core.model.folder import open_detector
 from edgecaps.runtime import Detector, Recogniser, Sign
 from edgecaps.runtime.detector import MAX_DETECTIONS
@@ -112,10 +111,3 @@ def test_a_box_that_is_suppressed_suppresses_no_other(seed):
     for at in range(1, 4):
         expected.append(may_win[at - 1] and not expected[-1])
     assert suppressed(chain, may_win).tolist() == expected
-
-
-@given(x=st.floats(0, 90), y=st.floats(0, 90), width=st.floats(4, 48), height=st.floats(4, 48))
-def test_a_box_that_training_encodes_is_the_box_that_the_runtime_decodes(x, y, width, height):
-    box, centres = np.array([x, y, x + width, y + height]), cell_centres(np.array([[3.0, 7.0], [12.0, 0.0]]), 4)
-    cells = np.hstack([np.zeros((2, 1)), encode_box(box, centres, 4)])
-    np.testing.assert_allclose(decode_boxes(cells, centres, 4), [box, box], atol=1e-9)

@@ -17,7 +17,7 @@ def test_a_kernel_moves_as_under_pytorchs_muon():
     kernel = network.get_parameter("layers.shape.conv.weight")
     start = kernel.detach().flatten(1).clone()
     matrix = start.clone()
-    ours = Optimisers(network, Recipe(arch="detector"), uses_muon=True)
+    ours = Optimisers(network, Recipe(arch="detector", optimiser="muon"))
     theirs = torch.optim.Muon([matrix], lr=0.01, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
     for step in range(4):
         nudge(network, step)
@@ -29,7 +29,7 @@ def test_a_kernel_moves_as_under_pytorchs_muon():
 
 def test_restored_optimisers_take_the_same_next_step():
     first, second = (Network(variants.detector(0.3)) for _ in range(2))
-    going, resumed = (Optimisers(network, Recipe(arch="detector"), uses_muon=True) for network in (first, second))
+    going, resumed = (Optimisers(network, Recipe(arch="detector", optimiser="muon")) for network in (first, second))
     nudge(first, 0)
     going.step(0.01)
     second.load_state_dict(first.state_dict())

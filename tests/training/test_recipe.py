@@ -34,6 +34,7 @@ def tiny_data(root):
     (root / "Belarus/0.xml").write_text(VOC)
     for number in (4, 5):
         save(root / f"Lettering/00{number}.png", scene([]))
+    save(root / "Night/train/1.png", scene([]) // 4)
     (root / "StVO").mkdir()
     (root / "StVO/250.svg").write_text(RED_RING)
     (root / "fonts/plain").mkdir(parents=True)
@@ -45,13 +46,13 @@ def test_it_makes_all_three_networks_and_resumes_without_training_again(tmp_path
     # Its tables of labels are for the real scenes.
     recipes = shutil.copytree(RECIPES, tmp_path / "recipes")
     (recipes / "gtsdb-mountings.csv").write_text("file;x;y;mounting\n00240;25;85;zone\n")
-    command = ["bash", recipes / "shipped.sh", tiny_data(tmp_path / "data"), tmp_path / "out", "2"]
+    command = ["bash", recipes / "shipped.sh", tiny_data(tmp_path / "data"), tmp_path / "out", "1"]
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     first, again = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
     assert (first.returncode, again.returncode) == (0, 0), first.stderr + again.stderr
-    assert (first.stderr.count("Training "), again.stderr.count("Training ")) == (4, 0)
+    assert (first.stderr.count("Training "), again.stderr.count("Training ")) == (7, 0)
     assert [path.name for path in (tmp_path / "out/lettering").iterdir()] == ["004.png"]
     folders = [open_folder(tmp_path / "out/model" / name) for name in ("", *COMPANIONS)]
     assert all(folder.has("calibration.json") for folder in folders)
     assert all(folder.card.training["note"].startswith("recipes/shipped.sh at ") for folder in folders)
-    assert (len(folders[0].card.labels), folders[0].card.town_boards) == (74, TOWN_BOARDS)
+    assert (len(folders[0].card.labels), folders[0].card.town_boards) == (75, TOWN_BOARDS)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from PIL import ImageFont
 from rich.progress import Progress
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -16,11 +17,13 @@ from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Detector
-from edgecaps.training.augment import augment
+from edgecaps.synthetic.materials import Materials
+from edgecaps.training.augmentation.batches import augment
+from edgecaps.training.classifier.job import ClassifierJob, ClassifierRecipe
 from edgecaps.training.classifier.train import train_classifier
+from edgecaps.training.detector.job import DetectorJob, DetectorRecipe
 from edgecaps.training.detector.train import train_detector
 from edgecaps.training.loop.fit import CHECKPOINT, OutOfTimeError
-from edgecaps.training.loop.job import ClassifierJob, DetectorJob
 from edgecaps.training.loop.recipe import Recipe
 from tests.support import STOP, class_folders, crop, edgecaps, records, save, scene, start, wait_until
 
@@ -45,9 +48,10 @@ def crops_in(data):
     return training_crops(data, ClassNames(), takes_new_classes=True)
 
 
-def fit(data, output, deadline=np.inf, **recipe):
-    recipe = Recipe(**{"width": 0.15, "epochs": 1, "batch_size": 8} | recipe)
-    job = ClassifierJob(output=output, recipe=recipe, crops=crops_in(data))
+def fit(data, output, deadline=np.inf, fonts=(), **basics):
+    crops = crops_in(data)
+    recipe = ClassifierRecipe.suited_to(crops, Recipe(**{"width": 0.15, "epochs": 1, "batch_size": 8} | basics))
+    job = ClassifierJob(output=output, recipe=recipe, crops=crops, materials=Materials(fonts=fonts))
     return train_classifier(job, Progress(disable=True), deadline)
 
 
@@ -118,6 +122,26 @@ def test_a_resumed_run_remembers_which_crops_were_hard(gtsrb, tmp_path):
     assert whole.read(WEIGHTS) == broken.read(WEIGHTS)
 
 
+def test_a_run_does_not_resume_with_other_fonts(gtsrb, tmp_path):
+    (tmp_path / "font").mkdir()
+    (tmp_path / "font/plain.ttf").write_bytes(ImageFont.load_default(20).font_bytes)
+    with pytest.raises(OutOfTimeError):
+        fit(gtsrb, tmp_path / "model", deadline=0, epochs=6)
+    with pytest.raises(TrainingError, match=r"other settings \(data\)"):
+        fit(gtsrb, tmp_path / "model", epochs=6, fonts=(tmp_path / "font",))
+
+
+def test_the_card_names_each_switch_that_the_data_chose(signs, gtsrb, tmp_path):
+    switches = ("mixture", "optimiser", "augmentation", "repeats_hard_crops")
+    runs = ((signs, "edge"), (gtsrb, "edge"), (gtsrb, "mscnn"))
+    cards = [fit(data, tmp_path / str(at), arch=arch).card for at, (data, arch) in enumerate(runs)]
+    assert [[card.training["recipe"][name] for name in switches] for card in cards] == [
+        ["own", "adamw", "full", False],
+        ["gtsrb", "muon", "full", True],
+        ["none", "adamw", "gentle", True],
+    ]
+
+
 def test_a_checkpoint_that_knows_other_crops_is_refused(signs, tmp_path):
     with pytest.raises(OutOfTimeError):
         fit(signs, tmp_path, deadline=0, epochs=2)
@@ -172,7 +196,7 @@ def test_two_processes_end_with_equal_weights_and_one_folder(gtsrb, tmp_path):
     (script := tmp_path / "watched.py").write_text(
         "import os, safetensors.torch\n"
         "from edgecaps.cli.main import main\n"
-        "from edgecaps.training import run\n"
+        "from edgecaps.training.loop import run\n"
         "fit = run.fit\n"
         "def watched(network, task, *rest):\n"
         "    history = fit(network, task, *rest)\n"
@@ -215,25 +239,28 @@ def test_the_detector_and_a_classifier_train_on_scenes(gtsrb, tmp_path):
     (tmp_path / "scenes/gt.txt").write_text("".join(f"{n}.png;{20 * n};60;{20 * n + 49};109;{n}\n" for n in range(10)))
     data = {"scenes": tuple(find_scenes(tmp_path / "scenes")), "crops": crops_in(gtsrb)}
     bars = Progress(disable=True)
-    recipe = Recipe(arch="detector", width=0.3, epochs=4, batch_size=8)
+    recipe = DetectorRecipe(optimiser="muon", width=0.3, epochs=4, batch_size=8)
     first = train_detector(DetectorJob(output=tmp_path / "first", recipe=recipe, **data), bars)
     with pytest.raises(OutOfTimeError):
         train_detector(DetectorJob(output=tmp_path / "broken", recipe=recipe, **data), bars, deadline=0)
-    assert safetensors.numpy.load_file(tmp_path / "broken" / CHECKPOINT)["task/searches"] == 1
+    assert safetensors.numpy.load_file(tmp_path / "broken" / CHECKPOINT)["task/losses"].std() > 0
     resumed = train_detector(DetectorJob(output=tmp_path / "broken", recipe=recipe, threshold=0.37, **data), bars)
     assert (resumed.read(WEIGHTS), resumed.card.threshold) == (first.read(WEIGHTS), 0.37)
     assert json.loads(first.read("calibration.json"))["method"] == "minmax"
     losses = [entry["loss"] for entry in first.card.training["history"]]
     assert losses[-1] < losses[0]
-    recipe = Recipe(arch="detector", epochs=1, batch_size=4, learning_rate=1e-5)
+    recipe = DetectorRecipe(optimiser="muon", epochs=1, batch_size=4, learning_rate=1e-5)
     train_detector(DetectorJob(output=tmp_path / "tuned", recipe=recipe, start_from=open_detector(), **data), bars)
     with Detector.load(tmp_path / "tuned", precision="fp32") as tuned:
         np.testing.assert_allclose(tuned.detect(scene([(STOP, 100, 60, 70)]))[0].box_xyxy, (100, 60, 170, 130), atol=10)
     made = train_classifier(
-        ClassifierJob(output=tmp_path / "edge", recipe=Recipe(width=0.15, epochs=1), **data), bars
+        ClassifierJob(output=tmp_path / "edge", recipe=ClassifierRecipe(mixture="gtsrb", width=0.15, epochs=1), **data),
+        bars,
     ).card
     assert made.labels[STOP] == "stop"
-    assert {"repainted limits", "backgrounds"} <= made.training["extra_crops"].keys()
+    shares = {row["crops"]: row["share"] for row in made.training["mixture"]}
+    assert {"the data set", "repainted limits", "backgrounds", "signs of the scenes"} <= shares.keys()
+    assert sum(shares.values()) == pytest.approx(1)
 
 
 def test_augmentation_keeps_a_sign_readable(classifier):

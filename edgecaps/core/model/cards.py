@@ -26,6 +26,10 @@ class Meaning(Record):
     number: str | None = None
     """The sign's number in Germany's official catalogue."""
 
+    @property
+    def is_unreadable_limit(self) -> bool:
+        return self.kind == "limit" and self.kmh is None
+
     @classmethod
     def of_label(cls, label: str) -> "Meaning":
         """Return the meaning of a label that names one of our signs, or any limit. Others mean nothing."""
@@ -100,6 +104,10 @@ class ClassifierCard(_Card):
     def with_threshold(self, threshold: float) -> "ClassifierCard":
         trained = self.threshold if self.trained_threshold is None else self.trained_threshold
         return self.model_copy(update={"threshold": threshold, "trained_threshold": trained})
+
+    @property
+    def knows_unreadable_limits(self) -> bool:
+        return any(meaning.is_unreadable_limit for meaning in self.meanings)
 
     def reads_town_boards_of(self, country: str) -> bool:
         return country in self.town_boards and any(meaning.kind == "town" for meaning in self.meanings)

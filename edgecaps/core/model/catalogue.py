@@ -126,7 +126,11 @@ CATALOGUE = (
 )
 """A sign's position here is its class id."""
 
-BY_LABEL = {sign.label: sign for sign in CATALOGUE}
+UNREADABLE_LIMIT = SignType(999, "unreadable limit", None, "ring", "limit")
+"""A limit whose number is hidden, or is none of the catalogue's. It is a class of the network and never a result."""
+ALL_CLASSES = (*CATALOGUE, UNREADABLE_LIMIT)
+
+BY_LABEL = {sign.label: sign for sign in ALL_CLASSES}
 GTSRB = CATALOGUE[:GTSRB_CLASSES]
 LIMITS = tuple(sign for sign in CATALOGUE if sign.kind == "limit")
 ENDS = tuple(sign for sign in CATALOGUE if sign.kind == "end")

@@ -1,4 +1,4 @@
-"""How a detector's cell holds a box. Training encodes with this module, and the runtime decodes with it.
+"""How a detector's cell holds a box. Training encodes by these constants, and the runtime decodes here.
 
 A cell has five values: the logit of its score, the offset in x and y from its own centre to the box's, in cells, and
 the logarithms of the box's width and height, in units of four cells.
@@ -15,13 +15,15 @@ from edgecaps.core.model.architecture import BoxHead
 
 CELL_VALUES = 5
 LOGIT, OFFSET, LOG_SIZE = 0, slice(1, 3), slice(3, 5)
+FOUND_PX = (7.5, 31.0)
+"""A detector learns to find signs of this size. The runtime's pyramid brings every sign into it at one level or two."""
 SIGN_SCORE = 0.15
 """A cell that scores less sees no sign, so its box is noise."""
 SIZE_UNIT_CELLS = 4
 """A sign in the middle of the detector's range is this large, so that the logarithms lie around zero."""
 LARGEST_LOG_SIZE = 3
 """Far beyond any sign. It keeps an untrained cell from overflowing."""
-_LONGEST_SIDE = 1.45
+LONGEST_SIDE = 1.45
 """Times a sign's size. The largest sign then still fits into what a cell sees."""
 _SURE_READING = 0.9
 """The margin loss asks this of the right class, and no more."""
@@ -34,19 +36,12 @@ def sign_size(width: float, height: float) -> float:
 
     By its longer side alone, a wide board would be too long for one level and too thin for the next.
     """
-    return max(math.sqrt(width * height), max(width, height) / _LONGEST_SIDE)
+    return max(math.sqrt(width * height), max(width, height) / LONGEST_SIDE)
 
 
 def cell_centres(columns_rows: Floats, cell_px: int) -> Floats:
     """Return the x and y, in the network's input, of the cells in these columns and rows."""
     return (columns_rows + 0.5) * cell_px
-
-
-def encode_box(box_xyxy: Floats, centres_xy: Floats, cell_px: int) -> Floats:
-    """Return the four box values (cell, 4) with which the cells at these centres give one box."""
-    offsets = ((box_xyxy[:2] + box_xyxy[2:]) / 2 - centres_xy) / cell_px
-    log_size = np.log((box_xyxy[2:] - box_xyxy[:2]) / (SIZE_UNIT_CELLS * cell_px))
-    return np.hstack([offsets, np.broadcast_to(log_size, offsets.shape)])
 
 
 def decode_boxes(cells: Floats, centres_xy: Floats, cell_px: float | Floats) -> Floats:

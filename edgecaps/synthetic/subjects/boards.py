@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
+from edgecaps.core.model.catalogue import GTSRB
 from edgecaps.synthetic.drawing.canvas import BLACK, BLUE, RED, WHITE, YELLOW, Canvas, Colour, grey
 from edgecaps.synthetic.drawing.design import SURROUND, Design, Rng
 from edgecaps.synthetic.photograph import CANVAS_PX
 from edgecaps.synthetic.subjects import places
-from edgecaps.synthetic.subjects.designs import Designer, ring
+from edgecaps.synthetic.subjects.designs import BOARD_COLOURS, Designer, ring
 
 ZONE_KMH = (10, 20, 20, 30, 30, 30, 30, 40, 50, 70)
 """Each comes about as often as it does on real boards."""
@@ -63,7 +64,7 @@ def _zone_disc(designer: Designer, kmh: int, ends: bool, is_french: bool, face: 
         for radius, colour in ((0.99, face), (rng.uniform(0.9, 0.98), grey(level)), (rng.uniform(0.66, 0.82), face)):
             disc.disc(0, 0, radius, colour)
     else:  # a few countries leave the ring red where the zone ends
-        ring(disc, rng, face)
+        ring(disc, rng, face, may_be_bleached=not ends)
     designer.number(disc, str(kmh), ink, rng, zoom=rng.uniform(0.88, 1.05))
     return disc.image
 
@@ -85,6 +86,29 @@ def whole_zone_board(designer: Designer, rng: Rng) -> Design:
     surround = zone(designer, int(rng.choice(ZONE_KMH)), bool(rng.random() < 0.3), rng).surround_bgra
     assert surround is not None
     return Design.cut_tight(surround)
+
+
+def limit_on_a_board(designer: Designer, kmh: int, rng: Rng) -> Design:
+    """Draw a limit that is printed on a larger board, with a warning above it, words below it, or both."""
+    canvas = Canvas(_SURROUND_PX)
+    canvas.place(zoom=_ZOOM)
+    face = BOARD_COLOURS[rng.integers(len(BOARD_COLOURS))]
+    ink = WHITE if face == BLUE else BLACK
+    has_warning = rng.random() < 0.45
+    lines = int(rng.integers(0 if has_warning else 1, 3))
+    side = rng.uniform(1.1, 1.7)
+    top = -rng.uniform(1.1, 1.5) - 2.1 * has_warning
+    bottom = rng.uniform(1.1, 1.3) + 0.7 * lines
+    canvas.box(-side, top, side, bottom, (face, ink, WHITE)[rng.integers(3)])
+    canvas.box(0.08 - side, top + 0.08, side - 0.08, bottom - 0.08, face)
+    if has_warning:
+        warnings = [sign for sign in GTSRB if sign.shape == "triangle"]
+        canvas.show(designer.sign(warnings[rng.integers(len(warnings))], rng).image_bgra, -1.05, -3.05, 1.05, -1.1)
+    canvas.show(designer.limit(kmh, rng).image_bgra, -1, -1, 1, 1)
+    for line in range(lines):
+        canvas.place(0, _ZOOM * (1.42 + 0.7 * line), _ZOOM)
+        designer.typefaces.write_name(canvas, side * rng.uniform(1, 1.7), rng.uniform(0.3, 0.55), ink, rng)
+    return Design.in_the_middle_of(canvas.image)
 
 
 def border_board(designer: Designer, rng: Rng) -> Design:

@@ -4,17 +4,22 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Pixels
-from edgecaps.core.model.catalogue import SignType
+from edgecaps.core.model.catalogue import LIMITS, UNREADABLE_LIMIT, SignType
 from edgecaps.synthetic.drawing.artwork import Artwork
-from edgecaps.synthetic.drawing.canvas import BLACK, RED, WHITE, YELLOW, Canvas, Colour, any_colour, grey
+from edgecaps.synthetic.drawing.canvas import BLACK, BLUE, RED, WHITE, YELLOW, Canvas, Colour, any_colour, grey, paste
 from edgecaps.synthetic.drawing.design import Design as Design
 from edgecaps.synthetic.drawing.design import Rng as Rng
 from edgecaps.synthetic.drawing.typefaces import Typefaces
 from edgecaps.synthetic.photograph import CANVAS_PX
-from edgecaps.synthetic.subjects import places, signs
+from edgecaps.synthetic.subjects import covers, places, signs
 
 _PANEL: Colour = (14, 14, 14)
 _WIDE_BOARD_ASPECT = 1.5
+_FLUORESCENT: Colour = (60, 235, 205)
+BOARD_COLOURS = (WHITE, WHITE, WHITE, YELLOW, YELLOW, _FLUORESCENT, BLUE)
+"""Of the boards on which limits are printed. Each comes about as often as it does on roads."""
+_BLEACHED_SHARE = 0.16
+"""Of the limits, those whose red the sun has taken. Half of them have none left."""
 
 
 class Designer:
@@ -26,6 +31,8 @@ class Designer:
     def sign(self, sign: SignType, rng: Rng) -> Design:
         canvas, official = Canvas(CANVAS_PX), self.artwork.signs.get(sign.class_id)
         aspect = _WIDE_BOARD_ASPECT if sign.shape == "wide_board" else 1.0
+        if sign == UNREADABLE_LIMIT:
+            return self.unreadable_limit(rng)
         if sign.kind in ("town", "town_end"):
             return places.town(self.typefaces, sign.kind == "town_end", rng)
         if sign.is_board and rng.random() < 0.5:
@@ -39,6 +46,8 @@ class Designer:
             canvas.image = official.image_bgra.copy()
         else:
             signs.draw_sign(canvas, sign, rng)
+        if sign.shape == "yield_triangle" and rng.random() < 0.25:
+            _broaden_border(canvas, rng)
         if sign.shape in ("ring", "triangle", "yield_triangle") and sign.label != "no entry" and rng.random() < 0.12:
             _repaint_white(canvas.image, YELLOW)  # as in Poland, Sweden and Finland, and at road works
         elif sign.shape == "square_board" and rng.random() < 0.25:
@@ -56,15 +65,22 @@ class Designer:
             canvas.disc(0, 0, rng.uniform(0.76, 0.9), _PANEL)
             self.number(canvas, str(kmh), (rng.uniform(90, 255), rng.uniform(215, 255), 255), rng)
             return Design(_as_leds(canvas.image, rng), backing=_PANEL)
-        ring(canvas, rng, YELLOW if style < 0.26 else WHITE)
+        ring(canvas, rng, YELLOW if style < 0.27 else WHITE, may_be_bleached=True)
         if rng.random() < 0.05:  # the unit under the number, as in Ireland and on older Austrian signs
             self.number(canvas, str(kmh), BLACK, rng, y=-0.12, zoom=0.85)
             canvas.place(0, 0.44)
             self.typefaces.write(canvas, str(rng.choice(["km", "km/h"])), rng.uniform(0.4, 0.6), 0.22, BLACK, rng)
         else:
             self.number(canvas, str(kmh), BLACK, rng, zoom=1 if rng.random() < 0.8 else rng.uniform(0.72, 0.95))
-        on_board = rng.random() < 0.07
-        return Design(canvas.image, backing=(WHITE, WHITE, WHITE, YELLOW)[rng.integers(4)] if on_board else None)
+        if rng.random() < 0.1:
+            return Design(canvas.image, backing=BOARD_COLOURS[rng.integers(len(BOARD_COLOURS))])
+        return Design(canvas.image)
+
+    def unreadable_limit(self, rng: Rng) -> Design:
+        design = self.limit(LIMITS[rng.integers(len(LIMITS))].kmh or 0, rng)
+        cover = covers.over_the_number(len(design.image_bgra), rng)
+        paste(design.image_bgra, cover * (design.image_bgra[..., 3:] / 255), 0, 0)
+        return design
 
     def end(self, kmh: int | None, rng: Rng) -> Design:
         """Draw a struck-through disc: with a thin rim or a broad ring, and with several lines or one bar."""
@@ -99,7 +115,7 @@ class Designer:
         width = {1: 0.52, 2: 1.02, 3: 1.27}[len(text)] * (1 - 0.1 * text.count("1") + 0.1 * (len(text) == 3))
         height = (0.68 if len(text) == 3 else 0.76) * rng.uniform(0.85, 1.2)
         signs.place_symbol(canvas, rng, y, zoom)
-        stretch = rng.uniform(0.86, 1.45 if len(text) == 1 else 1.08)  # one digit has room to be broad
+        stretch = rng.uniform(0.78, 1.45 if len(text) == 1 else 1.08)  # one digit has room to be broad
         self.typefaces.write(canvas, text, width * stretch, height * (1.1 if len(text) == 1 else 1), colour, rng)
 
 
@@ -116,21 +132,33 @@ def strike(canvas: Canvas, colour: Colour, rng: Rng, is_bar: bool = False, has_h
         canvas.stamp(_strip([start - half, start + half, stop + half, stop - half]), 2, 2, colour)
 
 
-def cross_out(canvas: Canvas, rng: Rng) -> None:
-    """Draw the tape or the bars with which road workers put a sign out of force."""
+def cross_out(canvas: Canvas, rng: Rng, is_board: bool = False) -> None:
+    """Draw the tape with which road workers put a sign out of force. A board gets two strips, since one ends it."""
     colour = (BLACK, BLACK, RED, (20, 110, 250), (20, 110, 250), YELLOW, grey(150))[rng.integers(7)]
     canvas.place(*rng.uniform(-0.06, 0.06, 2))
     width, reach = rng.uniform(0.11, 0.3), rng.uniform(0.8, 1.2)
     angle = np.radians(rng.uniform(30, 60)) * rng.choice([-1, 1])
-    for turn in (angle, -angle)[: 1 if rng.random() < 0.3 else 2]:
+    has_one_strip = not is_board and rng.random() < 0.3
+    for turn in (angle,) if has_one_strip else (angle, -angle):
         tip = reach * np.array([np.cos(turn), np.sin(turn)])
         canvas.stroke(np.array([-tip, tip]), width, colour)
 
 
-def ring(canvas: Canvas, rng: Rng, face: Colour) -> None:
+def ring(canvas: Canvas, rng: Rng, face: Colour, may_be_bleached: bool = False) -> None:
+    paint = np.array([rng.uniform(20, 80), rng.uniform(20, 70), rng.uniform(160, 240)])
+    if may_be_bleached and rng.random() < _BLEACHED_SHARE:
+        paint += (np.array(face) * rng.uniform(0.85, 1.03) - paint) * min(rng.uniform(0.5, 1.5), 1)
     canvas.disc(0, 0, 0.99, face if rng.random() < 0.8 else grey(rng.uniform(40, 200)))
-    canvas.disc(0, 0, rng.uniform(0.91, 0.99), (rng.uniform(20, 80), rng.uniform(20, 70), rng.uniform(160, 240)))
-    canvas.disc(0, 0, rng.uniform(0.69, 0.83) if rng.random() < 0.88 else rng.uniform(0.82, 0.87), face)
+    canvas.disc(0, 0, rng.uniform(0.91, 0.99), tuple(paint))
+    canvas.disc(0, 0, rng.uniform(0.69, 0.83) if rng.random() < 0.85 else rng.uniform(0.82, 0.87), face)
+
+
+def _broaden_border(canvas: Canvas, rng: Rng) -> None:
+    """Repaint a "give way" with little white left in its middle, as Romania has it."""
+    corners = np.array([(0, 1.24), (0.97, -0.62), (-0.97, -0.62)])
+    canvas.place(0, -0.3)
+    canvas.fill(corners * 0.92, RED)
+    canvas.fill(corners * rng.uniform(0.3, 0.6), WHITE)
 
 
 def _strip(corners: list[Pixels]) -> Pixels:

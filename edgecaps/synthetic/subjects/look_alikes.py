@@ -4,7 +4,8 @@ import string
 
 import numpy as np
 
-from edgecaps.core.model.catalogue import LIMITS
+from edgecaps.core.model.catalogue import CATALOGUE, LIMITS
+from edgecaps.synthetic.drawing import pictograms
 from edgecaps.synthetic.drawing.canvas import (
     BLACK,
     BLUE,
@@ -15,13 +16,12 @@ from edgecaps.synthetic.drawing.canvas import (
     Canvas,
     Colour,
     any_colour,
-    grey,
     regular,
 )
-from edgecaps.synthetic.drawing.design import Design, Rng
+from edgecaps.synthetic.drawing.design import SURROUND, Design, Rng
 from edgecaps.synthetic.photograph import CANVAS_PX
 from edgecaps.synthetic.subjects import signs
-from edgecaps.synthetic.subjects.designs import Designer, ring
+from edgecaps.synthetic.subjects.designs import BOARD_COLOURS, Designer, cross_out, ring
 
 OTHER_NUMBERS = (0, 2, 3, 4, 6, 7, 8, 9, 12, 35, 35, 45, 45, 55, 55, 65, 75, 85, 95, 105, 115, 125, 150, 160, 180, 200)
 """Numbers that are no limit of the catalogue. Those that real signs show come twice."""
@@ -62,17 +62,16 @@ def measure(designer: Designer, canvas: Canvas, colour: Colour, rng: Rng) -> Non
 
 def measure_sign(designer: Designer, rng: Rng) -> Design:
     canvas = Canvas(CANVAS_PX)
-    ring(canvas, rng, YELLOW if rng.random() < 0.08 else WHITE)
+    ring(canvas, rng, YELLOW if rng.random() < 0.08 else WHITE, may_be_bleached=True)
     measure(designer, canvas, BLACK, rng)
     return Design(canvas.image)
 
 
 def other_number(designer: Designer, rng: Rng) -> Design:
-    """Draw a number that is no limit: one outside the catalogue, a minimum or advised speed, or a road's number."""
-    canvas, kind, number = Canvas(CANVAS_PX), rng.random(), str(LIMITS[rng.integers(len(LIMITS))].kmh)
-    if kind < 0.5:
-        return designer.limit(int(rng.choice(OTHER_NUMBERS)), rng)
-    if kind < 0.85:
+    """Draw a number that is no limit: a minimum or advised speed, or a road's number."""
+    canvas = Canvas(CANVAS_PX)
+    number = str(LIMITS[rng.integers(len(LIMITS))].kmh)
+    if rng.random() < 0.7:
         signs.blue_disc(canvas, rng)
         designer.number(canvas, number, WHITE, rng, zoom=rng.uniform(0.95, 1.2))
         canvas.place()
@@ -137,34 +136,58 @@ def _number_or_letters(rng: Rng) -> str:
     return "".join(rng.choice(list(string.ascii_uppercase + "SSODB25"), rng.integers(1, 3)))
 
 
-def number_without_a_ring(designer: Designer, rng: Rng) -> Design:
-    """Draw digits or letters as walls, shop fronts, house numbers and lit displays show them."""
+def number_without_a_disc(designer: Designer, rng: Rng) -> Design:
+    """Draw digits or letters as walls, shop fronts, shields and lit displays show them.
+
+    Dark digits on a pale disc are left out, since that is a bleached limit.
+    """
     canvas = Canvas(CANVAS_PX)
     light = WHITE if rng.random() < 0.6 else any_colour(rng)
     dark = BLACK if rng.random() < 0.6 else any_colour(rng)
-    face, ink = (light, dark) if rng.random() < 0.6 else (dark, light)
-    is_disc = rng.random() < 0.45
-    canvas.fill(regular(40, 0.99) if is_disc else regular(4, 1.42, 45), face)
-    designer.number(canvas, _number_or_letters(rng), ink, rng, zoom=rng.uniform(1, 1.4 if is_disc else 2))
-    return Design(canvas.image, backing=None if is_disc or rng.random() < 0.3 else face)
-
-
-def route_marker(designer: Designer, rng: Rng) -> Design:
-    """Draw a black number on white with no red: on a disc or a shield on black, or in a ring of another colour."""
-    canvas = Canvas(CANVAS_PX)
-    black = grey(rng.uniform(10, 50))
     kind = rng.random()
-    if kind < 0.6:
-        canvas.box(-1, -1, 1, 1, black)
-        outline = regular(40, 1) if rng.random() < 0.6 else [*_SHIELD, *_SHIELD_FOOT]
-        canvas.fill(np.array(outline) * rng.uniform(0.86, 1), WHITE)
+    if kind < 0.2:
+        canvas.disc(0, 0, 0.99, dark)
+        designer.number(canvas, _number_or_letters(rng), WHITE, rng, zoom=rng.uniform(1, 1.4))
+        return Design(canvas.image)
+    if kind < 0.3:
+        canvas.fill([*_SHIELD, *_SHIELD_FOOT], WHITE)
+        designer.number(canvas, _number_or_letters(rng), BLACK, rng, zoom=rng.uniform(0.95, 1.35))
+        return Design(canvas.image, backing=BLACK)
+    face, ink = (light, dark) if rng.random() < 0.65 else (dark, light)
+    canvas.box(-1, -1, 1, 1, face)
+    designer.number(canvas, _number_or_letters(rng), ink, rng, zoom=rng.uniform(1, 2))
+    return Design(canvas.image, backing=None if rng.random() < 0.3 else face)
+
+
+def pedestrian_crossing(designer: Designer, rng: Rng) -> Design:
+    """Draw a pale triangle on a blue square. A detector often boxes the triangle alone, which looks like a warning."""
+    canvas = Canvas(SURROUND * CANVAS_PX // 2)
+    canvas.place(zoom=1 / SURROUND)
+    half = rng.uniform(1.15, 1.35)
+    if rng.random() < 0.35:
+        canvas.fill(regular(4, half * rng.uniform(1.65, 1.95), 45), BOARD_COLOURS[rng.integers(len(BOARD_COLOURS))])
+    canvas.fill(regular(4, half * 1.47, 45), WHITE)
+    canvas.fill(regular(4, half * 1.41, 45), tuple(np.array(BLUE) * rng.uniform(0.3, 1.3)))
+    canvas.fill([(0, -0.98), (1, 0.9), (-1, 0.9)], WHITE if rng.random() < 0.85 else YELLOW)
+    if rng.random() < 0.75:  # the stripes of the crossing, seen along the road or across it
+        for x in np.linspace(-0.6, 0.6, rng.integers(3, 6)):
+            canvas.stroke([(0.7 * x, rng.uniform(0.35, 0.55)), (x, 0.78)], rng.uniform(0.07, 0.15), BLACK)
     else:
-        canvas.disc(0, 0, 0.99, black if kind < 0.8 else (BLUE, GREEN)[rng.integers(2)])
-        canvas.disc(0, 0, rng.uniform(0.76, 0.94), WHITE)
-    designer.number(canvas, _number_or_letters(rng), black, rng, zoom=rng.uniform(0.95, 1.35))
-    if 0.6 <= kind < 0.8:  # only colour beside it shows that a black ring is no red one against the light
-        return Design(canvas.image, backing=(BLUE, GREEN, YELLOW, (220, 160, 90), (40, 130, 70))[rng.integers(5)])
-    return Design(canvas.image, backing=black if kind < 0.15 else None)
+        for y in (0.45, 0.75):
+            canvas.stroke([(-0.6, y), (0.6, y)], 0.05, BLACK)
+    canvas.place(0, 0.22 / SURROUND, rng.uniform(0.45, 0.62) / SURROUND, bool(rng.integers(2)), rng.uniform(0.9, 1.4))
+    pictograms.person(canvas)
+    return Design.in_the_middle_of(canvas.image) if rng.random() < 0.6 else Design.cut_tight(canvas.image)
+
+
+def taped_board(designer: Designer, rng: Rng) -> Design:
+    """Draw a town's, a motorway's or a play street's board that is out of force."""
+    boards = [sign for sign in CATALOGUE if sign.is_board]
+    design = designer.sign(boards[rng.integers(len(boards))], rng)
+    canvas = Canvas(CANVAS_PX)
+    canvas.image = design.image_bgra
+    cross_out(canvas, rng, is_board=True)
+    return design
 
 
 def word_on_red(designer: Designer, rng: Rng) -> Design:

@@ -125,6 +125,8 @@ def _lorry(canvas: Canvas, designer: Designer, y: float, half_height: float, rng
 def _arrow(canvas: Canvas, designer: Designer, rng: Rng) -> float:
     """It points to one side: level, slanted or bent. One that points straight up or down says where a limit extends."""
     is_mirrored = bool(rng.random() < 0.4)
+    if rng.random() < 0.3:
+        return _exit_arrow(canvas, rng)
     if rng.random() < 0.2:
         canvas.place(zoom=rng.uniform(0.75, 1.05), mirror=is_mirrored)
         bend = rng.uniform(0.02, 0.5)
@@ -138,6 +140,18 @@ def _arrow(canvas: Canvas, designer: Designer, rng: Rng) -> float:
     with _in_proportion(canvas, aspect) as symbol:
         symbol.place(mirror=is_mirrored)
         _block_arrow(symbol, -tip, tip, min(rng.uniform(0.2, 0.55) * reach, 0.55 / aspect), rng)
+    return aspect
+
+
+def _exit_arrow(canvas: Canvas, rng: Rng) -> float:
+    """One short, thick arrow that points up and towards the exit, as in Spain."""
+    aspect = rng.uniform(1.5, 2.6)
+    angle = np.radians(rng.uniform(25, 60))
+    reach = rng.uniform(0.6, 0.85) / aspect / max(np.sin(angle), 0.6)
+    tip = reach * np.array([np.cos(angle), -np.sin(angle)])
+    with _in_proportion(canvas, aspect) as symbol:
+        symbol.place(mirror=bool(rng.random() < 0.15))
+        _block_arrow(symbol, -tip, tip, rng.uniform(0.35, 0.75) * reach, rng)
     return aspect
 
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from edgecaps.core.model.catalogue import CATALOGUE, Shape, SignType
+from edgecaps.core.model.catalogue import CATALOGUE, LIMITS, UNREADABLE_LIMIT, Shape, SignType
 from edgecaps.synthetic.drawing import pictograms
-from edgecaps.synthetic.drawing.canvas import BLACK, BLUE, GREY, RED, WHITE, YELLOW, Canvas, Colour, regular
+from edgecaps.synthetic.drawing.canvas import BLACK, BLUE, GREY, RED, WHITE, YELLOW, Canvas, Colour, paste, regular
 from edgecaps.synthetic.drawing.lettering import write, write_limit
+from edgecaps.synthetic.subjects.covers import over_the_number
 
 Drawing = Callable[[Canvas, np.random.Generator], None]
 Pictogram = Callable[[Canvas], None]
@@ -158,6 +159,10 @@ _WHOLE_SIGNS: dict[str, Drawing] = {
 
 def draw_sign(canvas: Canvas, sign: SignType, rng: np.random.Generator) -> None:
     """Draw a sign so that it fills the canvas. Raises KeyError for a row of the catalogue that has no drawing."""
+    if sign == UNREADABLE_LIMIT:
+        draw_sign(canvas, LIMITS[rng.integers(len(LIMITS))], rng)
+        paste(canvas.image, over_the_number(canvas.size, rng) * (canvas.image[..., 3:] / 255), 0, 0)
+        return
     if sign.label in _WHOLE_SIGNS:
         _WHOLE_SIGNS[sign.label](canvas, rng)
         return

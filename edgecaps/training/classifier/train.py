@@ -1,22 +1,23 @@
 """Training a classifier."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from rich.progress import Progress
 
+from edgecaps.core.arrays import Ints, Pixels
 from edgecaps.core.model.cards import Card, ClassifierCard, Meaning
 from edgecaps.core.model.folder import ModelFolder
 from edgecaps.export.samples import Samples
 from edgecaps.models import variants
 from edgecaps.models.network import Network
 from edgecaps.synthetic.subjects.places import TOWN_BOARDS
-from edgecaps.training.classifier.task import ClassifierTask, class_table, scores_of
-from edgecaps.training.loop.job import ClassifierJob, Job
+from edgecaps.training.classifier.job import ClassifierJob
+from edgecaps.training.classifier.task import ClassifierTask, class_table
+from edgecaps.training.loop.job import Job
 from edgecaps.training.loop.process_group import ProcessGroup
-from edgecaps.training.loop.run import Plan, first_export, first_network, run_job
-from edgecaps.training.mounting.task import MountingTask
+from edgecaps.training.loop.run import Plan, first_export, first_network, run_job, scores_of
 
 _KEPT_SHARE = 0.995
 """The threshold accepts this share of the validation crops."""
@@ -29,6 +30,13 @@ _SMALLEST_SIGN_PX = 16
 _PROOF_CROPS = 1024
 
 
+class Validated(Protocol):
+    validation: Pixels
+    validation_targets: Ints
+    sample: Pixels
+    """Training crops without augmentation, on which INT8 is calibrated."""
+
+
 def train_classifier(job: ClassifierJob, progress: Progress, deadline: float = math.inf) -> ModelFolder[Card] | None:
     class_ids, labels = class_table(job)
     recipe = job.recipe
@@ -37,8 +45,9 @@ def train_classifier(job: ClassifierJob, progress: Progress, deadline: float = m
         network = first_network(
             job, lambda: job.architecture or variants.classifier(recipe.arch, len(labels), width=recipe.width), labels
         ).to(group.device)
+        progress.console.print(f"Mixture: {recipe.mixture}. Augmentation: {recipe.augmentation}.")
         task = ClassifierTask(job, network.architecture, group, progress)
-        towns = {"town_boards": TOWN_BOARDS} if job.all_signs else {}
+        towns = {"town_boards": TOWN_BOARDS} if recipe.mixture == "catalogue" else {}
         return Plan(
             network, task, lambda record: write_classifier(job, network, task, class_ids, labels, record, **towns)
         )
@@ -49,7 +58,7 @@ def train_classifier(job: ClassifierJob, progress: Progress, deadline: float = m
 def write_classifier(
     job: Job,
     network: Network,
-    task: ClassifierTask | MountingTask,
+    task: Validated,
     class_ids: tuple[int, ...],
     labels: tuple[str, ...],
     record: dict[str, Any],

@@ -15,9 +15,9 @@ from edgecaps.export.samples import Samples, SceneSamples
 from edgecaps.models import variants
 from edgecaps.models.network import Network
 from edgecaps.runtime import Classifier, Detector, Recogniser
+from edgecaps.training.detector.job import DetectorJob
 from edgecaps.training.detector.task import DetectorTask
 from edgecaps.training.fine_tuning.before_after import compare_detectors, report_and_gate
-from edgecaps.training.loop.job import DetectorJob
 from edgecaps.training.loop.process_group import ProcessGroup
 from edgecaps.training.loop.run import Plan, first_export, first_network, run_job
 
@@ -33,7 +33,7 @@ def train_detector(job: DetectorJob, progress: Progress, deadline: float = math.
         network = first_network(job, lambda: variants.detector(job.recipe.width))
         if job.start_from is None:
             network.get_parameter("layers.boxes.conv.bias").data[::CELL_VALUES] = _EMPTY_CELL_LOGIT
-        task = DetectorTask(job, scenes, network.architecture, group.device, progress)
+        task = DetectorTask(job, scenes, network.architecture, group, progress)
 
         def write(record: dict[str, Any]) -> ModelFolder[DetectorCard]:
             return _write(job, network, scenes, task.calibration(), record, progress.console)
@@ -41,7 +41,7 @@ def train_detector(job: DetectorJob, progress: Progress, deadline: float = math.
         return Plan(network.to(group.device), task, write)
 
     data = f"{len(job.scenes)} scenes" + (f" and {job.crops.description}" if job.crops else "")
-    return run_job(job, data, make_plan, progress, deadline, is_gentle=job.crops is None)
+    return run_job(job, data, make_plan, progress, deadline, is_gentle=job.recipe.is_gentle)
 
 
 def _write(
@@ -53,7 +53,7 @@ def _write(
     console: Console,
 ) -> ModelFolder[DetectorCard]:
     training, held_out = scenes
-    original = job.start_from if job.crops is None else None
+    original = job.start_from if job.recipe.is_gentle else None
     threshold = job.threshold
     if threshold is None and original is not None:  # a few scenes cannot choose a better one
         threshold = original.card.threshold

@@ -16,9 +16,9 @@ from edgecaps.evaluation.matching import outcomes
 from edgecaps.models.network import Network
 from edgecaps.runtime import Recogniser
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.training.classifier.task import scores_of
+from edgecaps.training.classifier.losses import NO_CLASS
 from edgecaps.training.fine_tuning.task import KeepingTask
-from edgecaps.training.losses import NO_CLASS
+from edgecaps.training.loop.run import scores_of
 
 _TOLERATED_LOSS, _Z = 0.01, 1.645
 """A loss is clear if it is over this share with 95% confidence, by McNemar's test."""

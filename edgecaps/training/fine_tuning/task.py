@@ -13,7 +13,6 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from edgecaps.core.arrays import Ints, Pixels
-from edgecaps.core.files.whole import sha256
 from edgecaps.core.image.crops import resize_crop
 from edgecaps.core.model.architecture import CapsuleHead
 from edgecaps.core.model.cards import ClassifierCard
@@ -23,16 +22,18 @@ from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scenes import Scene, hold_out
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder
-from edgecaps.synthetic.crop_makers import Studio
+from edgecaps.synthetic.studio import Studio
 from edgecaps.synthetic.subjects import foreign, look_alikes
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
-from edgecaps.training.augment import augment
-from edgecaps.training.loop.job import FineTuningJob, Job
+from edgecaps.training.augmentation.batches import augment
+from edgecaps.training.classifier.losses import NO_CLASS, cross_entropy, margin_loss
+from edgecaps.training.classifier.pool import STORED_SCALE
+from edgecaps.training.fine_tuning.job import FineTuningJob
+from edgecaps.training.loop.fit import fingerprint_of
+from edgecaps.training.loop.job import Job
 from edgecaps.training.loop.process_group import ProcessGroup
 from edgecaps.training.loop.sampler import Sampler
-from edgecaps.training.losses import NO_CLASS, cross_entropy, margin_loss
 
-_STORED_SCALE = 1.4
 _FEWEST_STEPS_AN_EPOCH = 12
 _OWN_SHARE = 0.25
 """Of each batch. Among these, the new classes, the old ones and the user's non-signs come equally often."""
@@ -42,9 +43,9 @@ _BACKGROUNDS_PER_SCENE = 32
 _KEEPING_WEIGHT = 2.0
 """A change in the original's scores costs this much more than an error on a user's crop."""
 _HEAD_CROPS, _HEAD_BATCH, _HEAD_STEPS = 4096, 64, 300
-_HEAD_RATES = {True: 0.1, False: 0.01}
-"""For a head of capsules and for a linear one. A capsule's weights are the larger by far."""
-_HUM = 0.2
+_CAPSULE_HEAD_RATE, _LINEAR_HEAD_RATE = 0.1, 0.01
+"""A capsule's weights are the larger by far."""
+_ABSENT_SCORE = 0.2
 """The margin loss leaves absent classes at scores up to about this."""
 _CALIBRATION_CROPS = 512
 
@@ -71,8 +72,6 @@ def widened(source: Network, classes: int) -> Network:
 
 
 class KeepingTask:
-    uses_muon = False
-
     def __init__(self, job: FineTuningJob, group: ProcessGroup, progress: Progress) -> None:
         crops, classes, source = job.crops, job.classes, job.start_from
         scenes = hold_out(list(job.scenes)) if job.scenes else ([], [])
@@ -81,7 +80,7 @@ class KeepingTask:
         self._size, self._old = card.architecture.input_hw[0], len(card.labels)
         self._loss = margin_loss if isinstance(card.architecture.head, CapsuleHead) else cross_entropy
         stored, held_out, targets = (
-            round(self._size * _STORED_SCALE),
+            round(self._size * STORED_SCALE),
             validation_mask(crops),
             np.array(classes.targets, int),
         )
@@ -113,7 +112,7 @@ class KeepingTask:
         )
         self._generator = torch.Generator(device)
         self.steps_per_epoch = max(_FEWEST_STEPS_AN_EPOCH, -(-len(own) // job.recipe.batch_size))
-        self.fingerprint = sha256(own.tobytes() + targets.tobytes() + bytes(len(scenes[0])))
+        self.fingerprint = fingerprint_of(own, targets, signs, others)
         # What has drifted is replayed more often.
         self._sampler = Sampler([np.full(len(part), 1 / len(part)) for part in (signs, others) if len(part)], device)
         self._group, self._first_non_sign, self.memory = group, len(signs), {"losses": self._sampler.losses}
@@ -131,7 +130,9 @@ class KeepingTask:
             batches = torch.split(torch.cat([self._own[own], self._replayed[replayed]]), _HEAD_BATCH)
             features = torch.cat([network.eval().forward_features(self._augmented(batch)) for batch in batches])
         is_capsules = isinstance(network.architecture.head, CapsuleHead)
-        optimiser = torch.optim.Adam(network.head.parameters(), _HEAD_RATES[is_capsules])
+        optimiser = torch.optim.Adam(
+            network.head.parameters(), _CAPSULE_HEAD_RATE if is_capsules else _LINEAR_HEAD_RATE
+        )
         for _ in range(_HEAD_STEPS):
             chosen = torch.randint(len(targets), (_HEAD_BATCH,), generator=generator, device=generator.device)
             output = network.forward_head(features[chosen])
@@ -156,9 +157,9 @@ class KeepingTask:
             crops = self._augmented(torch.cat([self._own[own], self._replayed[replayed]]))
             before = self.original(crops[own_count:])
         scores = network(crops)
-        # A new class may hum as the others do. On a non-sign, any score may fall, and none may rise above that hum.
+        # A new class may score as an absent one does. On a non-sign, any score may fall, and none may rise above that.
         changes = scores[own_count:] - nn.functional.pad(before, (0, scores.shape[1] - self._old))
-        excess = (scores[own_count:] - _HUM).relu()
+        excess = (scores[own_count:] - _ABSENT_SCORE).relu()
         is_new = torch.arange(scores.shape[1], device=scores.device) >= self._old
         changes = torch.where(is_new | (replayed >= self._first_non_sign)[:, None], excess, changes)
         drifts = _KEEPING_WEIGHT * changes.square().sum(1)
@@ -201,11 +202,11 @@ class _Drawer:
         studio, rng, crops = self._studio, self._rng, np.empty((count, size, size, 3), np.uint8)
         makers = (
             lambda: studio.background(rng),
-            lambda: studio.unknown(draw_non_sign, rng)[0],
-            lambda: studio.unknown(foreign.draw_other_shape, rng)[0],
+            lambda: studio.shoot_drawing(draw_non_sign, rng),
+            lambda: studio.shoot_drawing(foreign.draw_other_shape, rng),
             lambda: studio.shoot(look_alikes.measure_sign(self._designer, rng), rng),
             lambda: studio.shoot(look_alikes.other_number(self._designer, rng), rng),
-            lambda: studio.shoot(look_alikes.number_without_a_ring(self._designer, rng), rng),
+            lambda: studio.shoot(look_alikes.number_without_a_disc(self._designer, rng), rng),
         )
         for at in self._progress.track(range(count), description="Drawing non-signs"):
             resize_crop(makers[at % len(makers)](), size, crops[at])

@@ -15,8 +15,8 @@ from edgecaps.export.samples import Samples
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder
 from edgecaps.training.fine_tuning.before_after import compare_classifiers, report_and_gate
+from edgecaps.training.fine_tuning.job import FineTuningJob
 from edgecaps.training.fine_tuning.task import KeepingTask, widened
-from edgecaps.training.loop.job import FineTuningJob
 from edgecaps.training.loop.process_group import ProcessGroup
 from edgecaps.training.loop.run import Plan, first_export, run_job
 

@@ -1,5 +1,6 @@
 """The training loop. Each step's randomness follows from the seed and the step, so a resumed run is the same run."""
 
+import hashlib
 import json
 import math
 import time
@@ -12,9 +13,11 @@ import numpy as np
 import safetensors
 import safetensors.torch
 import torch
+from numpy.typing import NDArray
 from rich.progress import Progress
 from torch import Tensor, nn
 
+from edgecaps import __version__
 from edgecaps.core.errors import TrainingError
 from edgecaps.core.files.whole import write_whole
 from edgecaps.training.loop.optimisers import Optimisers
@@ -26,15 +29,16 @@ _CHECKPOINT_EVERY_S = 30
 _CHECK_EVERY_STEPS = 20
 """Reading the loss makes a GPU wait, so it is summed on the device and read now and then."""
 _WARM_UP = 0.1
+_MOST_REPORTED_EPOCHS = 60
+"""On a GPU, measuring takes as long as a short epoch does."""
 
 History = list[dict[str, float]]
 
 
 class Task(Protocol):
     steps_per_epoch: int
-    uses_muon: bool
     fingerprint: str
-    """Changes when the data does."""
+    """It changes with anything that the task trains on: photographs, drawings, fonts and labels."""
     record: dict[str, Any]
     """What the model's card is to say about the data."""
     memory: dict[str, Tensor]
@@ -59,6 +63,13 @@ class _State:
     history: History
 
 
+def fingerprint_of(*arrays: NDArray[Any]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
 def rate_factor(step: int, steps: int) -> float:
     """One cycle: a linear rise, then half a cosine down to zero."""
     done = (step + 0.5) / steps
@@ -79,9 +90,11 @@ def fit(
     """Train in place, going on from `checkpoint` if it exists. `deadline` is on the monotonic clock."""
     steps = recipe.epochs * task.steps_per_epoch
     peak_rate = recipe.learning_rate or default_rate(recipe.arch, recipe.width)
-    report_every = -(-task.steps_per_epoch // reports_per_epoch)
-    optimiser = Optimisers(network, recipe, task.uses_muon)
-    state = _State({**recipe.model_dump(), "data": task.fingerprint, "processes": group.size}, 0, 0.0, [])
+    epochs_a_report = math.ceil(recipe.epochs / _MOST_REPORTED_EPOCHS)
+    report_every = math.ceil(task.steps_per_epoch * epochs_a_report / reports_per_epoch)
+    optimiser = Optimisers(network, recipe)
+    identity = {**recipe.model_dump(), "data": task.fingerprint, "processes": group.size, "version": __version__}
+    state = _State(identity, step=0, loss_sum=0.0, history=[])
     if saved := group.from_leader(lambda: checkpoint.read_bytes() if checkpoint.exists() else None):
         state = _restore(saved, checkpoint, state.identity, network, optimiser, task)
         progress.console.print(f"Resuming from step {state.step:,} of {steps:,}.")

@@ -19,7 +19,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-7)
     for linear, cubic, quintic in _NEWTON_SCHULZ:
         gram = matrix @ matrix.T
-        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
     return matrix
 
 
@@ -29,10 +30,10 @@ class Optimisers:
     `torch.optim.Muon` takes no kernels, and works in bfloat16, which most CPUs must emulate.
     """
 
-    def __init__(self, network: nn.Module, recipe: Recipe, uses_muon: bool) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         kernels = [module.weight for module in network.modules() if isinstance(module, nn.Conv2d)]
         trunk = kernels[:-1] if recipe.arch == "detector" else kernels  # a detector's last kernel is its head
-        self._kernels = trunk if uses_muon else []
+        self._kernels = trunk if recipe.optimiser == "muon" else []
         self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
         self._others = [p for p in network.parameters() if not any(p is kernel for kernel in self._kernels)]
         self._adam = torch.optim.AdamW(self._others, weight_decay=recipe.weight_decay, fused=True)

@@ -1,6 +1,7 @@
 """Everything that decides what a training run produces."""
 
 import math
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,6 +10,8 @@ from edgecaps.models.variants import PAPER
 
 
 class Recipe(Record):
+    """The settings that all networks have. Each network's `job.py` adds its own. The model's card stores them."""
+
     arch: str = "edge"
     routing: int = Field(default=3, ge=1)
     width: float = Field(default=1.0, gt=0)
@@ -16,6 +19,8 @@ class Recipe(Record):
     batch_size: int = Field(default=64, ge=2)
     learning_rate: float | None = Field(default=None, gt=0)
     """None is `default_rate`."""
+    optimiser: Literal["adamw", "muon"] = "adamw"
+    """Muon takes a network that is too small for its data much further. On a small set, it only overfits sooner."""
     weight_decay: float = 0.05
     seed: int = Field(default=0, ge=0)
 

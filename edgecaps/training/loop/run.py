@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import torch
 from filelock import FileLock, Timeout
 from rich.progress import Progress
+from torch import nn
 
+from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import GateError, TrainingError
 from edgecaps.core.model.architecture import Architecture
 from edgecaps.core.model.cards import Card, CardT
 from edgecaps.core.model.folder import CARD, WEIGHTS, ModelFolder
 from edgecaps.core.model.folder_writing import refuse_stray_files
+from edgecaps.core.parallel import Workers
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import Samples
 from edgecaps.models.network import Network
 from edgecaps.models.weights import network_from_folder, weights_from_network
-from edgecaps.training.classifier.task import scores_of
 from edgecaps.training.loop.fit import CHECKPOINT, Task, fit
 from edgecaps.training.loop.job import Job
 from edgecaps.training.loop.journal import journal
@@ -45,7 +47,7 @@ def run_job(
     rate = job.recipe.learning_rate or default_rate(job.recipe.arch, job.recipe.width, is_gentle)
     recipe = job.recipe.model_copy(update={"learning_rate": rate})
     with join_process_group() as group, _claim(job.output, group):
-        progress.console.print(f"Training {recipe.arch} on {group}, with {data}.", markup=False)
+        progress.console.print(f"Training {recipe.arch} on {group}, by {recipe.optimiser}, with {data}.", markup=False)
         torch.manual_seed(recipe.seed)
         network, task, finish = make_plan(group)
         task.fingerprint += str(job.start_from.card.files) if job.start_from else ""
@@ -81,6 +83,17 @@ def first_network(job: Job, new: Callable[[], Architecture], labels: tuple[str, 
         if getattr(start.card, "labels", None) == labels:
             network.head.load_state_dict(source.head.state_dict())
     return network
+
+
+@torch.no_grad()
+def scores_of(network: nn.Module, inputs: Pixels) -> Floats:
+    device = next(network.parameters()).device
+    return torch.cat([network(batch.to(device)) for batch in torch.split(torch.from_numpy(inputs), 128)]).cpu().numpy()
+
+
+def workers_for(job: Job, progress: Progress) -> Workers:
+    """Return as many as PyTorch has threads. They make the examples before it starts."""
+    return Workers(torch.get_num_threads(), job.recipe.seed, progress)
 
 
 def first_export(network: Network, card: CardT, held_out: Samples) -> Export[CardT]:

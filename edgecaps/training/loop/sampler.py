@@ -1,4 +1,4 @@
-"""Which crops make a batch. A crop that is learnt teaches nothing, so those with a recent loss come more often."""
+"""Which examples make a batch. One that is learnt teaches nothing, so those with a recent loss come more often."""
 
 from collections.abc import Sequence
 
@@ -9,32 +9,33 @@ from torch import Tensor
 from edgecaps.core.arrays import Floats
 
 _EASIEST, _HARDEST = 0.01, 0.2
-"""Losses count within these bounds, so that no crop is dropped and no mislabelled one takes over."""
+"""Losses count within these bounds, so that no example is dropped and no mislabelled one takes over."""
 _UNSEEN = 0.05
+_WHOLE = 2**44
+"""Chances are summed as whole numbers of this many parts, since a GPU's running sum of floats differs between runs."""
 
 
 class Sampler:
-    """Crops are numbered through the groups in turn. Each group keeps the total of its chances, however hard it is."""
+    """Examples are numbered through the groups in turn. Each group keeps its total chance, however hard it is."""
 
     def __init__(self, chances_by_group: Sequence[Floats], device: torch.device) -> None:
-        self._chances = torch.tensor(np.concatenate(chances_by_group), dtype=torch.float64, device=device)
-        self._sizes = [len(chances) for chances in chances_by_group]
-        self._shares = [float(chances.sum()) for chances in chances_by_group]
-        self.losses = torch.full_like(self._chances, _UNSEEN)
-        """A running mean for each crop."""
-        self._cumulative: Tensor | None = None
+        self._weights = torch.tensor(np.concatenate(chances_by_group) * _WHOLE, dtype=torch.float32, device=device)
+        shares = np.array([chances.sum() for chances in chances_by_group])
+        self._group_bounds = torch.tensor(np.cumsum(shares / shares.sum())[:-1], device=device)
+        self._group_ends = torch.tensor(np.cumsum([len(chances) for chances in chances_by_group]) - 1, device=device)
+        self.losses = torch.full_like(self._weights, _UNSEEN)
+        """A running mean for each example."""
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
-        if self._cumulative is None:
-            groups = zip(torch.split(self._chances * self.losses, self._sizes), self._shares, strict=True)
-            chances = torch.cat([group * (share / group.sum()) for group, share in groups])
-            # In whole numbers, since a GPU's running sum of floats differs from run to run.
-            self._cumulative = (chances * 2**40).long().cumsum(0)
-        draws = torch.rand(count, generator=generator, device=generator.device, dtype=torch.float64)
-        return torch.searchsorted(self._cumulative[:-1], (draws * self._cumulative[-1]).long(), right=True)
+        cumulative = (self._weights * self.losses).long().cumsum(0)
+        ends = cumulative[self._group_ends]
+        starts = torch.nn.functional.pad(ends[:-1], (1, 0))
+        for_group, within = torch.rand(2, count, generator=generator, device=generator.device, dtype=torch.float64)
+        groups = torch.searchsorted(self._group_bounds, for_group)
+        points = starts[groups] + (within * (ends - starts)[groups]).long()
+        return torch.searchsorted(cumulative[:-1], points, right=True)
 
     def note(self, chosen: Tensor, losses: Tensor) -> None:
-        """Of a crop that came twice, the higher loss counts."""
-        latest = losses.double().nan_to_num(_HARDEST).clamp(_EASIEST, _HARDEST)
+        """Of an example that came twice, the higher loss counts."""
+        latest = losses.float().nan_to_num(_HARDEST).clamp(_EASIEST, _HARDEST)
         self.losses.scatter_reduce_(0, chosen, (self.losses[chosen] + latest) / 2, "amax", include_self=False)
-        self._cumulative = None

@@ -9,9 +9,9 @@ from edgecaps.core.model.folder import ModelFolder
 from edgecaps.core.model.mountings import MOUNTING_LABELS
 from edgecaps.models import variants
 from edgecaps.training.classifier.train import write_classifier
-from edgecaps.training.loop.job import MountingJob
 from edgecaps.training.loop.process_group import ProcessGroup
 from edgecaps.training.loop.run import Plan, first_network, run_job
+from edgecaps.training.mounting.job import MountingJob
 from edgecaps.training.mounting.task import MountingTask
 
 
