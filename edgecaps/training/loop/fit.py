@@ -156,6 +156,8 @@ def _restore(
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise TrainingError(f"{path} is damaged. Delete it to start again.") from error
     changed = [key for key, value in identity.items() if state.identity.get(key) != value]
+    if len(changed) > 1:  # other settings make other examples, which is no news
+        changed = [key for key in changed if key != "data"]
     stored = {name.removeprefix("task/"): value for name, value in tensors.items() if name.startswith("task/")}
     if changed or any(name not in stored or stored[name].shape != value.shape for name, value in task.memory.items()):
         raise TrainingError(
