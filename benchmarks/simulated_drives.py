@@ -23,10 +23,10 @@ from edgecaps import Drive, LimitEvent, Recogniser
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.core.model.mountings import Mounting
 from edgecaps.evaluation.drives import GRACE_S, changes_followed, score_limits
+from edgecaps.runtime.drive.tracking.position import Lens
 from edgecaps.runtime.events import Event, Frame, Header, Sign
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.search import Search
-from edgecaps.runtime.tracking.position import Lens
+from edgecaps.runtime.recognition.search import Search
 
 OUTCOMES = ("right", "too_high", "too_low", "unknown")
 FIRST_REPORT_SEED = 10_000

@@ -10,10 +10,10 @@ from edgecaps.core.model.cards import Card
 from edgecaps.core.model.folder import Precision, graph_name
 from edgecaps.export.exporter import NOTHING_WRITTEN, Export
 from edgecaps.runtime.backends.choice import tensorrt_obstacle
-from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
-from edgecaps.runtime.cuda.gpu import Gpu, find_gpu
-from edgecaps.runtime.trt.cache import engine_for, forget_refusal, refuse
-from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, check_rtx_target, load_tensorrt
+from edgecaps.runtime.backends.tensorrt.backend import TensorRtBackend
+from edgecaps.runtime.backends.tensorrt.cache import engine_for, forget_refusal, refuse
+from edgecaps.runtime.backends.tensorrt.gpu import Gpu, find_gpu
+from edgecaps.runtime.backends.tensorrt.library import ANY_RTX_GPU, TensorRT, check_rtx_target, load_tensorrt
 
 _FINISH = "To finish, copy the model folder to the target and export it there, or just run it there."
 

@@ -22,10 +22,10 @@ from edgecaps.export.rules import check_rules
 from edgecaps.export.samples import Runner
 from edgecaps.runtime import Classifier, Detector, Recogniser, Sign
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from edgecaps.runtime.frame_graph import candidates_in, score_errors
-from edgecaps.runtime.frame_graph_writer import Part, write_frame_graph
-from edgecaps.runtime.mounting_reader import MountingReader
-from edgecaps.runtime.recogniser import settle
+from edgecaps.runtime.recognition.graph.running import candidates_in, score_errors
+from edgecaps.runtime.recognition.graph.writing import Part, write_frame_graph
+from edgecaps.runtime.recognition.mounting_reader import MountingReader
+from edgecaps.runtime.recognition.recogniser import settle
 from edgecaps.synthetic.demo.drive import DrawnDrive
 from edgecaps.synthetic.demo.roadside import Fitting, sign_art
 from edgecaps.synthetic.drawing.canvas import paste

@@ -20,7 +20,7 @@ from edgecaps.data.sampling import balanced, load_crops, validation_mask
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.export.gate import COLLAPSE_NEEDS
 from edgecaps.runtime.backends.base import on_black
-from edgecaps.runtime.pyramid import whole_levels
+from edgecaps.runtime.recognition.pyramid import whole_levels
 from edgecaps.synthetic.demo.drive import DrawnDrive
 from edgecaps.synthetic.photograph import drawn_crops
 

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from edgecaps.core.model.folder import BUILT_IN, COMPANIONS, open_classifier
 from edgecaps.runtime import Classifier, Detector, Recogniser
-from edgecaps.runtime.mounting_reader import MountingReader
+from edgecaps.runtime.recognition.mounting_reader import MountingReader
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 
 from edgecaps.cli.main import app
 from edgecaps.runtime import json_schema
-from edgecaps.runtime.limit.rules import countries
+from edgecaps.runtime.drive.limit.rules import countries
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

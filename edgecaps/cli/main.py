@@ -51,7 +51,7 @@ def main() -> None:
     logger.propagate = False
     arguments = sys.argv[1:]
     if "--ros-args" in arguments:  # a ROS launch file puts these last
-        from edgecaps.video.ros import use_ros_arguments
+        from edgecaps.runtime.sources.video.ros import use_ros_arguments
 
         start = arguments.index("--ros-args")
         use_ros_arguments(arguments[start + 1 :])

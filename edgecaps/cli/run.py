@@ -144,12 +144,12 @@ def run(
     from edgecaps.core.files.overwriting import refuse_overwriting
     from edgecaps.runtime import Pipeline
     from edgecaps.runtime.can_link import CanLink
-    from edgecaps.runtime.limit.rules import load_rules
+    from edgecaps.runtime.drive.limit.rules import load_rules
     from edgecaps.runtime.outputs.base import Output
     from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
+    from edgecaps.runtime.pipeline.watchdog import Watchdog
     from edgecaps.runtime.sources.choice import SourceSettings
     from edgecaps.runtime.sources.clips import open_sources
-    from edgecaps.runtime.watchdog import Watchdog
 
     addresses = run_settings.addresses(sources or (), camera or (), demo)
     if [crops, bool(roi), boxes is not None, detector is not None].count(True) > 1:

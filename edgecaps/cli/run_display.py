@@ -20,9 +20,9 @@ from edgecaps.runtime import (
     Problem,
     SignEvent,
 )
-from edgecaps.runtime.drive import MOTION
+from edgecaps.runtime.drive.drive import MOTION
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.files import writing
+from edgecaps.runtime.outputs.files.writing import writing
 from edgecaps.runtime.outputs.words import limit_words
 
 _STAGES = ("no longer over the limit", "over the limit", "still over the limit")

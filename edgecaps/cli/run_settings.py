@@ -10,12 +10,12 @@ from pathlib import Path
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import Frames
 from edgecaps.runtime.can_link import BAD_IDS, CanLink, CanSettings
-from edgecaps.runtime.motion.base import LiveMotion
-from edgecaps.runtime.motion.can import CanMotion, VehicleSignals
-from edgecaps.runtime.motion.ros import RosMotion
-from edgecaps.runtime.outputs.jsonl import LogSettings
-from edgecaps.runtime.regions import FixedRegions, Regions, WholeFrame
+from edgecaps.runtime.drive.motion.base import LiveMotion
+from edgecaps.runtime.drive.motion.can import CanMotion, VehicleSignals
+from edgecaps.runtime.drive.motion.ros import RosMotion
+from edgecaps.runtime.outputs.files.jsonl import LogSettings
 from edgecaps.runtime.sources.base import Source
+from edgecaps.runtime.sources.boxes.regions import FixedRegions, Regions, WholeFrame
 
 STANDARD_STREAM = "-"
 
@@ -56,7 +56,7 @@ def regions(crops: bool, rois: list[str] | None, boxes: str | None, source: Sour
         return FixedRegions(corners)
     if boxes is None:
         return WholeFrame() if crops else None
-    from edgecaps.runtime.sources.upstream import BoxFile, BoxStream
+    from edgecaps.runtime.sources.boxes.upstream import BoxFile, BoxStream
 
     is_stdin = boxes == STANDARD_STREAM
     if not is_stdin and not Path(boxes).is_fifo():

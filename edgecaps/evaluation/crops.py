@@ -14,8 +14,8 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.image.reading import read_image
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.data.crop_sets import CropSet
-from edgecaps.runtime.classifier import Classifier
 from edgecaps.runtime.predictions import Prediction, has_rival
+from edgecaps.runtime.recognition.classifier import Classifier
 
 CLASSIFIER_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 """Reports show what each of these would give."""

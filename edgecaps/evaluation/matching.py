@@ -12,7 +12,7 @@ from edgecaps.core.model.cards import ClassifierCard, DetectorCard
 from edgecaps.data.scenes import Scene
 from edgecaps.runtime import Recogniser, Sign
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.recogniser import settle
+from edgecaps.runtime.recognition.recogniser import settle
 
 IOU = 0.5
 _LOWEST_SCORE = 0.1

@@ -10,7 +10,7 @@ from edgecaps.core.model.cards import DetectorCard
 from edgecaps.data.scenes import Scene
 from edgecaps.evaluation.matching import IOU, as_pairs, claims, overlaps
 from edgecaps.runtime import Sign
-from edgecaps.runtime.recogniser import confidence, least_joint_score
+from edgecaps.runtime.recognition.recogniser import confidence, least_joint_score
 
 Cause = Literal[
     "misread", "badly_boxed", "refused", "under_joint_threshold", "no_box", "false_alarm", "unlabelled_class"

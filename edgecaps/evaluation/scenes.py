@@ -25,7 +25,7 @@ from edgecaps.evaluation.matching import (
 )
 from edgecaps.evaluation.mistakes import Mistake, mistakes_in
 from edgecaps.runtime import Recogniser, Sign
-from edgecaps.runtime.recogniser import confidence, settle
+from edgecaps.runtime.recognition.recogniser import confidence, settle
 
 THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _SIZES_PX = (16, 24, 32, 48)

@@ -21,7 +21,7 @@ from edgecaps.evaluation.scenes import SceneResult, evaluate_scenes
 from edgecaps.jobs.shared import ProgressChoice, as_path, named_model, progress_for
 from edgecaps.runtime import Event, FrameResult, Pipeline, Recogniser
 from edgecaps.runtime.backends.choice import PrecisionChoice
-from edgecaps.runtime.motion.table import MotionTable
+from edgecaps.runtime.drive.motion.table import MotionTable
 from edgecaps.runtime.outputs.history import History
 from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
 

@@ -50,9 +50,9 @@ def _examine_with_opencv(root: Path) -> Iterator[Finding]:
     from edgecaps.machine import info
     from edgecaps.runtime import Recogniser
     from edgecaps.runtime.backends.choice import tensorrt_obstacle
-    from edgecaps.runtime.cuda.gpu import find_gpu
+    from edgecaps.runtime.backends.tensorrt.gpu import find_gpu
+    from edgecaps.runtime.backends.tensorrt.library import load_tensorrt
     from edgecaps.runtime.sources.choice import NO_GSTREAMER, has_gstreamer
-    from edgecaps.runtime.trt.library import load_tensorrt
 
     board, jetpack = info.jetson_board(root), info.jetpack(root)
     has_gpu = board is not None or (root / "proc/driver/nvidia/version").exists()

@@ -15,8 +15,8 @@ from typing_extensions import NotRequired, TypedDict
 import edgecaps
 from edgecaps.core.errors import BackendError
 from edgecaps.core.onnx.sessions import onnxruntime_version
-from edgecaps.runtime.cuda.gpu import find_gpu
-from edgecaps.runtime.trt.library import load_tensorrt
+from edgecaps.runtime.backends.tensorrt.gpu import find_gpu
+from edgecaps.runtime.backends.tensorrt.library import load_tensorrt
 
 ROOT = Path("/")
 _VECTOR_FEATURES = ("avx2", "avx512_vnni", "avx_vnni", "amx_int8", "avx512_bf16", "asimddp", "i8mm")

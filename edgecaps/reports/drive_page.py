@@ -10,7 +10,7 @@ from edgecaps.reports.timeline import Timeline
 from edgecaps.runtime import Event, Pipeline, Problem
 from edgecaps.runtime.events import Header
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.files import writing
+from edgecaps.runtime.outputs.files.writing import writing
 from edgecaps.runtime.outputs.history import History, picture_url
 from edgecaps.runtime.outputs.words import OUTCOMES, cause_words, limit_words, sign_words
 

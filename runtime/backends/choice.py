@@ -14,8 +14,8 @@ from edgecaps.core.onnx.sessions import onnxruntime_obstacle
 from edgecaps.runtime.backends.base import Backend
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from edgecaps.runtime.backends.self_check import SelfCheckError, self_check
-from edgecaps.runtime.cuda.gpu import find_gpu
-from edgecaps.runtime.trt.library import check_rtx_target, load_tensorrt
+from edgecaps.runtime.backends.tensorrt.gpu import find_gpu
+from edgecaps.runtime.backends.tensorrt.library import check_rtx_target, load_tensorrt
 
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
 MAX_THREADS = 256
@@ -71,7 +71,7 @@ def tensorrt_obstacle() -> str | None:
 
 
 def _open_tensorrt(folder: ModelFolder[Card], precision: Precision, threads: int | None) -> Backend:
-    from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
+    from edgecaps.runtime.backends.tensorrt.backend import TensorRtBackend
 
     name = graph_name(precision, "tensorrt")
     architecture, graph = folder.card.architecture, folder.read(name)
@@ -86,7 +86,7 @@ def _open_tensorrt(folder: ModelFolder[Card], precision: Precision, threads: int
 
 
 def _open_engine(outline: Outline, precision: Precision, graph: bytes, threads: int | None) -> Backend:
-    from edgecaps.runtime.backends.tensor_rt import TensorRtBackend
+    from edgecaps.runtime.backends.tensorrt.backend import TensorRtBackend
 
     return TensorRtBackend(outline, precision, graph)
 

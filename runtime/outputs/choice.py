@@ -12,13 +12,13 @@ from edgecaps.runtime.can_link import CanLink
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.can_bus import CanBus
 from edgecaps.runtime.outputs.fan_out import Outputs
-from edgecaps.runtime.outputs.jsonl import JsonLines, LogSettings, describe_run
+from edgecaps.runtime.outputs.files.jsonl import JsonLines, LogSettings, describe_run
+from edgecaps.runtime.outputs.files.sign_table import SignTable
+from edgecaps.runtime.outputs.files.state_file import StateFile
+from edgecaps.runtime.outputs.files.video import Videos, VideoTarget, video_paths
 from edgecaps.runtime.outputs.ros import RosPublisher
-from edgecaps.runtime.outputs.sign_table import SignTable
-from edgecaps.runtime.outputs.state_file import StateFile
 from edgecaps.runtime.outputs.status import StatusBoard
-from edgecaps.runtime.outputs.video import Videos, VideoTarget, video_paths
-from edgecaps.runtime.pipeline import Pipeline
+from edgecaps.runtime.pipeline.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,8 @@ def _open_each(pipeline: Pipeline, settings: OutputSettings) -> Iterator[Output[
     if settings.video is not None:
         yield from _videos(pipeline, settings.video)
     if settings.view_address is not None:
-        from edgecaps.runtime.outputs.view import LiveView
-        from edgecaps.runtime.outputs.view_state import ViewState
+        from edgecaps.runtime.outputs.view.output import LiveView
+        from edgecaps.runtime.outputs.view.state import ViewState
 
         view = LiveView(settings.view_address, ViewState(pipeline, StatusBoard(live_drive)))
         log.info("Live view: %s", view.url)

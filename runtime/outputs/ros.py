@@ -10,7 +10,7 @@ from edgecaps.core.errors import BackendError, InputError
 from edgecaps.runtime.events import Event, FrameResult, Sign
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.status import Status, StatusBoard
-from edgecaps.video.ros import need_ros, ros_module, ros_node
+from edgecaps.runtime.sources.video.ros import need_ros, ros_module, ros_node
 
 UNKNOWN_KMH, UNLIMITED_KMH = 0, -1
 _QUEUE_DEPTH = 10

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from edgecaps.core.units import Unit
-from edgecaps.runtime.drive import MOTION
+from edgecaps.runtime.drive.drive import MOTION
+from edgecaps.runtime.drive.tuning import UNSEEN_M, USUAL_SPEED_M_S
 from edgecaps.runtime.events import Event, FrameResult, Health, HealthEvent, LimitEvent, OverLimitEvent, PassedEvent
 from edgecaps.runtime.log_lines import Cause, LimitState, Stage
-from edgecaps.runtime.tuning import UNSEEN_M, USUAL_SPEED_M_S
 
 Condition = Literal[Health, "starting", "no_results", "stopped"]
 """A camera's health, or that of edgecaps itself."""

@@ -1,8 +1,8 @@
 """Limits, their causes and the fates of signs in plain words, for the terminal and the pages."""
 
 from edgecaps.core.units import from_kmh
+from edgecaps.runtime.drive.limit.machine import Limit
 from edgecaps.runtime.events import LimitEvent, Sign
-from edgecaps.runtime.limit.machine import Limit
 from edgecaps.runtime.log_lines import Cause
 from edgecaps.runtime.outputs.sightings import Outcome
 from edgecaps.runtime.outputs.status import Status

@@ -14,10 +14,10 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.files.secrets import looks_like_address, public_url
 from edgecaps.core.image.reading import IMAGE_SUFFIXES, is_image, list_images
 from edgecaps.runtime.sources.base import Source
-from edgecaps.runtime.sources.live import Camera, LiveSource
+from edgecaps.runtime.sources.cameras.live import Camera, LiveSource
 from edgecaps.runtime.sources.recorded import Stills
-from edgecaps.video.messages import Driver, Request
-from edgecaps.video.ros import topic_name
+from edgecaps.runtime.sources.video.messages import Driver, Request
+from edgecaps.runtime.sources.video.ros import topic_name
 
 NO_GSTREAMER = (
     "This OpenCV has no GStreamer support; pip's wheels never do. On a Jetson: pip uninstall opencv-python "
@@ -142,6 +142,6 @@ def _files(path: Path, settings: SourceSettings) -> Source:
         return Stills(images_in(path), str(path))
     if is_image(path):
         return Stills([path], str(path))
-    from edgecaps.runtime.sources.video import Video  # only now, since PyAV takes a while to import
+    from edgecaps.runtime.sources.video_file import Video  # only now, since PyAV takes a while to import
 
     return Video(path, read_ahead=thread_count(settings.threads) > 1, fps=settings.fps)

@@ -9,8 +9,8 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
 from edgecaps.core.image.reading import read_image
 from edgecaps.runtime.events import Frame
-from edgecaps.runtime.own_frames import FrameTimes, PixelFormat, own_image
 from edgecaps.runtime.sources.base import Fault, Reading, Source
+from edgecaps.runtime.sources.own_frames import FrameTimes, PixelFormat, own_image
 
 
 class Stills(Source):

@@ -11,8 +11,8 @@ from edgecaps.core.model.mountings import surroundings
 from edgecaps.core.onnx.graphs import GraphWriter
 from edgecaps.core.onnx.sessions import cpu_session
 from edgecaps.core.onnx.tracing import Traced
-from edgecaps.runtime.detector import in_whole_pixels
-from edgecaps.runtime.recogniser import covered
+from edgecaps.runtime.recognition.detector import in_whole_pixels
+from edgecaps.runtime.recognition.recogniser import covered
 
 FUNCTIONS = {
     "sides": lambda table: sides(table[:, :4]),

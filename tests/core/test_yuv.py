@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from edgecaps.core.image.frame_format import FrameFormat
 from edgecaps.core.image.yuv import Colours, YuvImage, from_camera, halved_bgr
-from edgecaps.video.decoding import Decoded, Decoder
+from edgecaps.runtime.sources.video.decoding import Decoded, Decoder
 from tests.support import KEEP_RIGHT, STOP, ffmpeg, save, scene
 
 PICTURE = cv2.GaussianBlur(scene([(STOP, 20, 60, 120), (KEEP_RIGHT, 170, 40, 130)]), (0, 0), 2)

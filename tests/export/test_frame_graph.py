@@ -19,9 +19,10 @@ from edgecaps.core.model.folder import (
 )
 from edgecaps.export.planning import export_folder
 from edgecaps.export.rules import broken_rules
-from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent, frame_graph_writer
-from edgecaps.runtime.trt.builder import build_engine
-from edgecaps.runtime.trt.library import TensorRT
+from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent
+from edgecaps.runtime.backends.tensorrt.builder import build_engine
+from edgecaps.runtime.backends.tensorrt.library import TensorRT
+from edgecaps.runtime.recognition.graph import writing as frame_graph_writer
 from edgecaps.synthetic.demo.drive import HEIGHT, WIDTH, DrawnDrive, Post
 from tests.support import LIMIT_50, STOP, edgecaps, scene
 

@@ -14,8 +14,8 @@ from edgecaps.export.fp32 import PIXELS, fp32_graph
 from edgecaps.export.rules import broken_rules
 from edgecaps.models import variants
 from edgecaps.models.weights import network_from_folder
-from edgecaps.runtime.trt.builder import build_engine
-from edgecaps.runtime.trt.library import TensorRT
+from edgecaps.runtime.backends.tensorrt.builder import build_engine
+from edgecaps.runtime.backends.tensorrt.library import TensorRT
 from tests.support import lively_network, scene
 
 SMALL = {

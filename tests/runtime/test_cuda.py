@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edgecaps.core.errors import BackendError
-from edgecaps.runtime.cuda.gpu import load_pycuda
-from edgecaps.runtime.cuda.gpu_thread import GpuThread
-from edgecaps.runtime.cuda.stream import CudaStream
+from edgecaps.runtime.backends.tensorrt.gpu import load_pycuda
+from edgecaps.runtime.backends.tensorrt.gpu_thread import GpuThread
+from edgecaps.runtime.backends.tensorrt.stream import CudaStream
 
 pytestmark = pytest.mark.gpu
 

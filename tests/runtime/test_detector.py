@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from edgecaps.core.image.boxes import iou, suppressed
 from edgecaps.core.model.folder import open_detector
 from edgecaps.runtime import Detector, Recogniser, Sign
-from edgecaps.runtime.detector import MAX_DETECTIONS
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.pyramid import level_sizes, whole_levels
-from edgecaps.runtime.recogniser import settle
+from edgecaps.runtime.recognition.detector import MAX_DETECTIONS
+from edgecaps.runtime.recognition.pyramid import level_sizes, whole_levels
+from edgecaps.runtime.recognition.recogniser import settle
 from tests.support import GIVE_WAY, KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, scene
 
 

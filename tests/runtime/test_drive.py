@@ -18,7 +18,7 @@ from edgecaps import (
     PassedEvent,
     Pipeline,
 )
-from edgecaps.runtime import tuning
+from edgecaps.runtime.drive import tuning
 from tests.journeys import PICTURE, Journey, Post, limit
 from tests.support import STOP, scene
 

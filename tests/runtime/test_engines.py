@@ -9,18 +9,19 @@ import pytest
 from rich.progress import Progress
 
 from edgecaps.core.errors import BackendError, GateError
-from edgecaps.runtime.cuda.gpu import Gpu
-from edgecaps.runtime.trt import cache
-from edgecaps.runtime.trt.builder import build_engine
-from edgecaps.runtime.trt.cache import engine_for
-from edgecaps.runtime.trt.inspection import NOT_REPORTED, layer_precisions
-from edgecaps.runtime.trt.library import ANY_RTX_GPU, TensorRT, load_tensorrt
+from edgecaps.runtime.backends.tensorrt import cache
+from edgecaps.runtime.backends.tensorrt.builder import build_engine
+from edgecaps.runtime.backends.tensorrt.cache import engine_for
+from edgecaps.runtime.backends.tensorrt.gpu import Gpu
+from edgecaps.runtime.backends.tensorrt.inspection import NOT_REPORTED, layer_precisions
+from edgecaps.runtime.backends.tensorrt.library import ANY_RTX_GPU, TensorRT, load_tensorrt
 
 BUILD = """
 import os, signal, sys
 from edgecaps.core.model.folder import open_folder
-from edgecaps.runtime.cuda.gpu import Gpu
-from edgecaps.runtime.trt import cache, library
+from edgecaps.runtime.backends.tensorrt.gpu import Gpu
+from edgecaps.runtime.backends.tensorrt import cache
+from edgecaps.runtime.backends.tensorrt import library
 if sys.argv[1:]:
     os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
 print(cache.engine_for(library.load_tensorrt(), open_folder().read("fp16.onnx"), 32, Gpu("", "sm86")).built_now)

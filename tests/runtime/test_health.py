@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.runtime.sources.health import STALE_S, HealthMonitor
-from edgecaps.runtime.sources.lag import LagEstimate
+from edgecaps.runtime.sources.cameras.health import STALE_S, HealthMonitor
+from edgecaps.runtime.sources.cameras.lag import LagEstimate
+from edgecaps.runtime.sources.video.blank import is_blank
 from edgecaps.synthetic.drawing.canvas import paste
-from edgecaps.video.blank import is_blank
 from tests.support import KEEP_RIGHT, LIMIT_50, STOP, art, scene
 
 SILENCE = object()

@@ -12,8 +12,8 @@ import pytest
 
 from edgecaps.core.errors import InputError
 from edgecaps.core.model.folder import open_classifier
-from edgecaps.runtime.limit.machine import Forgetting, Limit, PassedSign, Passing, Turn, step
-from edgecaps.runtime.limit.rules import Vehicle, countries, load_rules
+from edgecaps.runtime.drive.limit.machine import Forgetting, Limit, PassedSign, Passing, Turn, step
+from edgecaps.runtime.drive.limit.rules import Vehicle, countries, load_rules
 
 NO_RULES, GERMANY = load_rules(None), load_rules("de")
 VEHICLES = get_args(Vehicle)

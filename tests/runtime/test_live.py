@@ -15,8 +15,9 @@ import pytest
 
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import FrameResult, HealthEvent, Pipeline, Problem, Recogniser, SignEvent
-from edgecaps.runtime.regions import WholeFrame
-from edgecaps.runtime.sources import choice, live
+from edgecaps.runtime.sources import choice
+from edgecaps.runtime.sources.boxes.regions import WholeFrame
+from edgecaps.runtime.sources.cameras import live
 from tests.cameras import free_port, mjpeg_camera, rtsp_camera, standing_before
 from tests.support import (
     KEEP_RIGHT,

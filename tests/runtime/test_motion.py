@@ -7,8 +7,8 @@ import pytest
 
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import Motion
-from edgecaps.runtime.motion.table import MotionTable
-from edgecaps.runtime.outputs.state_file import StateFile
+from edgecaps.runtime.drive.motion.table import MotionTable
+from edgecaps.runtime.outputs.files.state_file import StateFile
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.journeys import Journey, limit
 from tests.support import edgecaps, ffmpeg, records, save_video, start, wait_until

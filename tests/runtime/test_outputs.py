@@ -11,11 +11,11 @@ import pytest
 
 from edgecaps.core.errors import InputError, OutputError
 from edgecaps.runtime import Header, Pipeline, Problem, read_log
-from edgecaps.runtime.limit.rules import load_rules
+from edgecaps.runtime.drive.limit.rules import load_rules
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
 from edgecaps.runtime.outputs.fan_out import Outputs
-from edgecaps.runtime.outputs.jsonl import JsonLines, LogSettings, describe_run
+from edgecaps.runtime.outputs.files.jsonl import JsonLines, LogSettings, describe_run
 from tests.cameras import mjpeg_camera, standing_before
 from tests.support import (
     STOP,

@@ -10,7 +10,7 @@ import pytest
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import Sign
 from edgecaps.runtime.outputs.ros import Detections, detections_message
-from edgecaps.video.ros import image_from_message
+from edgecaps.runtime.sources.video.ros import image_from_message
 from tests.support import STOP, crop, edgecaps
 
 DEFINITIONS = {

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from edgecaps.runtime import Pipeline, SignEvent
-from edgecaps.runtime.regions import FixedRegions
+from edgecaps.runtime.sources.boxes.regions import FixedRegions
 from edgecaps.runtime.sources.recorded import Frames
 from edgecaps.synthetic.demo.drive import DEMO_ROUTE, ROUTE, DrawnDrive
 from tests.support import (
@@ -163,8 +163,8 @@ def test_waiting_for_a_paced_frame_is_not_capture_time(recogniser, monkeypatch):
     clock = SimpleNamespace(
         sleep=slept.append, monotonic=lambda: sum(slept), monotonic_ns=lambda: int(sum(slept) * 1e9)
     )
-    monkeypatch.setattr("edgecaps.runtime.source_loop.time", clock)
-    monkeypatch.setattr("edgecaps.runtime.source_loop.monotonic_ns", clock.monotonic_ns)
+    monkeypatch.setattr("edgecaps.runtime.pipeline.source_loop.time", clock)
+    monkeypatch.setattr("edgecaps.runtime.pipeline.source_loop.monotonic_ns", clock.monotonic_ns)
     pipeline = Pipeline(Frames([crop(STOP)] * 3, fps=1), recogniser, FixedRegions([(0, 0, 64, 64)]), realtime=True)
     assert list(pipeline) and sum(slept) == pytest.approx(2)
     assert pipeline.times.summary()["capture"]["max_ms"] == 0

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline
-from edgecaps.runtime.pyramid import level_step, whole_levels, windows
+from edgecaps.runtime.recognition.pyramid import level_step, whole_levels, windows
 from edgecaps.synthetic.demo.drive import DrawnDrive
 from tests.support import KEEP_RIGHT, STOP, scene
 

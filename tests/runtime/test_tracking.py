@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from edgecaps.core.model.folder import open_folder
 from edgecaps.runtime import Sign
+from edgecaps.runtime.drive.tracking.passing import take_outcomes
+from edgecaps.runtime.drive.tracking.position import Lens, Step
+from edgecaps.runtime.drive.tracking.tracker import Tracker
+from edgecaps.runtime.drive.tuning import USUAL_SPEED_M_S
 from edgecaps.runtime.predictions import predictions_from_scores
-from edgecaps.runtime.tracking.passing import take_outcomes
-from edgecaps.runtime.tracking.position import Lens, Step
-from edgecaps.runtime.tracking.tracker import Tracker
-from edgecaps.runtime.tuning import USUAL_SPEED_M_S
 
 CARD = open_folder().card
 LENS = Lens(1280, 720)

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecaps.runtime import Frames, Pipeline
-from edgecaps.runtime.annotate import place_labels
 from edgecaps.runtime.outputs.status import StatusBoard
-from edgecaps.runtime.outputs.view import LiveView
-from edgecaps.runtime.outputs.view_state import ViewState
-from edgecaps.runtime.regions import WholeFrame
+from edgecaps.runtime.outputs.view.output import LiveView
+from edgecaps.runtime.outputs.view.state import ViewState
+from edgecaps.runtime.recognition.annotate import place_labels
+from edgecaps.runtime.sources.boxes.regions import WholeFrame
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.cameras import mjpeg_camera, standing_before
 from tests.pages import SCREENS, assert_nothing_is_cut, edges, resize, text

@@ -10,8 +10,8 @@ import pytest
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import FrameResult, Pipeline, Problem, SignEvent
 from edgecaps.runtime.events import Frame
-from edgecaps.runtime.regions import FixedRegions
-from edgecaps.runtime.sources.video import Video
+from edgecaps.runtime.sources.boxes.regions import FixedRegions
+from edgecaps.runtime.sources.video_file import Video
 from tests.support import KEEP_RIGHT, LIMIT_50, STOP, edgecaps, ffmpeg, records, save, save_video, scene, start
 
 COUNT, FPS = 60, 10

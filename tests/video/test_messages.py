@@ -10,8 +10,8 @@ import pytest
 from edgecaps.core.errors import InputError
 from edgecaps.core.image.frame_format import FrameFormat
 from edgecaps.core.image.yuv import Colours, YuvImage, from_camera, whole_bgr
-from edgecaps.video.capture import _image_of
-from edgecaps.video.messages import Header, Inbox, Kind, Outbox, Request, shared_memory
+from edgecaps.runtime.sources.video.capture import _image_of
+from edgecaps.runtime.sources.video.messages import Header, Inbox, Kind, Outbox, Request, shared_memory
 from tests.support import STOP, scene
 
 PICTURE = cv2.GaussianBlur(scene([(STOP, 20, 60, 120)]), (0, 0), 2)

@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 
 from edgecaps.core.onnx.sessions import cpu_session
-from edgecaps.runtime.trt.cancelling import cancel_event
+from edgecaps.runtime.backends.tensorrt.cancelling import cancel_event
 
 WORK = ctypes.CFUNCTYPE(None)
 
@@ -244,9 +244,10 @@ def tensorrt(name):
 def install(patch, name, frame_build_s=0):
     """Put the double in TensorRT's place. A frame graph takes that long to build, unless it is cancelled."""
     from edgecaps.export import engines
-    from edgecaps.runtime.backends import choice, tensor_rt
-    from edgecaps.runtime.trt import cache
-    from edgecaps.runtime.trt.library import TensorRT
+    from edgecaps.runtime.backends import choice
+    from edgecaps.runtime.backends.tensorrt import backend as tensor_rt
+    from edgecaps.runtime.backends.tensorrt import cache
+    from edgecaps.runtime.backends.tensorrt.library import TensorRT
 
     def build(trt, graph, *_):
         world.builds += 1

@@ -16,7 +16,7 @@ from edgecaps.core.files.whole import sha256
 from edgecaps.export import engines
 from edgecaps.export.planning import prepare_export
 from edgecaps.runtime import Classifier, Detector
-from edgecaps.runtime.backends import tensor_rt
+from edgecaps.runtime.backends.tensorrt import backend as tensor_rt
 from edgecaps.synthetic.photograph import drawn_crops
 from tests.devices.cuda import tensorrt_double
 from tests.support import STOP, crop, scene

@@ -1,1 +1,0 @@
-"""The GPU through PyCUDA. Nothing here knows of TensorRT."""

@@ -1,0 +1,1 @@
+"""From signs and motion to the limit in force. Start at drive.py."""

@@ -1,0 +1,88 @@
+"""Whether the vehicle stands, creeps or drives, from the picture alone."""
+
+import collections
+import math
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from edgecaps.core.arrays import Pixels
+from edgecaps.runtime.drive.tuning import FARTHEST_CONTACT_S, STANDING_SPREAD_PER_S
+
+Pace = Literal["standing", "creeping", "driving"]
+
+_SIZE = (192, 108)
+_EVERY_S = 0.095
+"""Ten pictures a second are kept, whatever the camera's rate."""
+_APART = 2
+"""Pictures this far apart are compared. Over a shorter time, a walking pace moves things by less than the noise."""
+_WATCH_EVERY_S = 1.0
+"""The flow is measured this often even if nobody asks, so that a stop is noticed."""
+_JUST_STOPPED_S = 15.0
+"""A vehicle rolls to a stand, and an encoder then settles on identical frames, within this time."""
+_CORNERS, _FEWEST_CORNERS = 60, 4
+_MIDDLE_SHARE = 0.36
+"""This much of the picture's width is left out, since the vehicle ahead is there."""
+
+
+class _Glance(NamedTuple):
+    time_s: float
+    grey: Pixels
+
+
+class PictureMotion:
+    """Driving makes both sides of the picture spread outwards. Cross traffic and wipers move one way at a time."""
+
+    def __init__(self) -> None:
+        self._glances: collections.deque[_Glance] = collections.deque(maxlen=_APART + 1)
+        self._pace: Pace | None = None
+        self._measured_s = -math.inf
+        self._moved_s = -math.inf
+        self.has_moved = False
+        """A picture that never has may be mostly dashboard, and so cannot say that the vehicle stands."""
+
+    def add(self, image: Pixels, time_s: float) -> None:
+        """Take a picture in BGR or grey."""
+        if self._glances and time_s - self._glances[-1].time_s < _EVERY_S:
+            return
+        sampled = cv2.resize(image, (2 * _SIZE[0], 2 * _SIZE[1]))
+        if sampled.ndim == 3:
+            sampled = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
+        self._glances.append(_Glance(time_s, cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)))
+        if time_s - self._measured_s >= _WATCH_EVERY_S:
+            self.pace()
+
+    def pace(self) -> Pace | None:
+        """Return the pace over the latest pictures, or None if they cannot tell."""
+        if len(self._glances) > _APART and self._glances[-1].time_s != self._measured_s:
+            self._pace = _pace_between(self._glances[0], self._glances[-1])
+            self._measured_s = self._glances[-1].time_s
+            if self._pace in ("creeping", "driving"):
+                self._moved_s = self._measured_s
+                self.has_moved = True
+        return self._pace
+
+    def has_just_stopped(self) -> bool:
+        """Whether the picture moved a little while ago and stands now. One that freezes stops dead, or stood before."""
+        return self.pace() == "standing" and self._measured_s - self._moved_s <= _JUST_STOPPED_S
+
+
+def _pace_between(earlier: _Glance, later: _Glance) -> Pace | None:
+    corners = cv2.goodFeaturesToTrack(earlier.grey, _CORNERS, 0.02, 6)
+    if corners is None:
+        return None
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        earlier.grey, later.grey, corners, corners.copy(), winSize=(11, 11), maxLevel=2
+    )
+    # Each corner's place across the picture, from -0.5 to 0.5.
+    before, after = (points.reshape(-1, 2)[found.ravel() > 0, 0] / _SIZE[0] - 0.5 for points in (corners, moved))
+    sides = [before < -_MIDDLE_SHARE / 2, before > _MIDDLE_SHARE / 2]
+    if min(side.sum() for side in sides) < _FEWEST_CORNERS:
+        return None
+    # The faster part of each side, since the sky and the far distance hardly move.
+    spreads = [np.quantile(after[side] / before[side] - 1, 0.7) / (later.time_s - earlier.time_s) for side in sides]
+    if min(spreads) > 1 / FARTHEST_CONTACT_S:
+        return "driving"
+    is_still = abs(np.mean(spreads)) < STANDING_SPREAD_PER_S
+    return "standing" if is_still else "creeping"

@@ -1,0 +1,181 @@
+"""Gives each box of a frame to a track, by geometry alone, and confirms each sign once."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecaps.core.arrays import Box
+from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.runtime.drive.tracking.position import AHEAD, WORST_SIZE_RATIO, Lens, Step
+from edgecaps.runtime.drive.tracking.track import Track
+from edgecaps.runtime.drive.tuning import CONFIRM_READINGS, GLIMPSE_S, HIDDEN_S
+from edgecaps.runtime.events import Sign
+
+
+class Tracked(NamedTuple):
+    signs: list[Sign]
+    """The frame's signs, with their track ids. Clutter that continues no track has none."""
+    confirmed: list[Sign]
+    """Those that this frame confirms, with their fused readings."""
+
+
+class Tracker:
+    """It follows the signs of one camera. For each frame, call `advance`, search the `windows`, and `update`."""
+
+    def __init__(self, card: ClassifierCard) -> None:
+        self._card = card
+        self._ids = itertools.count(1)
+        self.tracks: list[Track] = []
+
+    def advance(self, step: Step, lens: Lens) -> None:
+        for track in self.tracks:
+            track.advance(step, lens)
+        self.tracks = [track for track in self.tracks if track.reading.matters or _is_fresh(track)]
+
+    def windows(self, lens: Lens) -> list[Box]:
+        """Return where signs are expected in this frame."""
+        boxes = (lens.box_of(*track.position.place) for track in self.tracks if _is_worth_a_window(track))
+        return [box for box in boxes if box is not None]
+
+    def update(self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True) -> Tracked:
+        in_the_gate = self._match(signs, lens)
+        matched = in_the_gate | self._match_loose_boxes(signs, lens, in_the_gate)
+        tracked = Tracked([], [])
+        for at, sign in enumerate(signs):
+            track = matched.get(at)
+            if track is not None:
+                track.locate(sign, lens, at in in_the_gate)
+            elif sign.is_promising:
+                track = Track(next(self._ids), sign, lens, self._card)
+                self.tracks.append(track)
+            else:
+                tracked.signs.append(sign)
+                continue
+            # A sign that the frame's edge cuts is easily misread, so that view cannot undo better ones.
+            is_cut = boxes_are_tight and lens.cuts(sign.box_xyxy)
+            if not (is_cut and track.reading.confirmed) and (fused := self._read(track, sign, lens, is_cut)):
+                tracked.confirmed.append(fused)
+            tracked.signs.append(dataclasses.replace(sign, track_id=track.track_id))
+        return tracked
+
+    def _read(self, track: Track, sign: Sign, lens: Lens, is_cut: bool) -> Sign | None:
+        """Return the fused sign if this reading confirms it, for the first time or as another sign."""
+        before = track.reading.confirmed
+        # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
+        size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
+        if not track.reading.add(sign, size_px, is_cut):
+            return None
+        fused = track.reading.confirmed
+        assert fused is not None
+        has_lapsed = track.unsure_s > HIDDEN_S
+        track.unsure_s = 0.0
+        if before is not None:
+            if before.prediction.class_id == fused.prediction.class_id and not has_lapsed:
+                return None
+            track.start_again(next(self._ids))
+        if (earlier := self._earlier_track_of(fused, track)) is not None:
+            self.tracks.remove(earlier)
+            track.take_over(earlier)
+            return None
+        return dataclasses.replace(fused, track_id=track.track_id)
+
+    def _earlier_track_of(self, sign: Sign, track: Track) -> Track | None:
+        """Badly fitting boxes can start a second track on a sign, where it was last read or farther along its line."""
+        for other in self.tracks:
+            last_read = other.reading.confirmed
+            if other is track or last_read is None or other.unsure_s + other.unseen_s > HIDDEN_S:
+                continue
+            is_same_class = last_read.prediction.class_id == sign.prediction.class_id
+            is_in_line = math.dist(other.seen_place[:AHEAD], track.seen_place[:AHEAD]) < 1
+            is_no_farther = track.seen_place[AHEAD] < WORST_SIZE_RATIO * other.seen_place[AHEAD]
+            has_come_on = is_in_line and is_no_farther and other.unseen_frames > 0
+            if is_same_class and (has_come_on or _holds_centre(last_read.box_xyxy, sign.box_xyxy)):
+                return other
+        return None
+
+    def _match(self, signs: Sequence[Sign], lens: Lens) -> dict[int, Track]:
+        """Return the track of each box that has one. Accepted boxes choose first, and then the likeliest pairs."""
+        tracks = [track for track in self.tracks if _may_be_seen(track, lens)]
+        if not tracks or not signs:
+            return {}
+        places = np.array([lens.place_of(sign.box_xyxy) for sign in signs])
+        costs = np.array([track.position.costs(places, lens) for track in tracks])
+        pairs = [
+            (signs[at].is_rejected, costs[row, at], row, at)
+            for row, at in np.argwhere(costs < np.inf).tolist()
+            if _may_continue(tracks[row], signs[at], lens)
+        ]
+        rows: dict[int, int] = {}
+        for _, _, row, at in sorted(pairs):
+            if at not in rows and row not in rows.values():
+                rows[at] = row
+        # When the signs of one pole all move by a sign's height, the best single pair is a wrong one.
+        for one, other in itertools.combinations(rows, 2):
+            swapped = costs[rows[other], one] + costs[rows[one], other]
+            is_alike = signs[one].is_rejected == signs[other].is_rejected
+            if is_alike and swapped < costs[rows[one], one] + costs[rows[other], other]:
+                rows[one], rows[other] = rows[other], rows[one]
+        return {at: tracks[row] for at, row in rows.items()}
+
+    def _match_loose_boxes(self, signs: Sequence[Sign], lens: Lens, matched: dict[int, Track]) -> dict[int, Track]:
+        """Now and then a box is far too large or small. It still lies right on the sign that has no other box."""
+        loose: dict[int, Track] = {}
+        for track in self.tracks:
+            if track.reading.confirmed is None or not _is_firmly_held(track, lens) or track in matched.values():
+                continue
+            expected = lens.box_of(*track.position.place)
+            for at, sign in enumerate(signs):
+                is_free = not (at in matched or at in loose or sign.is_rejected)
+                if is_free and expected is not None and _are_centred_on_each_other(expected, sign.box_xyxy):
+                    loose[at] = track
+                    break
+        return loose
+
+
+def _are_centred_on_each_other(one: Box, other: Box) -> bool:
+    return _holds_centre(one, other) and _holds_centre(other, one)
+
+
+def _touch(one: Box, other: Box) -> bool:
+    return one[0] <= other[2] and other[0] <= one[2] and one[1] <= other[3] and other[1] <= one[3]
+
+
+def _holds_centre(box: Box, other: Box) -> bool:
+    x1, y1, x2, y2 = box
+    return x1 <= (other[0] + other[2]) / 2 <= x2 and y1 <= (other[1] + other[3]) / 2 <= y2
+
+
+def _is_fresh(track: Track) -> bool:
+    """Whether it was seen a moment ago. On a slow camera, a few frames are a moment."""
+    return track.unseen_s <= GLIMPSE_S or track.unseen_frames < CONFIRM_READINGS
+
+
+def _is_worth_a_window(track: Track) -> bool:
+    """Most refused boxes are clutter. Such a track is searched for only while its last box was a promising one."""
+    if track.reading.matters or not track.last_sign.is_rejected:
+        return _is_fresh(track)
+    return track.last_sign.is_promising and track.unseen_frames <= CONFIRM_READINGS
+
+
+def _is_firmly_held(track: Track, lens: Lens) -> bool:
+    return track.unseen_frames <= CONFIRM_READINGS and not lens.cuts(track.last_sign.box_xyxy)
+
+
+def _may_continue(track: Track, sign: Sign, lens: Lens) -> bool:
+    """A lost or leaving track has a wide gate, through which clutter or another sign would carry it off."""
+    confirmed = track.reading.confirmed
+    if not sign.is_rejected:
+        return confirmed is None or _is_fresh(track) or sign.prediction.class_id == confirmed.prediction.class_id
+    if not _is_firmly_held(track, lens):
+        return False
+    expected = lens.box_of(*track.position.place)
+    return confirmed is None or (expected is not None and _touch(expected, sign.box_xyxy))
+
+
+def _may_be_seen(track: Track, lens: Lens) -> bool:
+    is_in_view = lens.box_of(*track.position.place) is not None
+    return track.unseen_frames == 1 or (is_in_view and (track.unseen_s <= HIDDEN_S or _is_fresh(track)))

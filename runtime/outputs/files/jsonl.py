@@ -1,0 +1,139 @@
+"""The run log: one JSON object a line, each line written whole and at once."""
+
+import json
+import os
+import re
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+import edgecaps
+from edgecaps.core.files.overwriting import is_own_output
+from edgecaps.core.model.folder import WEIGHTS
+from edgecaps.runtime.drive.limit.rules import Rules
+from edgecaps.runtime.events import Event, FrameResult
+from edgecaps.runtime.log_lines import LOG_FORMAT, Line, ModelFields, RunLine
+from edgecaps.runtime.outputs.base import Output
+from edgecaps.runtime.outputs.files.writing import GrowingFile, append_whole, check_free, writing
+from edgecaps.runtime.recognition.recogniser import Recogniser
+
+_STDOUT = 1
+_PARTS = 4
+"""A capped log is kept in about this many files, so that deleting the oldest leaves most of it."""
+
+
+@dataclass(frozen=True)
+class LogSettings:
+    path: Path | None = None
+    """None is stdout."""
+    has_frame_lines: bool = True
+    max_bytes: int | None = None
+    """A cap on the log and its earlier parts together. The oldest parts are deleted."""
+
+
+def describe_run(recogniser: Recogniser, rules: Rules) -> RunLine:
+    models = {
+        "classifier": recogniser.classifier,
+        "detector": recogniser.detector,
+        "mounting": recogniser.mounting_reader,
+    }
+    described = {
+        role: ModelFields(
+            path=str(model.folder.path),
+            weights_sha256=model.card.files[WEIGHTS],
+            threshold=model.card.threshold,
+            backend=str(model.backend),
+        )
+        for role, model in models.items()
+        if model is not None
+    }
+    return RunLine(
+        type="run",
+        format_version=LOG_FORMAT,
+        release=edgecaps.__version__,
+        models=described,
+        country=rules.name or None,
+        vehicle=rules.vehicle,
+    )
+
+
+class JsonLines(Output[Line]):
+    is_a_record = True
+    capacity = 256
+    """That is eight seconds of a camera, which covers the pauses of an SD card."""
+
+    def __init__(self, settings: LogSettings, run_line: RunLine, keep_earlier: bool = True) -> None:
+        """A file is opened only at the first event, so a run that cannot start destroys nothing.
+
+        With `keep_earlier`, a file of that name is moved aside and not replaced.
+        """
+        if settings.path is not None:
+            check_free(settings.path, "run log", keep_earlier)
+        self._settings = settings
+        self._run_line = run_line
+        self._keep_earlier = keep_earlier
+        self._file: GrowingFile | None = None
+        self._has_begun = False
+
+    def __str__(self) -> str:
+        return f"The log on {self._settings.path or 'stdout'}"
+
+    def select(self, event: Event) -> Line | None:
+        is_left_out = isinstance(event, FrameResult) and not self._settings.has_frame_lines
+        return None if is_left_out else event.as_json()
+
+    def write(self, item: Line) -> None:
+        with writing(self):
+            if self._settings.path is not None:
+                self._file = self._open_part(self._settings.path)
+            lines = [item]
+            if not self._has_begun or self._is_empty_file():
+                header = {key: value for key, value in item.items() if key in ("source", "time_s", "time")}
+                lines.insert(0, self._run_line | header)  # type: ignore[arg-type]  # both are fields of a RunLine
+            data = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
+            if self._file is None:
+                append_whole(_STDOUT, data)
+            else:
+                self._file.append(data)
+            self._has_begun = True
+
+    def tick(self) -> None:
+        if self._file is not None:
+            with writing(self):
+                self._file.sync_if_due()
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            with writing(self):
+                file.close()
+
+    def _is_empty_file(self) -> bool:
+        if self._file is not None:
+            return self._file.is_regular and self._file.size == 0
+        status = os.fstat(_STDOUT)
+        return stat.S_ISREG(status.st_mode) and status.st_size == 0
+
+    def _open_part(self, path: Path) -> GrowingFile:
+        """Return the file to write to. That is a new one at the start, at the cap, and after logrotate's renaming."""
+        max_bytes = self._settings.max_bytes
+        if self._file is not None:
+            is_full = max_bytes is not None and self._file.size >= max_bytes / _PARTS
+            if not (is_full or self._file.has_been_moved()):
+                return self._file
+            self.close()
+        file = GrowingFile(path, "run log", self._keep_earlier or self._has_begun)
+        if max_bytes is not None:
+            _delete_oldest_parts(path.resolve(), max_bytes - max_bytes // _PARTS)
+        return file
+
+
+def _delete_oldest_parts(path: Path, max_bytes: int) -> None:
+    """The parts are the logs that were moved aside from that name, by this run or an earlier one."""
+    name = re.compile(rf"{re.escape(path.stem)}\.\d{{8}}-\d{{6}}(-\d+)?{re.escape(path.suffix)}")
+    parts = [part for part in path.parent.iterdir() if name.fullmatch(part.name) and is_own_output(part, "run log")]
+    kept_bytes = 0
+    for part in sorted(parts, key=lambda part: part.stat().st_mtime_ns, reverse=True):
+        kept_bytes += part.stat().st_size
+        if kept_bytes > max_bytes:
+            part.unlink()

@@ -1,0 +1,1 @@
+"""Pulls from sources and pushes to drives. Start at pipeline.py."""

@@ -1,0 +1,1 @@
+"""From a picture to its signs. Start at recogniser.py."""

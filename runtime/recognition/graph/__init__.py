@@ -1,0 +1,1 @@
+"""Frame graphs: the whole recogniser as one ONNX graph, so that a GPU needs one launch for a frame."""

@@ -1,0 +1,1 @@
+"""Live cameras and streams: the newest frame, its health, and reconnection."""
