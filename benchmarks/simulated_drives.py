@@ -23,14 +23,16 @@ from edgecaps import Drive, LimitEvent, Recogniser
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.core.model.mountings import Mounting
 from edgecaps.evaluation.drives import GRACE_S, changes_followed, score_limits
-from edgecaps.runtime.drive.tracking.position import Lens
-from edgecaps.runtime.events import Event, Frame, Header, Sign
+from edgecaps.runtime.drive.records import Tick
+from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
+from edgecaps.runtime.events import Event, Frame, Header, Motion, Sign
 from edgecaps.runtime.predictions import predictions_from_scores
 from edgecaps.runtime.recognition.search import Search
+from edgecaps.runtime.timing import StageTimes
 
 OUTCOMES = ("right", "too_high", "too_low", "unknown")
 FIRST_REPORT_SEED = 10_000
-NO_PICTURE = np.zeros((1, 1, 3), np.uint8)
+NO_PICTURE = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
 
 
 class Trip(NamedTuple):
@@ -43,44 +45,47 @@ class Trip(NamedTuple):
 class SimulatedFlow:
     """It takes the place of `PictureMotion`."""
 
-    now = None
+    latest_pace = None
     has_moved = False
 
+    def add(self, image: np.ndarray, time_s: float) -> None:
+        self.has_moved |= self.latest_pace != "standing"
+
     def pace(self) -> str | None:
-        self.has_moved |= self.now != "standing"
-        return self.now
+        return self.latest_pace
+
+
+class SimulatedSearch(Search):
+    """It takes the place of the networks."""
+
+    signs: Sequence[Sign] = ()
+
+    def signs_in(self, *_: object) -> list[Sign]:
+        return list(self.signs)
 
 
 def as_sign(box: Box, card: ClassifierCard) -> Sign:
     scores = np.full((1, len(card.labels)), 0.02, np.float32)
     scores[0, card.labels.index(box.label)] = box.score
     [prediction] = predictions_from_scores(scores, card)
-    if prediction.class_id is not None:
-        return Sign(box.xyxy, prediction, None, box.detector_score, Mounting(box.zone, box.plate_kind))
-    is_large = box.xyxy[3] - box.xyxy[1] >= 22
-    looks_like_a_limit = is_large and box.detector_score >= 0.6 and prediction.likeliest_kind in ("limit", "end")
-    return Sign(box.xyxy, prediction, None, box.detector_score, looks_like_a_limit=looks_like_a_limit)
+    mounting = Mounting() if prediction.class_id is None else Mounting(box.zone, box.plate_kind)
+    return Sign(box.xyxy, prediction, None, box.detector_score, mounting)
 
 
 def events_of(recogniser: Recogniser, shots: Sequence[Shot], fov_deg: float, has_motion: bool) -> Iterator[Event]:
-    """Go through the steps of `Drive.push` that come after the networks."""
+    """Observe and take each shot, as `Drive.push` does."""
     card = recogniser.classifier.card
-    lens = Lens(WIDTH, HEIGHT, fov_deg=fov_deg if has_motion else None)
-    drive = Drive("DE", fov_deg=lens.fov_deg, recogniser=recogniser)
-    viewpoint = drive.add_viewpoint("camera", Search(recogniser))
-    viewpoint.picture_motion = flow = SimulatedFlow()
+    drive = Drive("DE", fov_deg=fov_deg if has_motion else None, recogniser=recogniser)
+    search, flow = SimulatedSearch(recogniser), SimulatedFlow()
+    viewpoint = Viewpoint(search, CameraSetup(checks_pictures=False, picture_motion=lambda: flow), StageTimes())
     for number, shot in enumerate(shots):
-        if has_motion:
-            yield from drive.move(shot.time_s, shot.speed_kmh, shot.yaw_rate_dps)
-        if shot.is_lost:
-            continue
-        flow.now = shot.pace
         header = Header("camera", number, shot.time_s)
-        pose = drive.odometer.at(shot.time_s)
-        viewpoint.advance(pose, lens, viewpoint.pace(pose))
-        signs, confirmed, outcomes = viewpoint.follow(header, [as_sign(box, card) for box in shot.boxes])
-        result = viewpoint.result(header, Frame(number, NO_PICTURE, 0, shot.time_s), pose, signs)
-        yield from drive.take(header, [*outcomes, result, *confirmed])
+        if has_motion:
+            yield from drive.take(Tick(header, reports=((shot.time_s, Motion(shot.speed_kmh, shot.yaw_rate_dps)),)))
+        if not shot.is_lost:
+            flow.latest_pace = shot.pace
+            search.signs = [as_sign(box, card) for box in shot.boxes]
+            yield from drive.take(drive.observe(viewpoint, header, Frame(number, NO_PICTURE, 0, shot.time_s)))
 
 
 def simulate(trip: Trip) -> tuple[Route, Road, Camera]:

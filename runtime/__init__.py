@@ -22,13 +22,13 @@ if TYPE_CHECKING:
         Sign,
         SignEvent,
     )
-    from edgecaps.runtime.log_lines import json_schema, read_log
     from edgecaps.runtime.pipeline.pipeline import Pipeline
     from edgecaps.runtime.predictions import Candidate, Prediction
     from edgecaps.runtime.recognition.classifier import Classifier
     from edgecaps.runtime.recognition.detector import Detector
     from edgecaps.runtime.recognition.recogniser import Recogniser
     from edgecaps.runtime.recognition.signs import Signs
+    from edgecaps.runtime.run_log import json_schema, read_log
     from edgecaps.runtime.sources.recorded import Frames
 
 __all__ = [
@@ -58,7 +58,7 @@ __all__ = [
 ]
 _HOMES = {
     "drive.drive": ("Drive",),
-    "log_lines": ("json_schema", "read_log"),
+    "run_log": ("json_schema", "read_log"),
     "pipeline.pipeline": ("Pipeline",),
     "predictions": ("Candidate", "Prediction"),
     "recognition.classifier": ("Classifier",),

@@ -1,38 +1,39 @@
-"""What a pipeline reports. Each event has a `header`, and `as_json` gives its line in a run log."""
+"""What a drive reports. Each event is one type, whose `Log` annotations give its line in a run log and its schema."""
 
 import dataclasses
 import time
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.image.yuv import Image, whole_bgr
 from edgecaps.core.model.mountings import PLAIN, Mounting, PlateKind
 from edgecaps.core.units import Unit
-from edgecaps.runtime.log_lines import (
-    LOG_FORMAT,
-    Cause,
-    ErrorLine,
-    FrameLine,
-    HeaderFields,
-    HealthLine,
-    IgnoredLine,
-    LimitLine,
-    LimitState,
-    OverLimitLine,
-    PassedLine,
-    Reason,
-    SignFields,
-    SignLine,
-    Stage,
-)
-from edgecaps.runtime.log_lines import Health as Health
+from edgecaps.runtime.log_fields import Line, Log, as_line
 from edgecaps.runtime.predictions import Prediction
+
+LOG_FORMAT: Literal[1] = 1
+"""It changes only if a field goes or changes its meaning. Readers are to ignore fields and types that are new."""
+
+Health = Literal["ok", "stalled", "frozen", "blocked", "disconnected", "no_boxes", "no_motion", "no_yaw_rate"]
+LimitState = Literal["unknown", "limit", "unlimited"]
+Cause = Literal[
+    "start", "sign", "zone", "plate", "end", "zone_end",
+    "town", "town_end", "motorway", "motorway_end", "play_street", "play_street_end",
+    "unreadable", "conflict", "camera_fault", "timeout", "stopped", "vanished", "turn", "restored",
+]  # fmt: skip
+Reason = Literal["moving", "side_road", "reflection", "vanished", "gap"]
+"""Why a sign was not passed."""
+Stage = Literal[0, 1, 2]
+"""Not over the limit, over it, and over it for long."""
 
 _PROMISING_DETECTION, _PROMISING_READING = 0.5, 0.3
 """A refused box that scores either of these may be a sign that is not yet readable."""
+_NEW = Log(is_new=True)
+_MERGED = Log(is_merged=True)
+_WITH_MOTION = Log(only_if=lambda result: result.motion)
 
 
 class Motion(NamedTuple):
@@ -45,16 +46,16 @@ class Motion(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    number: int
+    number: Annotated[int, Log("frame")]
     """It counts from 0, and includes the frames that were dropped or damaged."""
     image: Image = field(repr=False, compare=False)
     """BGR, or the YUV planes that its source gave."""
-    captured_ns: int
+    captured_ns: Annotated[int, Log()]
     """When it was grabbed or decoded, on the monotonic clock. Exposure and transport come before that."""
     time_s: float
     """A recording's own timestamp, or the seconds since a live run began."""
     path: Path | None = None
-    dropped: int = 0
+    dropped: Annotated[int, Log()] = 0
     """How many frames of a live source were skipped since the one before."""
     pixel_aspect: float = 1.0
     """A pixel's width over its height. Boxes are always in the image's own pixels."""
@@ -62,9 +63,23 @@ class Frame:
     """The stamp in nanoseconds and the frame id that a ROS image's header had."""
 
     @property
+    def size(self) -> Annotated[tuple[int, int], _NEW]:
+        """Its width and height."""
+        return self.image.shape[1], self.image.shape[0]
+
+    @property
     def image_bgr(self) -> Pixels:
         """The picture as a BGR array. For a source that gives YUV, it is made when it is first asked for."""
         return whole_bgr(self.image)
+
+    @property
+    def _path(self) -> Annotated[str, Log("path", only_if=lambda frame: frame.path)]:
+        return str(self.path)
+
+    @property
+    def _stamp_ns(self) -> Annotated[int, Log("stamp_ns", only_if=lambda frame: frame.stamp)]:
+        assert self.stamp is not None
+        return self.stamp[0]
 
     def captured_now(self) -> "Frame":
         return dataclasses.replace(self, captured_ns=time.monotonic_ns())
@@ -74,26 +89,30 @@ class Frame:
 class Header:
     """Where and when an event happened."""
 
-    source: str
+    source: Annotated[str, _NEW]
     frame: int | None
     """The number of the frame that it is about, or None if it is about none."""
-    time_s: float
+    time_s: Annotated[float, Log(digits=6, is_new=True)]
     """A recording's own timestamp, or the seconds since a live run began."""
     unix_time_s: float | None = None
     """The time of day, which only a live source has."""
     drive: int = 0
     """The number of its drive within the run. All cameras share one, and each recording has its own."""
 
-    def as_json(self) -> HeaderFields:
-        fields = HeaderFields(format_version=LOG_FORMAT, source=self.source, time_s=round(self.time_s, 6))
-        if self.unix_time_s is not None:
-            fields["time"] = datetime.fromtimestamp(self.unix_time_s, timezone.utc).isoformat(timespec="milliseconds")
-        return fields
+    @property
+    def _time_of_day(self) -> Annotated[str, Log("time", only_if=lambda header: header.unix_time_s is not None)]:
+        return datetime.fromtimestamp(self.unix_time_s or 0, timezone.utc).isoformat(timespec="milliseconds")
+
+    def as_json(self) -> Line:
+        return {"format_version": LOG_FORMAT, **as_line(self)}
 
 
 @dataclass(frozen=True)
 class _Event:
-    header: Header
+    type: Annotated[str, Log()] = field(init=False, repr=False, default="")
+    """Each kind of event sets its own, which names its lines in a log."""
+    format_version: Annotated[Literal[1], Log()] = field(init=False, repr=False, default=LOG_FORMAT)
+    header: Annotated[Header, _MERGED]
 
     @property
     def source(self) -> str:
@@ -103,14 +122,27 @@ class _Event:
     def time_s(self) -> float:
         return self.header.time_s
 
+    def as_json(self) -> Line:
+        """Return its line in a run log."""
+        return as_line(self)
+
+
+@dataclass(frozen=True)
+class _BetweenFrames(_Event):
+    """An event that may come with a frame, or at any other moment."""
+
+    @property
+    def _frame(self) -> Annotated[int | None, Log("frame", is_new=True)]:
+        return self.header.frame
+
 
 @dataclass(frozen=True)
 class Sign:
     """One box in one frame, and what the classifier reads in it."""
 
-    box_xyxy: Box
-    prediction: Prediction
-    track_id: int | None = None
+    box_xyxy: Annotated[Box, Log()]
+    prediction: Annotated[Prediction, _MERGED]
+    track_id: Annotated[int | None, Log()] = None
     detector_score: float | None = None
     """It is None for a box that the caller gave."""
     mounting: Mounting = PLAIN
@@ -118,17 +150,17 @@ class Sign:
     """Whether it is unknown, and yet may be a limit."""
 
     @property
-    def zone(self) -> bool:
+    def zone(self) -> Annotated[bool, _NEW]:
         """Whether it is a limit, or the end of one, on a zone's board."""
         return self.mounting.zone
 
     @property
-    def plate(self) -> bool:
+    def plate(self) -> Annotated[bool, _NEW]:
         """Whether it is a limit, or the end of one, with a plate under it."""
         return self.mounting.plate
 
     @property
-    def plate_kind(self) -> PlateKind | None:
+    def plate_kind(self) -> Annotated[PlateKind | None, _NEW]:
         return self.mounting.plate_kind
 
     @property
@@ -146,55 +178,35 @@ class Sign:
         """Whether it is a guess of the detector's that came out unknown."""
         return self.detector_score is not None and self.prediction.class_id is None
 
-    def as_json(self) -> SignFields:
-        return {
-            "box_xyxy": list(self.box_xyxy),
-            "track_id": self.track_id,
-            **self.prediction.as_json(),
-            "zone": self.zone,
-            "plate": self.plate,
-            "plate_kind": self.plate_kind,
-        }
+    def as_json(self) -> Line:
+        return as_line(self)
 
 
 @dataclass(frozen=True)
 class FrameResult(_Event):
     """One frame and the signs in it."""
 
-    frame: Frame
-    signs: list[Sign]
-    rejected: list[Sign]
+    type: Annotated[Literal["frame"], Log()] = field(init=False, repr=False, default="frame")
+    frame: Annotated[Frame, _MERGED]
+    signs: Annotated[list[Sign], Log()]
+    rejected: Annotated[list[Sign], Log()]
     """The detector's boxes that came out unknown. A box that you give is always in `signs`."""
-    latency_ms: float
+    latency_ms: Annotated[float, Log(digits=3)]
     """The time from the frame's `captured_ns` to this result."""
     motion: Motion | None = None
 
-    def as_json(self) -> FrameLine:
-        frame = self.frame
-        line: FrameLine = {
-            "type": "frame",
-            **self.header.as_json(),  # type: ignore[typeddict-item]  # mypy wants `path` here, which is optional
-            "frame": frame.number,
-            "size": list(frame.image.shape[1::-1]),
-            "captured_ns": frame.captured_ns,
-            "latency_ms": round(self.latency_ms, 3),
-            "dropped": frame.dropped,
-            "signs": [sign.as_json() for sign in self.signs],
-            "rejected": [sign.as_json() for sign in self.rejected],
-        }
-        if frame.path is not None:
-            line["path"] = str(frame.path)
-        if self.motion is not None:
-            line["speed_kmh"] = self.motion.speed_kmh
-            line["yaw_rate_dps"] = self.motion.yaw_rate_dps
-        if frame.stamp is not None:
-            line["stamp_ns"] = frame.stamp[0]
-        return line
+    @property
+    def speed_kmh(self) -> Annotated[float | None, _WITH_MOTION]:
+        return None if self.motion is None else self.motion.speed_kmh
+
+    @property
+    def yaw_rate_dps(self) -> Annotated[float | None, _WITH_MOTION]:
+        return None if self.motion is None else self.motion.yaw_rate_dps
 
 
 @dataclass(frozen=True)
 class _AboutASign(_Event):
-    sign: Sign
+    sign: Annotated[Sign, _MERGED]
     """Its reading is fused over its track, and its box is where it was seen last."""
 
     @property
@@ -226,108 +238,73 @@ class _AboutASign(_Event):
 class SignEvent(_AboutASign):
     """One physical sign has been confirmed."""
 
-    captured_ns: int
+    type: Annotated[Literal["sign"], Log()] = field(init=False, repr=False, default="sign")
+    captured_ns: Annotated[int, Log()]
 
     @property
-    def frame(self) -> int:
+    def frame(self) -> Annotated[int, Log()]:
         assert self.header.frame is not None
         return self.header.frame
 
-    def as_json(self) -> SignLine:
-        sign = self.sign.as_json()
-        return {"type": "sign", **self.header.as_json(), "frame": self.frame, "captured_ns": self.captured_ns, **sign}
-
 
 @dataclass(frozen=True)
-class PassedEvent(_AboutASign):
+class PassedEvent(_AboutASign, _BetweenFrames):
     """The vehicle has gone by a sign. Its prediction is unknown for a limit that could not be read."""
 
-    def as_json(self) -> PassedLine:
-        return {"type": "passed", **self.header.as_json(), "frame": self.header.frame, **self.sign.as_json()}
+    type: Annotated[Literal["passed"], Log()] = field(init=False, repr=False, default="passed")
 
 
 @dataclass(frozen=True)
-class IgnoredEvent(_AboutASign):
+class IgnoredEvent(_AboutASign, _BetweenFrames):
     """A sign went out of sight, and was not passed."""
 
-    reason: Reason
-
-    def as_json(self) -> IgnoredLine:
-        header, sign = self.header, self.sign.as_json()
-        return {"type": "ignored", **header.as_json(), "frame": header.frame, "reason": self.reason, **sign}
+    type: Annotated[Literal["ignored"], Log()] = field(init=False, repr=False, default="ignored")
+    reason: Annotated[Reason, Log()]
 
 
 @dataclass(frozen=True)
-class LimitEvent(_Event):
+class LimitEvent(_BetweenFrames):
     """The speed limit in force, at the start and at each change. After a camera's fault, `source` is that camera."""
 
-    state: LimitState
-    kmh: int | None
-    conditional_kmh: int | None
+    type: Annotated[Literal["limit"], Log()] = field(init=False, repr=False, default="limit")
+    state: Annotated[LimitState, Log()]
+    kmh: Annotated[int | None, Log()]
+    conditional_kmh: Annotated[int | None, Log()]
     """A limit that a plate restricts to other vehicles, some hours, wet roads or an exit."""
-    cause: Cause
-    track_id: int | None
-    label: str | None = None
+    cause: Annotated[Cause, Log()]
+    track_id: Annotated[int | None, Log()]
+    label: Annotated[str | None, _NEW] = None
     """These two name the sign that caused it, if one did."""
-    posted: int | None = None
+    posted: Annotated[int | None, _NEW] = None
     """The number on the sign or in the law, in `unit`."""
-    unit: Unit = "km/h"
-
-    def as_json(self) -> LimitLine:
-        return {
-            "type": "limit",
-            **self.header.as_json(),
-            "frame": self.header.frame,
-            "state": self.state,
-            "kmh": self.kmh,
-            "posted": self.posted,
-            "unit": self.unit,
-            "conditional_kmh": self.conditional_kmh,
-            "cause": self.cause,
-            "track_id": self.track_id,
-            "label": self.label,
-        }
+    unit: Annotated[Unit, _NEW] = "km/h"
 
 
 @dataclass(frozen=True)
-class OverLimitEvent(_Event):
+class OverLimitEvent(_BetweenFrames):
     """The vehicle has gone over the limit (1), has been over it for long (2), or no longer is (0)."""
 
-    over_limit: Stage
-    speed_kmh: float | None
-    kmh: int | None
-
-    def as_json(self) -> OverLimitLine:
-        return {
-            "type": "over_limit",
-            **self.header.as_json(),
-            "frame": self.header.frame,
-            "over_limit": self.over_limit,
-            "speed_kmh": self.speed_kmh,
-            "kmh": self.kmh,
-        }
+    type: Annotated[Literal["over_limit"], Log()] = field(init=False, repr=False, default="over_limit")
+    over_limit: Annotated[Stage, Log()]
+    speed_kmh: Annotated[float | None, Log()]
+    kmh: Annotated[int | None, Log()]
 
 
 @dataclass(frozen=True)
-class HealthEvent(_Event):
+class HealthEvent(_BetweenFrames):
     """The state of a source has changed, or that of the motion, whose `source` is "motion"."""
 
-    state: Health
-    at_ns: int
-
-    def as_json(self) -> HealthLine:
-        header = self.header
-        return {"type": "health", **header.as_json(), "frame": header.frame, "state": self.state, "at_ns": self.at_ns}
+    type: Annotated[Literal["health"], Log()] = field(init=False, repr=False, default="health")
+    state: Annotated[Health, Log()]
+    at_ns: Annotated[int, Log()]
 
 
 @dataclass(frozen=True)
-class Problem(_Event):
+class Problem(_BetweenFrames):
     """A frame or a box could not be used, or one of several sources has failed. The run goes on without it."""
 
-    message: str
-
-    def as_json(self) -> ErrorLine:
-        return {"type": "error", **self.header.as_json(), "frame": self.header.frame, "message": self.message}
+    type: Annotated[Literal["error"], Log()] = field(init=False, repr=False, default="error")
+    message: Annotated[str, Log()]
 
 
 Event = FrameResult | SignEvent | PassedEvent | IgnoredEvent | LimitEvent | OverLimitEvent | HealthEvent | Problem

@@ -1,7 +1,7 @@
 """What the classifier says about one crop."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -10,83 +10,80 @@ from edgecaps.core.errors import BackendError
 from edgecaps.core.model.cards import ClassifierCard, Meaning
 from edgecaps.core.model.catalogue import UNKNOWN, Kind
 from edgecaps.core.units import Unit, to_kmh
-from edgecaps.runtime.log_lines import PredictionFields
+from edgecaps.runtime.log_fields import Line, Log, as_line
 
 TOP = 3
 _NO_MEANING = Meaning()
+_IF_IN_MILES = Log(only_if=lambda prediction: prediction.unit != "km/h")
 
 
 class Candidate(NamedTuple):
-    class_id: int
-    label: str
-    score: float
+    """One class and its score."""
+
+    class_id: Annotated[int, Log()]
+    label: Annotated[str, Log()]
+    score: Annotated[float, Log(digits=5)]
 
 
 @dataclass(slots=True)
 class Prediction:
     """The classifier's answer for one crop: a class with its label and score, or unknown."""
 
-    class_id: int | None
+    class_id: Annotated[int | None, Log()]
     """It is None when the crop is unknown."""
-    label: str
-    score: float
+    label: Annotated[str, Log()]
+    score: Annotated[float, Log(digits=5)]
     scores: Floats = field(repr=False, compare=False)
     """One score for each of the model's classes, in its order."""
-    _card: ClassifierCard = field(repr=False, compare=False)
+    card: ClassifierCard = field(repr=False, compare=False)
     _meaning: Meaning = field(default=_NO_MEANING, repr=False, compare=False)
-    unit: Unit = "km/h"
+    unit: Annotated[Unit, _IF_IN_MILES] = "km/h"
     """The unit of the numbers on signs in this country."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> Annotated[Kind, Log(is_new=True)]:
         """What the sign means for the speed limit. An unknown crop is of the kind "other"."""
         return self._meaning.kind
 
     @property
-    def posted(self) -> int | None:
+    def posted(self) -> Annotated[int | None, _IF_IN_MILES]:
         """The number on a limit or on its end."""
         return self._meaning.kmh
 
     @property
-    def kmh(self) -> int | None:
+    def kmh(self) -> Annotated[int | None, Log(is_new=True)]:
         """That number in km/h."""
         return None if self.posted is None else to_kmh(self.posted, self.unit)
 
     @property
     def likeliest_kind(self) -> Kind:
         """The kind of the best class, whether or not the crop was rejected."""
-        return self._card.meanings[int(self.scores.argmax())].kind
+        return self.card.meanings[int(self.scores.argmax())].kind
 
     @property
-    def top(self) -> list[Candidate]:
+    def is_unreadable_limit(self) -> bool:
+        """Whether its best class is that of limits whose number cannot be read."""
+        return self.card.meanings[int(self.scores.argmax())].is_unreadable_limit
+
+    @property
+    def top(self) -> Annotated[list[Candidate], Log()]:
         """The best classes, best first, whether or not the crop was rejected."""
         best = np.argsort(-self.scores, kind="stable")[:TOP]
-        return [Candidate(self._card.class_ids[at], self._card.labels[at], float(self.scores[at])) for at in best]
+        return [Candidate(self.card.class_ids[at], self.card.labels[at], float(self.scores[at])) for at in best]
 
     @property
     def leniency(self) -> float:
         """The share of its trained value to which the threshold has been lowered."""
-        return self._card.leniency
+        return self.card.leniency
 
     def as_unknown(self) -> "Prediction":
-        return Prediction(None, UNKNOWN, self.score, self.scores, self._card, unit=self.unit)
+        return Prediction(None, UNKNOWN, self.score, self.scores, self.card, unit=self.unit)
 
     def in_unit(self, unit: Unit) -> "Prediction":
         return self if unit == self.unit else replace(self, unit=unit)
 
-    def as_json(self) -> PredictionFields:
-        fields: PredictionFields = {
-            "class_id": self.class_id,
-            "label": self.label,
-            "score": round(self.score, 5),
-            "kind": self.kind,
-            "kmh": self.kmh,
-            "top": [{"class_id": c.class_id, "label": c.label, "score": round(c.score, 5)} for c in self.top],
-        }
-        if self.unit != "km/h":
-            fields["posted"] = self.posted
-            fields["unit"] = self.unit
-        return fields
+    def as_json(self) -> Line:
+        return as_line(self)
 
 
 def has_rival(scores: Floats, card: ClassifierCard) -> Marks:

@@ -40,6 +40,19 @@ def reading(card, label, score):
     return predictions_from_scores(scores, card)[0]
 
 
+def sign_of(card, post, along_m):
+    """The box that a post gives from that place, if any."""
+    ahead_m = post.along_m - (1 - post.speed_share) * along_m
+    if ahead_m <= max(post.seen_until_m, 1) or (size := FOCAL_PX * post.width_m / ahead_m) < 14:
+        return None
+    x, y = WIDTH / 2 + FOCAL_PX * post.right_m / ahead_m, HEIGHT / 2 - FOCAL_PX * post.up_m / ahead_m
+    box = tuple(map(round, (x - size * post.aspect / 2, y - size / 2, x + size * post.aspect / 2, y + size / 2)))
+    if min(box[0], box[1], WIDTH - box[2], HEIGHT - box[3]) < 0:
+        return None
+    prediction = reading(card, post.label, post.score)
+    return Sign(box, prediction, None, 0.9, Mounting(post.zone, post.plate_kind))
+
+
 class Script(Recogniser):
     def __init__(self, classifier: Classifier):
         super().__init__(classifier)
@@ -61,6 +74,7 @@ class Journey:
 
     def go(self, seconds, kmh=54, yaw_dps=0.0, cameras=("front",), picture=None):
         """A camera's name may be a key to its own posts. One that is left out gives no frames."""
+        card = self._script.classifier.card
         for _ in range(round(seconds * self.fps)):
             if self.has_motion:
                 self.events += self.drive.move(self.time_s, kmh, yaw_dps)
@@ -68,7 +82,9 @@ class Journey:
                 self.events += self.drive.move(self.time_s)
             for camera in cameras:
                 posts = cameras[camera] if isinstance(cameras, dict) else self.posts
-                self._script.signs = [sign for post in posts if (sign := self._see(post))] if picture is None else []
+                self._script.signs = (
+                    [sign for post in posts if (sign := sign_of(card, post, self.along_m))] if picture is None else []
+                )
                 self.events += self.drive.push(
                     self._picture() if picture is None else picture, self.time_s, camera=camera
                 )
@@ -89,14 +105,3 @@ class Journey:
         picture = PICTURE.copy()
         picture[0, 0] = self._frames % 256, self._frames // 256 % 256, 0
         return picture
-
-    def _see(self, post):
-        ahead_m = post.along_m - (1 - post.speed_share) * self.along_m
-        if ahead_m <= max(post.seen_until_m, 1) or (size := FOCAL_PX * post.width_m / ahead_m) < 14:
-            return None
-        x, y = WIDTH / 2 + FOCAL_PX * post.right_m / ahead_m, HEIGHT / 2 - FOCAL_PX * post.up_m / ahead_m
-        box = tuple(map(round, (x - size * post.aspect / 2, y - size / 2, x + size * post.aspect / 2, y + size / 2)))
-        if min(box[0], box[1], WIDTH - box[2], HEIGHT - box[3]) < 0:
-            return None
-        prediction = reading(self._script.classifier.card, post.label, post.score)
-        return Sign(box, prediction, None, 0.9, Mounting(post.zone, post.plate_kind))

@@ -20,7 +20,7 @@ from edgecaps.runtime import (
     Problem,
     SignEvent,
 )
-from edgecaps.runtime.drive.drive import MOTION
+from edgecaps.runtime.drive.journey import MOTION
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.files.writing import writing
 from edgecaps.runtime.outputs.words import limit_words

@@ -1,9 +1,12 @@
-"""One vehicle's journey: frames, motion and time in, events out. It is the only way to a speed limit."""
+"""One vehicle's journey: frames, motion and time in, events out. It is the only way to a speed limit.
 
-import dataclasses
+Everything goes through two steps. `observe` turns one camera's frame into a record, on any thread. `take` turns a
+record, or the time and the motion, into events, on one thread. `push`, `move` and `Pipeline` are made of these.
+"""
+
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,37 +14,23 @@ from typing import Any
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.drive.limit.keeper import LimitKeeper
-from edgecaps.runtime.drive.limit.machine import Forgetting, Limit, Turn
+from edgecaps.core.image.crops import check_box
+from edgecaps.runtime.drive.journey import MOTION, Journey
+from edgecaps.runtime.drive.limit.machine import Limit
 from edgecaps.runtime.drive.limit.rules import Rules, load_rules
-from edgecaps.runtime.drive.limit.warning import SpeedWarning
-from edgecaps.runtime.drive.motion.odometer import LOST_AFTER_S, Odometer, Pose
+from edgecaps.runtime.drive.motion.odometer import check_motion
+from edgecaps.runtime.drive.own_clock import OwnClock
+from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.tuning import FORGET_AFTER_S
 from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
-from edgecaps.runtime.events import (
-    Event,
-    Frame,
-    FrameResult,
-    Header,
-    HealthEvent,
-    IgnoredEvent,
-    LimitEvent,
-    Motion,
-    OverLimitEvent,
-    PassedEvent,
-)
-from edgecaps.runtime.log_lines import Stage
+from edgecaps.runtime.events import Event, Frame, Header, Motion, Stage
 from edgecaps.runtime.recognition.recogniser import Recogniser
-from edgecaps.runtime.recognition.search import Search, SearchChoice, Searches
+from edgecaps.runtime.recognition.search import SearchChoice, Searches
 from edgecaps.runtime.sources.base import MAX_CAMERAS
-from edgecaps.runtime.sources.own_frames import FrameTimes, PixelFormat, check_seconds, own_image
+from edgecaps.runtime.sources.own_frames import PixelFormat, own_image
 from edgecaps.runtime.timing import StageTimes
 
-MOTION = "motion"
-"""The `source` of the events that are about the vehicle's motion."""
 _FOV_RANGE_DEG = (10, 170)
-_MOST_CLOCK_SKEW_S = 60.0
-"""Motion and frames that are further apart than this are on different clocks."""
 
 
 class Drive(Closing):
@@ -93,39 +82,27 @@ class Drive(Closing):
             self.rules = country if isinstance(country, Rules) else load_rules(country, vehicle, card)
             self._searches = stack.enter_context(Searches(self.recogniser, search))
             self._owned = stack.pop_all()
-        self.number = 0
-        """Its number among the drives of a run."""
         self.times = StageTimes()
-        self.odometer = Odometer()
         self._fov_deg = fov_deg
-        self._forget_after_s = forget_after_s
-        self._keeper = LimitKeeper(self.rules, forget_after_s)
-        self._warning = SpeedWarning()
-        self._viewpoints: dict[str, Viewpoint] = {}
-        self._pushed: dict[str, tuple[FrameTimes, itertools.count[int]]] = {}
-        self._blind: set[str] = set()
-        self._now: Header | None = None
-        self._reported: Limit | None = None
-        self._motion_s: float | None = None
-        """When motion last came, or when it was first expected."""
-        self._expects_motion = False
-        self._has_lost_motion = False
-        self._must_stand = False
+        self._journey = Journey(self.rules, forget_after_s)
+        self._clock = OwnClock()
+        self._pushed: dict[str, tuple[Viewpoint, Iterator[int]]] = {}
+        """The cameras of `push`, each with the numbers of its frames."""
 
     @property
     def limit(self) -> Limit:
         """The limit in force, as of the latest frame or motion."""
-        return self._keeper.limit
+        return self._journey.keeper.limit
 
     @property
     def time_s(self) -> float:
         """The latest time that it was given."""
-        return 0.0 if self._now is None else self._now.time_s
+        return 0.0 if self._journey.now is None else self._journey.now.time_s
 
     @property
     def over_limit(self) -> Stage:
         """0 if the vehicle is not known to be over the limit, 1 if it is, and 2 once it has been for long."""
-        return self._warning.stage
+        return self._journey.warning.stage
 
     def push(
         self,
@@ -150,14 +127,21 @@ class Drive(Closing):
         """
         captured_ns = time.monotonic_ns()
         picture = own_image(image, pixel_format)
-        frame_times, numbers = self._pushed.setdefault(camera, (FrameTimes(), itertools.count()))
-        time_s = frame_times.check(self._on_our_clock(time_s))
-        viewpoint = self._viewpoints.get(camera) or self.add_viewpoint(camera, self._searches.for_source(False))
+        if camera not in self._pushed:
+            if len(self._pushed) >= MAX_CAMERAS:
+                raise InputError(
+                    f"A drive has at most {MAX_CAMERAS} cameras, and {camera!r} is one more. Reuse a name."
+                )
+            viewpoint = Viewpoint(self._searches.for_source(is_stills=False), CameraSetup(), self.times)
+            self._pushed[camera] = viewpoint, itertools.count()
+        viewpoint, numbers = self._pushed[camera]
+        for box in () if boxes_xyxy is None else boxes_xyxy:
+            check_box(picture, box)
+        time_s = self._on_our_clock(time_s, camera)
         frame = Frame(next(numbers), picture, captured_ns, time_s)
-        header = Header(camera, frame.number, time_s)
         while not viewpoint.search.is_ready(frame, wait_s=1):
             pass
-        return self.take(header, viewpoint.process(header, frame, self.odometer.at(time_s), boxes_xyxy))
+        return self.take(self.observe(viewpoint, Header(camera, frame.number, time_s), frame, boxes_xyxy))
 
     def prepare(self, image: Pixels, pixel_format: PixelFormat | None = None) -> None:
         """Wait until frames like this one take the fastest way. On TensorRT, that may mean building an engine."""
@@ -176,162 +160,62 @@ class Drive(Closing):
         Raises:
             InputError: If the time cannot be seconds, or no vehicle moves like that.
         """
-        header = Header(MOTION, None, self._on_our_clock(time_s))
-        if speed_kmh is not None:
-            self.report_motion(
-                header.time_s, Motion(float(speed_kmh), None if yaw_rate_dps is None else float(yaw_rate_dps))
-            )
-        elif yaw_rate_dps is not None:
+        if speed_kmh is None and yaw_rate_dps is not None:
             raise InputError("A yaw rate needs a speed. Give speed_kmh too.")
-        return self.take(header, [])
+        motion = None if speed_kmh is None else check_motion(Motion(speed_kmh, yaw_rate_dps))
+        time_s = self._on_our_clock(time_s, camera=None)
+        reports = () if motion is None else ((time_s, motion),)
+        return self.take(Tick(Header(MOTION, None, time_s), reports=reports))
 
     def finish(self) -> list[Event]:
         """End a recording: pass the signs that had left the picture and only waited for their moment."""
-        events: list[Event] = []
-        for name, viewpoint in self._viewpoints.items() if self._now else ():
-            assert self._now is not None
-            header = dataclasses.replace(self._now, source=name, frame=None)
-            while outcomes := viewpoint.finish(header):
-                self._keeper.leave_place()
-                events += self.take(header, outcomes)
-        return events
+        ends = (
+            self.observe(camera, Header(name, None, self.time_s), None) for name, (camera, _) in self._pushed.items()
+        )
+        return [event for end in ends for event in self.take(end)]
 
     def close(self) -> None:
         self._owned.close()
 
-    # `Pipeline` reads its cameras side by side, and so uses the parts of `push` and `move` one by one.
+    def observe(
+        self,
+        viewpoint: Viewpoint,
+        header: Header,
+        frame: Frame | None,
+        boxes_xyxy: Sequence[Box] | None = None,
+        is_searched: bool = True,
+    ) -> Observation:
+        """Return what one camera makes of a frame or, without one, of its recording's end. It changes only `viewpoint`.
 
-    def add_viewpoint(self, name: str, search: Search, setup: CameraSetup | None = None) -> Viewpoint:
-        if len(self._viewpoints) >= MAX_CAMERAS:
-            raise InputError(f"A drive has at most {MAX_CAMERAS} cameras, and {name!r} is one more. Reuse their names.")
-        setup = dataclasses.replace(setup or CameraSetup(), fov_deg=self._fov_deg, unit=self.rules.unit)
-        self._viewpoints[name] = Viewpoint(name, search, setup, self.times)
-        return self._viewpoints[name]
+        A frame is not searched if the detector that should give its boxes has fallen silent.
+        """
+        if frame is None:
+            return viewpoint.observe_end(header)
+        pose = self._journey.odometer.at(frame.time_s)
+        if not is_searched:
+            return viewpoint.observe_nothing(header, frame, pose)
+        return viewpoint.observe(header, frame, pose, self._fov_deg, self.rules.unit, boxes_xyxy)
 
-    def rename(self, viewpoint: Viewpoint, name: str) -> None:
-        """A dash camera's next clip is the same camera under another name."""
-        if name != viewpoint.name:
-            self._viewpoints[name] = self._viewpoints.pop(viewpoint.name)
-            self._blind.discard(viewpoint.name)
-            viewpoint.name = name
+    def take(self, record: Observation | Tick) -> list[Event]:
+        """Return the record's events, with any change of the limit, the warning or the motion's health."""
+        return self._journey.take(record)
 
-    def expect_motion(self) -> None:
-        """From now on it is a fault if none comes."""
-        self._expects_motion = True
-
-    def report_motion(self, time_s: float, motion: Motion) -> None:
-        if self.odometer.report(time_s, motion):
-            self._keeper.interrupt(Turn())
-        self._motion_s = time_s
-        self._expects_motion = True
+    @property
+    def lasting_limit(self) -> Limit | None:
+        """The limit if it is safe to keep over a restart, which is while the vehicle stands with no sign before it."""
+        return self._journey.lasting_limit
 
     def restore(self, limit: Limit, must_still_stand: bool = False) -> None:
-        """Start with the limit of an earlier drive that ended standing.
+        """Start with the `lasting_limit` of an earlier drive.
 
         With `must_still_stand`, it is forgotten if the vehicle turns out to have set off in the meantime.
         """
-        self._must_stand = must_still_stand
-        restored = dataclasses.replace(limit, cause="restored", track_id=None, label=None)
-        self._keeper = LimitKeeper(self.rules, self._forget_after_s, restored)
-        for viewpoint in self._viewpoints.values():
-            viewpoint.picture_motion.has_moved = True
+        self._journey.restore(limit, must_still_stand)
 
-    def is_standing(self) -> bool:
-        """Whether the vehicle is known to stand: by its own word, or else in every camera's picture."""
-        return self._stands() is True
-
-    def _stands(self) -> bool | None:
-        """Return None if there is no telling."""
-        if self._now is None:
-            return None
-        pose = self.odometer.at(self._now.time_s)
-        if pose.motion is not None:
-            return pose.is_standing
-        pictures = [viewpoint.picture_motion for viewpoint in self._viewpoints.values()]
-        paces = {picture.pace() if picture.has_moved else None for picture in pictures}
-        if self._blind or not paces or None in paces:
-            return None
-        return paces == {"standing"}
-
-    def take(self, header: Header, events: Sequence[Event]) -> list[Event]:
-        """Take what a viewpoint has made of a frame, or nothing. Return it with any change of the limit.
-
-        The change comes before the frame's result, so that no output takes a new frame to confirm the old limit.
-        """
-        if self._viewpoints and not any(viewpoint.setup.sees_passings for viewpoint in self._viewpoints.values()):
-            return list(events)
-        if self._now is None or header.time_s >= self._now.time_s:
-            self._now = header
-        pose = self.odometer.at(self._now.time_s)
-        has_frame = any(isinstance(event, FrameResult) for event in events)
-        health = self._watch_motion(self._now)
-        if self._must_stand and (stands := self._stands()) is not None:
-            self._must_stand = False
-            if not stands:
-                self._keeper.interrupt(Forgetting("camera_fault"))
-        start = self._report_limit(header) if events or self._motion_s is not None or self._reported else []
-        faults = self._watch_cameras(header, pose, has_frame)
-        outcomes = [event for event in events if isinstance(event, PassedEvent | IgnoredEvent)]
-        counted = [event for event in outcomes if isinstance(event, PassedEvent) or event.reason == "vanished"]
-        self._keeper.go_by(counted, pose.distance_m)
-        self._keeper.drive_to(pose.distance_m)
-        changes: list[Event] = [*(self._report_limit(header) if self._reported else []), *self._warn(header, pose)]
-        others = [event for event in events if not isinstance(event, PassedEvent | IgnoredEvent)]
-        if start and start[0].cause == "start":
-            return [*others, *health, *start, *faults, *outcomes, *changes]
-        return [*health, *start, *faults, *outcomes, *changes, *others]
-
-    def _on_our_clock(self, time_s: float) -> float:
-        time_s = check_seconds(time_s)
-        if self._now is not None and time_s < self._now.time_s - _MOST_CLOCK_SKEW_S:
-            raise InputError(
-                f"The time {time_s:g} lies long before the drive's {self._now.time_s:g}. Give frames and motion in "
-                "order, in seconds on one clock."
-            )
+    def _on_our_clock(self, time_s: float, camera: str | None) -> float:
+        time_s, is_a_new_clock = self._clock.check(time_s, camera)
+        if is_a_new_clock:
+            self._journey.start_again()
+            for viewpoint, _ in self._pushed.values():
+                viewpoint.start_again()
         return time_s
-
-    def _watch_motion(self, now: Header) -> list[HealthEvent]:
-        if not self._expects_motion:
-            return []
-        if self._motion_s is None:
-            self._motion_s = now.time_s
-        is_lost = now.time_s - self._motion_s > LOST_AFTER_S
-        if is_lost == self._has_lost_motion:
-            return []
-        self._has_lost_motion = is_lost
-        header = dataclasses.replace(now, source=MOTION, frame=None)
-        return [HealthEvent(header, "no_motion" if is_lost else "ok", time.monotonic_ns())]
-
-    def _watch_cameras(self, header: Header, pose: Pose, has_frame: bool) -> list[LimitEvent]:
-        """Forget the limit at the moment when any camera goes blind. What the others pass after that holds."""
-        changes = []
-        for name, viewpoint in self._viewpoints.items():
-            if pose.motion is not None:
-                viewpoint.begin_at(pose)
-            was_blind = has_frame and name == header.source and viewpoint.was_blind
-            if not (was_blind or viewpoint.is_blind(pose)):
-                self._blind.discard(name)
-            elif name not in self._blind:
-                self._blind.add(name)
-                self._keeper.interrupt(Forgetting("camera_fault"))
-                at_fault = header if name == header.source else dataclasses.replace(header, source=name, frame=None)
-                changes += self._report_limit(at_fault) if self._reported else []
-        return changes
-
-    def _report_limit(self, header: Header) -> list[LimitEvent]:
-        limit, before = self.limit, self._reported
-        if before is not None and (limit.value, limit.posted) == (before.value, before.posted):
-            is_first_doubt = before.cause == "start" and limit.cause in ("vanished", "unreadable", "conflict")
-            if not is_first_doubt:
-                return []
-        self._reported = limit
-        cause = (limit.cause, limit.track_id, limit.label)
-        return [LimitEvent(header, *limit.value, *cause, limit.posted, limit.unit)]
-
-    def _warn(self, header: Header, pose: Pose) -> list[OverLimitEvent]:
-        speed_kmh = None if pose.motion is None else pose.motion.speed_kmh
-        before = self._warning.stage
-        self._warning.update(pose.time_s, speed_kmh, self.limit.kmh)
-        if self._warning.stage == before:
-            return []
-        return [OverLimitEvent(header, self._warning.stage, speed_kmh, self.limit.kmh)]

@@ -4,8 +4,7 @@ from typing import Literal
 
 from edgecaps.core.image.yuv import luma_or_bgr
 from edgecaps.runtime.drive.motion.picture import PictureMotion
-from edgecaps.runtime.events import Frame, Header, HealthEvent
-from edgecaps.runtime.log_lines import Health
+from edgecaps.runtime.events import Frame, Header, Health, HealthEvent
 from edgecaps.runtime.sources.cameras.health import HealthMonitor
 from edgecaps.runtime.sources.video.blank import checksum, is_blank
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Generic, TypeVar
 
 from edgecaps.core.closing import Closing
-from edgecaps.runtime.events import Event
+from edgecaps.runtime.events import Event, Header
 
 Item = TypeVar("Item")
 
@@ -29,6 +29,9 @@ class Output(Closing, Generic[Item]):
 
         A FrameResult holds its whole picture, so queue one only if the picture is needed.
         """
+
+    def note_turn(self, now: Header) -> None:
+        """The loop calls it on every turn, with the present."""
 
     def select_end(self, source: str) -> Item | None:
         """Return what to queue now that this source has ended, or None. The loop calls it."""

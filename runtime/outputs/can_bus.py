@@ -4,7 +4,7 @@ from pathlib import Path
 
 from edgecaps.core.errors import require
 from edgecaps.runtime.can_link import CanLink
-from edgecaps.runtime.events import Event
+from edgecaps.runtime.events import Event, Header
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.status import Status, StatusBoard
 
@@ -34,6 +34,9 @@ class CanBus(Output[bool]):
 
     def select(self, event: Event) -> bool | None:
         return self._board.note(event) or None
+
+    def note_turn(self, now: Header) -> None:
+        self._board.note_turn(now)
 
     def write(self, item: bool) -> None:
         status = self._board.now()

@@ -51,12 +51,12 @@ def open_outputs(pipeline: Pipeline, settings: OutputSettings, *own: Output[Any]
         stack.pop_all()
     outputs = Outputs([*opened, *own], pipeline.stopping, pipeline.is_live, settings.has_a_bus)
     pipeline.on_source_end = outputs.end_source
-    pipeline.on_turn = outputs.check
+    pipeline.on_turn = outputs.turn
     return outputs
 
 
 def _open_each(pipeline: Pipeline, settings: OutputSettings) -> Iterator[Output[Any]]:
-    live_drive = pipeline.drive.number if pipeline.is_live else None
+    live_drive = 0 if pipeline.is_live else None
     if settings.log is not None:
         yield JsonLines(settings.log, describe_run(pipeline.recogniser, pipeline.rules), keep_earlier=pipeline.is_live)
     if settings.table or settings.thumbnails:

@@ -154,8 +154,14 @@ class Outputs(Closing):
         for worker in self._workers:
             worker.put(worker.output.select_end(source))
 
+    def turn(self, now: Header) -> None:
+        """Tell the outputs that the loop is alive, and what time it has. Call it also while there are no events."""
+        for worker in self._workers:
+            worker.output.note_turn(now)
+        self.check(now)
+
     def check(self, header: Header) -> None:
-        """Pass on the outputs' troubles as problems. Call it also while there are no events."""
+        """Pass on the outputs' troubles as problems."""
         for message in [message for worker in self._workers for message in worker.take_reports()]:
             self.write(Problem(header, message))
         for worker in self._workers:

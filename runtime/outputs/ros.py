@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from edgecaps.core.errors import BackendError, InputError
-from edgecaps.runtime.events import Event, FrameResult, Sign
+from edgecaps.runtime.events import Event, FrameResult, Header, Sign
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.status import Status, StatusBoard
 from edgecaps.runtime.sources.video.ros import need_ros, ros_module, ros_node
@@ -80,6 +80,9 @@ class RosPublisher(Output[Detections | bool]):
         if frame.stamp is not None:
             return Detections(*frame.stamp, event.signs)
         return Detections(time.time_ns() - (time.monotonic_ns() - frame.captured_ns), event.source, event.signs)
+
+    def note_turn(self, now: Header) -> None:
+        self._board.note_turn(now)
 
     def write(self, item: Detections | bool) -> None:
         if isinstance(item, Detections) and self._detections is not None:

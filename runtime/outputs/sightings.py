@@ -9,8 +9,7 @@ import cv2
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.image.crops import CROP_MARGIN, cut_box
 from edgecaps.core.image.yuv import Image
-from edgecaps.runtime.events import Event, FrameResult, Header, IgnoredEvent, PassedEvent, Sign, SignEvent
-from edgecaps.runtime.log_lines import Reason
+from edgecaps.runtime.events import Event, FrameResult, Header, IgnoredEvent, PassedEvent, Reason, Sign, SignEvent
 
 Outcome = Literal["ahead", "passed", "photographed", Reason]
 

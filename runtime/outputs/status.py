@@ -5,10 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from edgecaps.core.units import Unit
-from edgecaps.runtime.drive.drive import MOTION
+from edgecaps.runtime.drive.journey import MOTION
 from edgecaps.runtime.drive.tuning import UNSEEN_M, USUAL_SPEED_M_S
-from edgecaps.runtime.events import Event, FrameResult, Health, HealthEvent, LimitEvent, OverLimitEvent, PassedEvent
-from edgecaps.runtime.log_lines import Cause, LimitState, Stage
+from edgecaps.runtime.events import (
+    Cause,
+    Event,
+    FrameResult,
+    Header,
+    Health,
+    HealthEvent,
+    LimitEvent,
+    LimitState,
+    OverLimitEvent,
+    PassedEvent,
+    Stage,
+)
 
 Condition = Literal[Health, "starting", "no_results", "stopped"]
 """A camera's health, or that of edgecaps itself."""
@@ -27,7 +38,7 @@ class Status:
     cause: Cause = "start"
     over_limit: Stage = 0
     health: Condition = "starting"
-    motion: Literal["none", "ok", "lost"] = "none"
+    motion: Literal["none", "ok", "lost", "no_yaw_rate"] = "none"
     last_sign: PassedEvent | None = None
     signs_passed: int = 0
 
@@ -44,7 +55,7 @@ class Status:
 class StatusBoard:
     """The status of one drive. The loop's thread writes to it, and an output's thread reads it.
 
-    A limit holds only while frames keep coming.
+    It shows the limit that the drive has. Only if the drive's clock stops, as when the loop hangs, does it show none.
     """
 
     def __init__(self, live_drive: int | None = None) -> None:
@@ -53,7 +64,10 @@ class StatusBoard:
         self._drive = live_drive
         self._status = Status()
         self._health: dict[str, Health] = {}
-        self._fresh_ns: int | None = None
+        self._result_ns: int | None = None
+        self._drive_s: float | None = None
+        self._alive_ns: int | None = None
+        """When the drive's time last moved on."""
 
     def note(self, event: Event) -> bool:
         """Take in an event, and return whether the status has changed."""
@@ -65,17 +79,21 @@ class StatusBoard:
             self._health = {}
             self._status = replace(before.without_limit("start", "starting"), motion="none")
         self._status = self._after(self._status, event)
+        self.note_turn(event.header)
         if isinstance(event, FrameResult):
-            self._fresh_ns = max(self._fresh_ns or 0, event.frame.captured_ns)
-        elif self._fresh_ns is None and self._status.state != "unknown":  # a restored limit, before any frame
-            self._fresh_ns = time.monotonic_ns()
+            self._result_ns = max(self._result_ns or 0, event.frame.captured_ns)
         return self._status != before
 
+    def note_turn(self, now: Header) -> None:
+        if now.drive == self._drive and now.time_s != self._drive_s:
+            self._drive_s = now.time_s
+            self._alive_ns = time.monotonic_ns()
+
     def now(self) -> Status:
-        fresh_ns, status = self._fresh_ns, self._status
-        if fresh_ns is None or (time.monotonic_ns() - fresh_ns) / 1e9 <= _EXPIRES_AFTER_S:
-            return status
-        return status.without_limit("camera_fault", "no_results" if status.health == "ok" else status.health)
+        status = self._status
+        if status.health == "ok" and _has_expired(self._result_ns):
+            status = replace(status, health="no_results")
+        return status.without_limit("camera_fault", status.health) if _has_expired(self._alive_ns) else status
 
     def at_the_end(self) -> Status:
         return self._status.without_limit("stopped", "stopped")
@@ -91,6 +109,8 @@ class StatusBoard:
             case PassedEvent():
                 return replace(status, last_sign=event, signs_passed=status.signs_passed + 1)
             case HealthEvent() if event.source == MOTION:
+                if event.state == "no_yaw_rate":
+                    return replace(status, motion="no_yaw_rate")
                 return replace(status, motion="ok" if event.state == "ok" else "lost")
             case HealthEvent():
                 self._health[event.source if self._is_live else ""] = event.state
@@ -102,3 +122,7 @@ class StatusBoard:
                 return status
         worst: Health = next((health for health in self._health.values() if health != "ok"), "ok")
         return status if worst == status.health else replace(status, health=worst)
+
+
+def _has_expired(moment_ns: int | None) -> bool:
+    return moment_ns is not None and (time.monotonic_ns() - moment_ns) / 1e9 > _EXPIRES_AFTER_S

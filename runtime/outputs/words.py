@@ -2,8 +2,7 @@
 
 from edgecaps.core.units import from_kmh
 from edgecaps.runtime.drive.limit.machine import Limit
-from edgecaps.runtime.events import LimitEvent, Sign
-from edgecaps.runtime.log_lines import Cause
+from edgecaps.runtime.events import Cause, LimitEvent, Sign
 from edgecaps.runtime.outputs.sightings import Outcome
 from edgecaps.runtime.outputs.status import Status
 

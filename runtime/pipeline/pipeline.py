@@ -18,9 +18,10 @@ from edgecaps.runtime.drive.drive import Drive
 from edgecaps.runtime.drive.limit.rules import load_rules
 from edgecaps.runtime.drive.motion.base import LiveMotion
 from edgecaps.runtime.drive.motion.table import MotionTable
+from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.tuning import FORGET_AFTER_S
 from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
-from edgecaps.runtime.events import Event, Header, Problem
+from edgecaps.runtime.events import Event, Header
 from edgecaps.runtime.pipeline.clip_clock import ClipClock
 from edgecaps.runtime.pipeline.lanes import Lanes
 from edgecaps.runtime.pipeline.source_loop import LoopSettings, SourceLoop
@@ -37,7 +38,7 @@ SourceLike = Source | int | str | Path
 
 class _Turn(NamedTuple):
     loop: SourceLoop
-    events: list[Event]
+    record: Observation | Tick
     is_the_last: bool = False
 
 
@@ -118,16 +119,14 @@ class Pipeline(Closing):
             clip_clock=ClipClock() if one_drive else None,
         )
         self._searches = [Searches(one, search) for one in (recogniser, *(() if one_drive else helpers))]
-        self._drive_numbers = itertools.count()
+        self._drive_numbers = itertools.count(1)
         self._make_drive = partial(Drive, self.rules, fov_deg=fov_deg, forget_after_s=forget_after_s)
-        self.drive = self._new_drive(recogniser)
-        """The cameras' drive or, without any, that of the first recording."""
+        self.drive = self._make_drive(recogniser=recogniser)
+        """The cameras' drive or, without any, that of the first recording. Its number is 0."""
         self.playing = self.drive
         """The cameras' drive or, without any, that of the recording which gave the latest event."""
-        if motion is not None:
-            self.drive.expect_motion()
         self._viewpoints = {
-            at: self._add_viewpoint(self.drive, at, self._searches[at % len(self._searches)])
+            at: self._new_viewpoint(at)
             for at, source in enumerate(self.sources)
             if source.is_live or (at == 0 and not self.is_live)
         }
@@ -199,69 +198,65 @@ class Pipeline(Closing):
         lanes = [self._turns(positions) for positions in self.lanes()]
         self._lanes = Lanes(lanes, self.stopping) if len(lanes) > 1 else None
         # Each drive's limit is stepped here, on one thread, so that its changes come out in the order they happen.
-        for loop, events, is_the_last in self._lanes or lanes[0]:
+        for loop, record, is_the_last in self._lanes or lanes[0]:
             if self._lanes is None or not self._lanes.has_a_hung_lane:
                 self.on_progress()
-            events += self._take_live_motion(loop)
             self.playing = self.drive if self.is_live else loop.drive
             self.on_turn(loop.header())
-            yield from loop.drive.take(events[-1].header if events else loop.header(), events)
+            if self._live_motion is not None and loop.drive is self.drive:
+                yield from loop.drive.take(_motion_of(self._live_motion, loop, record.header))
+            yield from loop.drive.take(record)
             if is_the_last:
-                yield from self._end(loop)
+                self.finished += 1
+                self.on_source_end(loop.name)
 
     def _turns(self, positions: Sequence[int]) -> Iterator[_Turn]:
         """Read those sources one after the other. Nothing is kept of one that has ended."""
+        reached_s = 0.0
         for at in positions:
             if self.stopping.is_set():
                 return
-            loop = self._loop_for(at)
+            loop = self._loop_for(at, reached_s)
             try:
-                yield from (_Turn(loop, events) for events in loop.turns(self.stopping))
+                yield from (_Turn(loop, record) for record in loop.turns(self.stopping, self.times))
             except InputError as error:
                 if len(self.sources) == 1:
                     raise
-                yield _Turn(loop, [loop.problem(str(error))])
-            yield _Turn(loop, [], is_the_last=True)
+                yield _Turn(loop, loop.tick(loop.problem(str(error))))
+            goes_on = self._is_one_drive and at != positions[-1]
+            reached_s = loop.header().time_s if goes_on else 0.0
+            has_ended = loop.has_reached_its_end and not (goes_on or loop.source.is_live)
+            yield _Turn(loop, loop.end() if has_ended else loop.tick(), is_the_last=True)
 
-    def _loop_for(self, at: int) -> SourceLoop:
-        drive, viewpoint = self.drive, self._viewpoints.get(0 if self._settings.clip_clock else at)
+    @property
+    def _is_one_drive(self) -> bool:
+        return self._settings.clip_clock is not None
+
+    def _loop_for(self, at: int, reached_s: float) -> SourceLoop:
+        drive, number = self.drive, 0
+        viewpoint = self._viewpoints.get(0 if self._is_one_drive else at)
         if viewpoint is None:
-            searches = self._searches[at % len(self._searches)]
-            drive = self._new_drive(searches.recogniser)
-            viewpoint = self._add_viewpoint(drive, at, searches)
-        drive.rename(viewpoint, self.names[at])
-        return SourceLoop(self.sources[at], self.names[at], drive, viewpoint, self._settings)
+            viewpoint = self._new_viewpoint(at)
+            drive, number = self._make_drive(recogniser=viewpoint.search.recogniser), next(self._drive_numbers)
+        start = Header(self.names[at], None, reached_s, drive=number)
+        return SourceLoop(self.sources[at], start, drive, viewpoint, self._settings)
 
-    def _new_drive(self, recogniser: Recogniser) -> Drive:
-        drive = self._make_drive(recogniser=recogniser)
-        drive.number = next(self._drive_numbers)
-        drive.times = self.times
-        return drive
-
-    def _add_viewpoint(self, drive: Drive, at: int, searches: Searches) -> Viewpoint:
+    def _new_viewpoint(self, at: int) -> Viewpoint:
         source = self.sources[at]
         setup = CameraSetup(
             is_stills=bool(source.stills),
             boxes_are_tight=self.regions is None or self.regions.are_tight,
             checks_pictures=not source.is_live,
         )
-        return drive.add_viewpoint(self.names[at], searches.for_source(setup.is_stills), setup)
+        searches = self._searches[at % len(self._searches)]
+        return Viewpoint(searches.for_source(setup.is_stills), setup, self.times)
 
-    def _take_live_motion(self, loop: SourceLoop) -> list[Problem]:
-        if self._live_motion is None or loop.drive is not self.drive:
-            return []
-        for monotonic_s, motion in self._live_motion.take():
-            self.drive.report_motion(loop.time_at(monotonic_s), motion)
-        problem = self._live_motion.take_problem()
-        return [] if problem is None else [loop.problem(problem)]
 
-    def _end(self, loop: SourceLoop) -> Iterator[Event]:
-        self.finished += 1
-        goes_on = self._settings.clip_clock is not None and self.finished < len(self.sources)
-        was_cut_short = self.stopping.is_set() or self._settings.max_frames is not None
-        if not (loop.source.is_live or goes_on or was_cut_short):
-            yield from loop.drive.finish()
-        self.on_source_end(loop.name)
+def _motion_of(motion: LiveMotion, loop: SourceLoop, header: Header) -> Tick:
+    """Return what the vehicle has reported since the last turn, on the loop's clock."""
+    reports = tuple((loop.time_at(monotonic_s), report) for monotonic_s, report in motion.take())
+    problem = motion.take_problem()
+    return Tick(header, () if problem is None else (loop.problem(problem),), reports, motion.signals)
 
 
 def _check_sources(sources: Sequence[Source], regions: Regions | None, motion: object, one_drive: bool) -> None:

@@ -13,13 +13,15 @@ from edgecaps.core.image.crops import check_box
 from edgecaps.core.image.orientation import UPRIGHT, Orientation
 from edgecaps.runtime.drive.drive import Drive
 from edgecaps.runtime.drive.motion.table import MotionTable
+from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.viewpoint import Viewpoint
-from edgecaps.runtime.events import Event, Frame, FrameResult, Header, HealthEvent, Problem
+from edgecaps.runtime.events import Event, Frame, Header, HealthEvent, Problem
 from edgecaps.runtime.pipeline.box_numbering import NumberingCheck
 from edgecaps.runtime.pipeline.clip_clock import ClipClock
 from edgecaps.runtime.sources.base import Fault, HealthChange, Source
 from edgecaps.runtime.sources.boxes.regions import Given, Regions
 from edgecaps.runtime.sources.cameras.health import STALLED_AFTER_S
+from edgecaps.runtime.timing import StageTimes
 
 _TURN_S = 0.1
 
@@ -42,14 +44,21 @@ class LoopSettings:
 
 
 class SourceLoop:
-    def __init__(self, source: Source, name: str, drive: Drive, viewpoint: Viewpoint, settings: LoopSettings) -> None:
+    """It gives the records that its drive is to take. It may run on a thread of its own."""
+
+    def __init__(
+        self, source: Source, start: Header, drive: Drive, viewpoint: Viewpoint, settings: LoopSettings
+    ) -> None:
+        """`start` has the source's name, its drive's number, and the time that this drive has reached."""
         self.source = source
-        self.name = name
+        self.name = start.source
         self.drive = drive
+        self.drive_number = start.drive
+        self.has_reached_its_end = False
         self._viewpoint = viewpoint
         self._settings = settings
         self._size: tuple[int, ...] | None = None
-        self._latest_s = drive.time_s
+        self._latest_s = start.time_s
         self._clock_offset_s = settings.began_s if source.is_live else None
         """What the monotonic clock reads at this source's time zero, if it runs at a real pace."""
         self._answered_s: float | None = None
@@ -57,36 +66,47 @@ class SourceLoop:
         has_numbered_boxes = not (source.is_live or settings.regions is None or settings.regions.serves_any_source)
         self._numbering = NumberingCheck(viewpoint.search.recogniser) if has_numbered_boxes else None
 
-    def turns(self, stopping: threading.Event) -> Iterator[list[Event]]:
-        """Yield the events of each turn, which are none while it waits, until the source ends or `stopping` is set."""
-        regions = self._settings.regions
-        times = self.drive.times
+    def turns(self, stopping: threading.Event, times: StageTimes) -> Iterator[Observation | Tick]:
+        """Yield a record on each turn, also while it waits, until the source ends or `stopping` is set."""
         frames = 0
         asked_ns = monotonic_ns()
         for reading in self.source:
             if stopping.is_set():
                 return
             if not isinstance(reading, Frame):
-                yield [] if reading is None else [self._report(reading)]
+                yield self.tick() if reading is None else self.tick(self._report(reading))
             elif (frame := self._on_our_clock(reading)) is not None:
                 # A file costs its decoding. A frame that comes in its own time costs only its wait for the loop.
                 times.add("capture", reading.captured_ns if self.source.is_live else asked_ns, monotonic_ns())
                 if self._settings.realtime and not self.source.is_live:
                     yield from self._wait_until_due(frame.time_s, stopping)
                     frame = frame.captured_now()
-                while (events := self._process(frame)) is None:
-                    yield []
+                if (table := self._settings.motion_table) is not None:
+                    reports = tuple(table.take_until(frame.time_s))
+                    yield Tick(self.header(frame.number, frame.time_s), reports=reports, expected=table.signals)
+                while (record := self._observe(frame)) is None:
+                    yield self.tick()
                     if stopping.is_set():
                         return
                 done_ns = monotonic_ns()
-                yield events
+                yield record
                 times.add("output", done_ns, monotonic_ns())
-                frames += any(isinstance(event, FrameResult) for event in events)
+                frames += isinstance(record, Observation)
                 if frames == self._settings.max_frames:
                     return
             asked_ns = monotonic_ns()
-        if regions is not None and not stopping.is_set():
-            yield [self.problem(message) for message in regions.leftovers()]
+        if self._settings.regions is not None and not stopping.is_set():
+            yield self.tick(*map(self.problem, self._settings.regions.leftovers()))
+        self.has_reached_its_end = not stopping.is_set()
+
+    def tick(self, *events: Event) -> Tick:
+        """Return the record of the present, or of the moment of these events."""
+        is_watching = self.source.is_live and self._viewpoint.setup.sees_passings
+        header = events[-1].header if events else self.header()
+        return Tick(header, events, camera=self._viewpoint.number if is_watching else None)
+
+    def end(self) -> Observation:
+        return self.drive.observe(self._viewpoint, self.header(), frame=None)
 
     def problem(self, message: str) -> Problem:
         """Return a problem of this source that is about no one frame."""
@@ -96,11 +116,11 @@ class SourceLoop:
         """Return the header for that frame and time, or for the present."""
         if not self.source.is_live:
             self._latest_s = self._latest_s if time_s is None else time_s
-            return Header(self.name, number, self._latest_s, drive=self.drive.number)
+            return Header(self.name, number, self._latest_s, drive=self.drive_number)
         now_s = self.time_at(time.monotonic())
         time_s = now_s if time_s is None else time_s
         # The time of day is read anew each time, since a board's clock is often set only after it has started.
-        return Header(self.name, number, time_s, time.time() - (now_s - time_s), self.drive.number)
+        return Header(self.name, number, time_s, time.time() - (now_s - time_s), self.drive_number)
 
     def time_at(self, monotonic_s: float) -> float:
         """Return this source's time at a moment of the monotonic clock."""
@@ -120,15 +140,15 @@ class SourceLoop:
         aspect = orientation.pixel_aspect(frame.pixel_aspect)
         return dataclasses.replace(frame, image=image, pixel_aspect=aspect, time_s=time_s)
 
-    def _wait_until_due(self, time_s: float, stopping: threading.Event) -> Iterator[list[Event]]:
+    def _wait_until_due(self, time_s: float, stopping: threading.Event) -> Iterator[Tick]:
         if self._clock_offset_s is None:
             self._clock_offset_s = time.monotonic() - time_s
         while (wait_s := self._clock_offset_s + time_s - time.monotonic()) > 0 and not stopping.is_set():
             time.sleep(min(wait_s, _TURN_S))
-            yield []
+            yield self.tick()
 
-    def _process(self, frame: Frame) -> list[Event] | None:
-        """Return the frame's events, or None while its boxes or its frame graph are awaited."""
+    def _observe(self, frame: Frame) -> Observation | Tick | None:
+        """Return the frame's record, or None while its boxes or its frame graph are awaited."""
         regions = self._settings.regions
         # A recording waits for a frame graph that was asked for. A camera cannot, and does without meanwhile.
         if regions is None and not self.source.is_live and not self._viewpoint.search.is_ready(frame, _TURN_S):
@@ -138,24 +158,20 @@ class SourceLoop:
         except InputError as error:
             if not self.source.stills:
                 raise
-            return [Problem(self.header(frame.number, frame.time_s), str(error))]
+            return self.tick(Problem(self.header(frame.number, frame.time_s), str(error)))
         if regions is not None and given is None:
             return None
 
         header = self.header(frame.number, frame.time_s)
-        if self._settings.motion_table is not None:
-            for time_s, motion in self._settings.motion_table.take_until(frame.time_s):
-                self.drive.report_motion(time_s, motion)
-        pose = self.drive.odometer.at(frame.time_s)
         boxes, messages = (None, []) if given is None else _usable(given, frame)
         if self._numbering is not None and boxes is not None:
             messages += self._numbering.problems(frame, boxes)
         events: list[Event] = [Problem(header, message) for message in (*messages, *self._note_size(frame))]
         if given is not None:
             events += self._watch_upstream(header, given)
-            if not given.has_answered:
-                return [*events, self._viewpoint.result(header, frame, pose, [])]
-        return [*events, *self._viewpoint.process(header, frame, pose, boxes)]
+        is_searched = given is None or given.has_answered
+        observation = self.drive.observe(self._viewpoint, header, frame, boxes, is_searched)
+        return dataclasses.replace(observation, events=(*events, *observation.events)) if events else observation
 
     def _watch_upstream(self, header: Header, given: Given) -> list[HealthEvent]:
         if given.has_answered or self._answered_s is None:
@@ -177,7 +193,7 @@ class SourceLoop:
 
     def _note_size(self, frame: Frame) -> list[str]:
         """Return a problem if the frame has another size than the last, and fixed regions cannot follow."""
-        before, self._size = self._size, frame.image.shape[1::-1]
+        before, self._size = self._size, frame.size
         if self.source.stills or before is None or before == self._size:
             return []
         change = "{} changes from {}x{} to {}x{} at frame {}.".format(self.name, *before, *self._size, frame.number)

@@ -1,5 +1,6 @@
 """Frames and times that come from a user's own code, checked and turned into what the runtime takes."""
 
+import logging
 import math
 from typing import Literal, get_args
 
@@ -22,13 +23,16 @@ _SHAPES = {
 }
 _MOST_SECONDS = 1e11
 """Seconds since 1970 stay below this, and milliseconds are above it."""
-_LONGEST_INTERVAL_S, _MOST_LONG_INTERVALS = 4.0, 3
-"""So many intervals in a row of this length are no camera's. In milliseconds, 240 frames a second are 4.2 apart."""
-_LONGEST_GAP_S = 1e6
+_SUSPECT_INTERVAL_S, _SUSPECT_INTERVALS = 4.0, 3
+"""So many intervals in a row of this length may be milliseconds, in which 240 frames a second are 4.2 apart."""
+LONGEST_GAP_S = 1e6
+"""A longer step forwards is one to another clock, or to a finer unit."""
 _MOST_REPEATS = 100
 """A clock that counts whole seconds repeats its time less often than this."""
 _CHROMA_SPREAD = 0.5
 """NV12's last third stays this much nearer to mid-grey than the rest, and alternates between two values."""
+
+log = logging.getLogger(__name__)
 
 
 def own_image(image: Pixels, pixel_format: str | None) -> Image:
@@ -101,13 +105,12 @@ class FrameTimes:
         interval_s = 0.0 if self._previous_s is None else time_s - self._previous_s
         if interval_s < 0:
             raise InputError(f"The timestamp {time_s} comes after {self._previous_s}. Give seconds that rise.")
-        self._long_intervals = self._long_intervals + 1 if interval_s > _LONGEST_INTERVAL_S else 0
+        if interval_s > LONGEST_GAP_S:
+            raise InputError(f"The timestamps are {interval_s:g} apart. Give seconds, not a finer unit.")
+        self._long_intervals = self._long_intervals + 1 if interval_s > _SUSPECT_INTERVAL_S else 0
+        if self._long_intervals == _SUSPECT_INTERVALS:
+            log.warning("The frames are %g seconds apart, too far to give a limit. Are those milliseconds?", interval_s)
         self._repeats = 0 if interval_s else self._repeats + 1
-        if interval_s > _LONGEST_GAP_S or self._long_intervals >= _MOST_LONG_INTERVALS:
-            raise InputError(
-                f"The timestamps are {interval_s:g} apart, so they cannot be a camera's seconds. Give seconds, not "
-                "milliseconds or nanoseconds."
-            )
         if self._repeats > _MOST_REPEATS:
             raise InputError(f"Over {_MOST_REPEATS} frames have the timestamp {time_s}. Give each its own seconds.")
         self._previous_s = time_s

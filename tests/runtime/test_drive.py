@@ -1,5 +1,8 @@
 """`Drive` on scripted boxes: what is passed, and what a gap, a fault or a doubt does to the limit."""
 
+import contextlib
+import itertools
+
 import cv2
 import numpy as np
 import pytest
@@ -19,7 +22,10 @@ from edgecaps import (
     Pipeline,
 )
 from edgecaps.runtime.drive import tuning
-from tests.journeys import PICTURE, Journey, Post, limit
+from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
+from edgecaps.runtime.events import Frame, Header
+from edgecaps.runtime.recognition.search import Search
+from tests.journeys import PICTURE, Journey, Post, Script, limit, sign_of
 from tests.support import STOP, scene
 
 either = pytest.mark.parametrize("has_motion", [True, False], ids=["with motion", "without"])
@@ -202,11 +208,72 @@ def test_nv12_is_never_read_as_a_taller_grey_picture(recogniser):
         list(Pipeline(Frames([in_format("nv12")]), recogniser))
 
 
-@pytest.mark.parametrize("times", [[1.7e18], [float("nan")], [0, 33, 66, 100], [0, 33_333_333], [2, 1]])
+@pytest.mark.parametrize("times", [[1.7e18], [float("nan")], [0, 33_333_333], [2, 1]])
 def test_times_that_cannot_be_seconds_are_refused(recogniser, times):
     with pytest.raises(InputError, match="seconds"), Drive(recogniser=recogniser) as drive:
         for time_s in times:
             drive.push(ROAD, time_s)
+
+
+def test_frames_that_are_seconds_apart_are_all_read_with_one_warning(recogniser, caplog):
+    events = Pipeline(Frames([ROAD] * 6, timestamps_s=[0, 33, 66, 100, 133, 166]), recogniser)
+    assert [len(event.signs) for event in events if isinstance(event, FrameResult)] == [1] * 6
+    assert caplog.text.count("milliseconds") == 1
+
+
+@pytest.mark.parametrize("error_s", [1.8e9, 5000, 30, -5000])
+@pytest.mark.parametrize("sender", ["move", "push"])
+def test_one_bad_time_never_locks_a_drive(journey, error_s, sender):
+    driven = journey(limit(120, 40), limit(60, 700)).go(4)
+    with contextlib.suppress(InputError):
+        bad_s = driven.time_s + error_s
+        driven.drive.move(bad_s, 54) if sender == "move" else driven.drive.push(PICTURE, bad_s, camera="front")
+    for _ in range(10):
+        with contextlib.suppress(InputError):
+            driven.go(0.1)
+    assert driven.go(45).drive.limit.kmh == 60
+    assert driven.drive.time_s == pytest.approx(driven.time_s, abs=0.2)
+
+
+def test_frames_that_are_refused_are_road_that_was_not_seen(journey):
+    driven = journey(limit(120, 40), has_motion=False).go(4)
+    for tenths in range(20):
+        with pytest.raises(InputError):
+            driven.drive.push(PICTURE.astype(float), 4 + tenths / 10, camera="front")
+    driven.time_s += 2
+    assert driven.go(0.1).limits == [120, "camera_fault"]
+
+
+def orders_of(first, second):
+    """Every way to interleave two sequences."""
+    count = len(first) + len(second)
+    for places in itertools.combinations(range(count), len(first)):
+        one, other = iter(first), iter(second)
+        yield [next(one if at in places else other) for at in range(count)]
+
+
+@pytest.mark.parametrize("order", list(orders_of("aAaAaA", "bBbB")), ids="".join)
+def test_a_camera_that_returns_wipes_nothing_in_any_order_of_the_steps(classifier, order):
+    """A small letter observes a camera's next frame, and a capital takes it. Camera a returns after a fault."""
+    script = Script(classifier)
+    drive = Drive(recogniser=script)
+    cameras = {name: Viewpoint(Search(script), CameraSetup(checks_pictures=False), drive.times) for name in "ab"}
+    times = {"a": iter([0, 4.0, 4.1, 4.2]), "b": (tenths / 10 + 0.05 for tenths in range(50))}
+
+    def observe(name):
+        time_s = next(times[name])
+        script.signs = [sign for sign in [sign_of(classifier.card, limit(60, 45), 15 * time_s)] if sign and name == "b"]
+        return drive.observe(cameras[name], Header(name, 0, time_s), Frame(0, PICTURE, 0, time_s))
+
+    before = [event for name in "a" + "b" * 40 for event in drive.take(observe(name))]
+    assert [event.kmh for event in before if isinstance(event, LimitEvent)] == [None, 60]
+    records = {}
+    for step in order:
+        if step.islower():
+            records[step] = observe(step)
+        else:
+            drive.take(records.pop(step.lower()))
+        assert drive.limit.kmh == 60
 
 
 def test_a_repeated_time_is_no_reason_to_stop(recogniser):

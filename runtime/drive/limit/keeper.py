@@ -10,8 +10,8 @@ from edgecaps.runtime.events import IgnoredEvent, PassedEvent
 
 
 class LimitKeeper:
-    def __init__(self, rules: Rules, forget_after_s: float, limit: Limit | None = None) -> None:
-        self.limit = limit or Limit(unit=rules.unit)
+    def __init__(self, rules: Rules, forget_after_s: float, limit: Limit) -> None:
+        self.limit = limit
         self._rules = rules
         self._forget_after_m = forget_after_s * USUAL_SPEED_M_S
         self._last_sign_m: float | None = None
@@ -21,8 +21,9 @@ class LimitKeeper:
         self._before_place = self.limit
 
     def go_by(self, events: Sequence[PassedEvent | IgnoredEvent], distance_m: float) -> None:
-        """Take signs that were passed or have vanished."""
-        signs = tuple(sign for sign in map(_as_passed_sign, events) if sign.kind != "other")
+        """Take the outcomes at one place. Those that were passed or have vanished count."""
+        counted = [event for event in events if isinstance(event, PassedEvent) or event.reason == "vanished"]
+        signs = tuple(sign for sign in map(_as_passed_sign, counted) if sign.kind != "other")
         if not signs:
             return
         if abs(distance_m - self._place_m) > SAME_PLACE_M:

@@ -12,7 +12,7 @@ from edgecaps.core.model.catalogue import Kind
 from edgecaps.core.model.mountings import PlateKind
 from edgecaps.core.units import Unit
 from edgecaps.runtime.drive.limit.rules import Area, Rules, Speed
-from edgecaps.runtime.log_lines import Cause, LimitState
+from edgecaps.runtime.events import Cause, LimitState
 
 _BOARD_ORDER: tuple[Kind, ...] = ("play_street_end", "motorway_end", "town_end", "town", "motorway", "play_street")
 """On one pole, what ends is left before what begins is entered."""

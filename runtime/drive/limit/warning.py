@@ -1,6 +1,6 @@
 """Whether the vehicle is over the limit, by points 3.2.4 and 3.5.2.1 of Annex I of Regulation (EU) 2021/1958."""
 
-from edgecaps.runtime.log_lines import Stage
+from edgecaps.runtime.events import Stage
 
 _TOLERANCE_KMH = 1.0
 """A speed within this much over the limit counts as equal to it."""

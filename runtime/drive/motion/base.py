@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
 from edgecaps.runtime.drive.motion.odometer import check_motion
+from edgecaps.runtime.drive.motion.watch import Signals
 from edgecaps.runtime.events import Motion
 
 _MOST_WAITING = 1024
@@ -14,6 +15,9 @@ _MOST_WAITING = 1024
 
 class LiveMotion(Closing):
     """Reports that come in their own time. Another thread adds them, and the loop takes them."""
+
+    signals: Signals = "speed"
+    """What it was asked for."""
 
     def __init__(self) -> None:
         self._reports: collections.deque[tuple[float, Motion]] = collections.deque(maxlen=_MOST_WAITING)

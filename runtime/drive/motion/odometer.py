@@ -2,7 +2,7 @@
 
 import collections
 import math
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 from edgecaps.core.errors import InputError
 from edgecaps.runtime.drive.tuning import TURN_DEG, TURN_WITHIN_M, USUAL_SPEED_M_S
@@ -10,7 +10,7 @@ from edgecaps.runtime.events import Motion
 
 LOST_AFTER_S = 1.5
 """A report of motion holds for this long, which covers a satellite receiver's one report a second."""
-_STANDING_KMH = 0.5
+STANDING_KMH = 0.5
 """Wheel sensors report nothing below about this."""
 _HIGHEST_KMH, _HIGHEST_YAW_DPS = 400, 200
 """No road vehicle reaches these, so such a value is in another unit, or is a sensor's code for a fault."""
@@ -30,7 +30,7 @@ class Pose(NamedTuple):
 
     @property
     def is_standing(self) -> bool:
-        return self.motion is not None and abs(self.motion.speed_kmh) < _STANDING_KMH
+        return self.motion is not None and abs(self.motion.speed_kmh) < STANDING_KMH
 
     def at(self, time_s: float) -> "Pose":
         """Return the pose at another time. The reported motion holds for a while, and then the usual speed does."""
@@ -50,12 +50,17 @@ class Pose(NamedTuple):
 
 
 def check_motion(motion: Motion) -> Motion:
-    """Return it, or raise InputError if no vehicle moves like that."""
-    if not abs(motion.speed_kmh) <= _HIGHEST_KMH:
-        raise InputError(f"The speed is {motion.speed_kmh:g}. Give km/h, up to {_HIGHEST_KMH}.")
-    if not abs(motion.yaw_rate_dps or 0) <= _HIGHEST_YAW_DPS:
-        raise InputError(f"The yaw rate is {motion.yaw_rate_dps:g}. Give degrees a second, up to {_HIGHEST_YAW_DPS}.")
-    return motion
+    """Return it in plain floats, or raise InputError if no vehicle moves like that."""
+    speed_kmh, yaw_rate_dps = motion
+    if not isinstance(speed_kmh, SupportsFloat) or not abs(speed_kmh) <= _HIGHEST_KMH:
+        raise InputError(f"The speed is {speed_kmh}. Give a number of km/h, up to {_HIGHEST_KMH}.")
+    if yaw_rate_dps is None:
+        return Motion(float(speed_kmh))
+    if not isinstance(yaw_rate_dps, SupportsFloat) or not abs(yaw_rate_dps) <= _HIGHEST_YAW_DPS:
+        raise InputError(
+            f"The yaw rate is {yaw_rate_dps}. Give a number of degrees a second, up to {_HIGHEST_YAW_DPS}."
+        )
+    return Motion(float(speed_kmh), float(yaw_rate_dps))
 
 
 class Odometer:
@@ -68,9 +73,13 @@ class Odometer:
     def at(self, time_s: float) -> Pose:
         return self._latest.at(time_s)
 
+    def forget_motion(self, time_s: float) -> None:
+        """Go on at the usual speed, without waiting for the last report to lapse."""
+        self._latest = self.at(time_s)._replace(motion=None)
+
     def report(self, time_s: float, motion: Motion) -> bool:
         """Take the vehicle's motion from this time on. Return whether it has just turned into another road."""
-        pose = self._latest = self.at(time_s)._replace(motion=check_motion(motion))
+        pose = self._latest = self.at(time_s)._replace(motion=motion)
         if self._path and abs(pose.distance_m - self._path[-1].distance_m) < TURN_WITHIN_M / _PATH_POINTS:
             return False
         self._path.append(pose)

@@ -18,7 +18,7 @@ _EVERY_S = 0.095
 _APART = 2
 """Pictures this far apart are compared. Over a shorter time, a walking pace moves things by less than the noise."""
 _WATCH_EVERY_S = 1.0
-"""The flow is measured this often even if nobody asks, so that a stop is noticed."""
+"""The flow is measured this often even if nobody asks, so that a stop is noticed. Setting off is noticed at once."""
 _JUST_STOPPED_S = 15.0
 """A vehicle rolls to a stand, and an encoder then settles on identical frames, within this time."""
 _CORNERS, _FEWEST_CORNERS = 60, 4
@@ -36,7 +36,7 @@ class PictureMotion:
 
     def __init__(self) -> None:
         self._glances: collections.deque[_Glance] = collections.deque(maxlen=_APART + 1)
-        self._pace: Pace | None = None
+        self.latest_pace: Pace | None = None
         self._measured_s = -math.inf
         self._moved_s = -math.inf
         self.has_moved = False
@@ -50,18 +50,18 @@ class PictureMotion:
         if sampled.ndim == 3:
             sampled = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
         self._glances.append(_Glance(time_s, cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)))
-        if time_s - self._measured_s >= _WATCH_EVERY_S:
+        if self.latest_pace == "standing" or time_s - self._measured_s >= _WATCH_EVERY_S:
             self.pace()
 
     def pace(self) -> Pace | None:
         """Return the pace over the latest pictures, or None if they cannot tell."""
         if len(self._glances) > _APART and self._glances[-1].time_s != self._measured_s:
-            self._pace = _pace_between(self._glances[0], self._glances[-1])
+            self.latest_pace = _pace_between(self._glances[0], self._glances[-1])
             self._measured_s = self._glances[-1].time_s
-            if self._pace in ("creeping", "driving"):
+            if self.latest_pace in ("creeping", "driving"):
                 self._moved_s = self._measured_s
                 self.has_moved = True
-        return self._pace
+        return self.latest_pace
 
     def has_just_stopped(self) -> bool:
         """Whether the picture moved a little while ago and stands now. One that freezes stops dead, or stood before."""

@@ -10,6 +10,7 @@ from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import InputError
 from edgecaps.core.files.tables import parse_rows, read_lines
 from edgecaps.runtime.drive.motion.odometer import LOST_AFTER_S, check_motion
+from edgecaps.runtime.drive.motion.watch import Signals
 from edgecaps.runtime.events import Motion
 
 _COLUMNS = {"time_s": ("time_s", "time", "seconds"), "speed_kmh": ("speed_kmh", "kmh", "speed_kph")}
@@ -41,6 +42,8 @@ class MotionTable:
             raise InputError(
                 f"The rows of {path} are {interval_s:g} apart. Give time_s in seconds, with at least a row a second."
             )
+        has_yaw_rate = any(motion.yaw_rate_dps is not None for _, motion in reports)
+        self.signals: Signals = "speed and yaw rate" if has_yaw_rate else "speed"
         self._taken = 0
 
     def take_until(self, time_s: float) -> Iterator[tuple[float, Motion]]:

@@ -17,8 +17,7 @@ from edgecaps.runtime.drive.tuning import (
     UNSEEN_M,
     WIDEST_LIMIT_M,
 )
-from edgecaps.runtime.events import Sign
-from edgecaps.runtime.log_lines import Reason
+from edgecaps.runtime.events import Reason, Sign
 
 
 class Outcome(NamedTuple):

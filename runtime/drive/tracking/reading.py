@@ -80,6 +80,10 @@ class Reading:
         return self.confirmed is not None or self._looks_like_a_limit()
 
     @property
+    def bears_on_limit(self) -> bool:
+        return self._looks_like_a_limit() or (self.confirmed is not None and self.confirmed.may_bear_on_limit)
+
+    @property
     def is_seldom_read(self) -> bool:
         """Whether too few of its near views gave a sure reading. The first few cannot, so they do not count."""
         return self._near_views_read < LEAST_READ_SHARE * (self._near_views - CONFIRM_READINGS)

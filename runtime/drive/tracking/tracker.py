@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,15 +26,20 @@ class Tracked(NamedTuple):
 class Tracker:
     """It follows the signs of one camera. For each frame, call `advance`, search the `windows`, and `update`."""
 
-    def __init__(self, card: ClassifierCard) -> None:
+    def __init__(self, card: ClassifierCard, track_ids: Iterator[int] | None = None) -> None:
         self._card = card
-        self._ids = itertools.count(1)
+        self._ids = track_ids or itertools.count(1)
         self.tracks: list[Track] = []
 
     def advance(self, step: Step, lens: Lens) -> None:
         for track in self.tracks:
             track.advance(step, lens)
         self.tracks = [track for track in self.tracks if track.reading.matters or _is_fresh(track)]
+
+    def interrupt(self) -> None:
+        """Road has gone by unseen, and with it perhaps these signs and others."""
+        for track in self.tracks:
+            track.is_interrupted = True
 
     def windows(self, lens: Lens) -> list[Box]:
         """Return where signs are expected in this frame."""

@@ -11,11 +11,12 @@ import edgecaps
 from edgecaps.core.files.overwriting import is_own_output
 from edgecaps.core.model.folder import WEIGHTS
 from edgecaps.runtime.drive.limit.rules import Rules
-from edgecaps.runtime.events import Event, FrameResult
-from edgecaps.runtime.log_lines import LOG_FORMAT, Line, ModelFields, RunLine
+from edgecaps.runtime.events import Event, FrameResult, Header
+from edgecaps.runtime.log_fields import Line, as_line
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.files.writing import GrowingFile, append_whole, check_free, writing
 from edgecaps.runtime.recognition.recogniser import Recogniser
+from edgecaps.runtime.run_log import ModelFields, RunLine
 
 _STDOUT = 1
 _PARTS = 4
@@ -32,6 +33,7 @@ class LogSettings:
 
 
 def describe_run(recogniser: Recogniser, rules: Rules) -> RunLine:
+    """Its header is a placeholder for that of the line which follows it."""
     models = {
         "classifier": recogniser.classifier,
         "detector": recogniser.detector,
@@ -48,8 +50,7 @@ def describe_run(recogniser: Recogniser, rules: Rules) -> RunLine:
         if model is not None
     }
     return RunLine(
-        type="run",
-        format_version=LOG_FORMAT,
+        header=Header("", None, 0.0),
         release=edgecaps.__version__,
         models=described,
         country=rules.name or None,
@@ -57,7 +58,9 @@ def describe_run(recogniser: Recogniser, rules: Rules) -> RunLine:
     )
 
 
-class JsonLines(Output[Line]):
+class JsonLines(Output[tuple[int, Line]]):
+    """An item is the number of a drive, and a line."""
+
     is_a_record = True
     capacity = 256
     """That is eight seconds of a camera, which covers the pauses of an SD card."""
@@ -70,7 +73,9 @@ class JsonLines(Output[Line]):
         if settings.path is not None:
             check_free(settings.path, "run log", keep_earlier)
         self._settings = settings
-        self._run_line = run_line
+        self._run_line = as_line(run_line)
+        self._limit_lines: dict[int, Line] = {}
+        """The latest of each drive, by its number. A part of the log starts with it, so that it can be read alone."""
         self._keep_earlier = keep_earlier
         self._file: GrowingFile | None = None
         self._has_begun = False
@@ -78,18 +83,23 @@ class JsonLines(Output[Line]):
     def __str__(self) -> str:
         return f"The log on {self._settings.path or 'stdout'}"
 
-    def select(self, event: Event) -> Line | None:
+    def select(self, event: Event) -> tuple[int, Line] | None:
         is_left_out = isinstance(event, FrameResult) and not self._settings.has_frame_lines
-        return None if is_left_out else event.as_json()
+        return None if is_left_out else (event.header.drive, event.as_json())
 
-    def write(self, item: Line) -> None:
+    def write(self, item: tuple[int, Line]) -> None:
+        drive, line = item
+        earlier_limit = self._limit_lines.get(drive)
+        if line["type"] == "limit":
+            self._limit_lines[drive] = line
         with writing(self):
             if self._settings.path is not None:
                 self._file = self._open_part(self._settings.path)
-            lines = [item]
+            lines = [line]
             if not self._has_begun or self._is_empty_file():
-                header = {key: value for key, value in item.items() if key in ("source", "time_s", "time")}
-                lines.insert(0, self._run_line | header)  # type: ignore[arg-type]  # both are fields of a RunLine
+                moment = {key: value for key, value in line.items() if key in ("source", "time_s", "time")}
+                restated = [] if earlier_limit is None or line["type"] == "limit" else [earlier_limit]
+                lines = [self._run_line | moment, *restated, line]
             data = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
             if self._file is None:
                 append_whole(_STDOUT, data)

@@ -27,7 +27,7 @@ class _State(Record):
     vehicle: str
     is_live: bool
     limit: Limit | None
-    """It is None unless the vehicle stands."""
+    """It is None unless the limit is safe to restore."""
 
 
 class StateFile(Output[_State]):
@@ -59,7 +59,7 @@ class StateFile(Output[_State]):
         return f"The state {self._path}"
 
     def select(self, event: Event) -> _State | None:
-        limit = self._drive.limit if self._drive.is_standing() else None
+        limit = self._drive.lasting_limit
         if limit == self._newest.limit:
             return None
         self._newest = self._newest.model_copy(update={"limit": limit})

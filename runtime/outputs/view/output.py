@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 
 from edgecaps.core.errors import InputError
-from edgecaps.runtime.events import Event
+from edgecaps.runtime.events import Event, Header
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.view.server import ViewServer
 from edgecaps.runtime.outputs.view.state import ViewState
@@ -42,6 +42,9 @@ class LiveView(Output[None]):
 
     def select(self, event: Event) -> None:
         self._state.note(event)
+
+    def note_turn(self, now: Header) -> None:
+        self._state.note_turn(now)
 
     def select_end(self, source: str) -> None:
         self._state.end_source(source)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgecaps.core.units import from_kmh
-from edgecaps.runtime.drive.drive import MOTION
+from edgecaps.runtime.drive.journey import MOTION
 from edgecaps.runtime.drive.limit.machine import Limit
-from edgecaps.runtime.events import Event, FrameResult, HealthEvent, LimitEvent, Problem
+from edgecaps.runtime.events import Event, FrameResult, Header, HealthEvent, LimitEvent, Problem
 from edgecaps.runtime.outputs.history import History, picture_url
 from edgecaps.runtime.outputs.sightings import Sighting
 from edgecaps.runtime.outputs.status import Status, StatusBoard
@@ -91,6 +91,9 @@ class ViewState:
         elif isinstance(event, Problem) and tile is self._recording and tile.result is None:
             tile.health = "damaged"
 
+    def note_turn(self, now: Header) -> None:
+        self._board.note_turn(now)
+
     def end_source(self, source: str) -> None:
         if self._recording is not None and self._recording.name == source and self._recording.health != "damaged":
             self._recording.health = "finished"
@@ -132,7 +135,7 @@ class ViewState:
     def _note_limit(self, event: Event) -> None:
         """The drive knows the latest cause, also where the limit stayed the same and so gave no event."""
         drive = self._pipeline.playing
-        if event.header.drive != drive.number:
+        if self._pipeline.is_live and event.header.drive != 0:
             return
         if isinstance(event, FrameResult):
             self._speed_kmh = None if event.motion is None else abs(event.motion.speed_kmh)
@@ -141,7 +144,7 @@ class ViewState:
             self._camera_at_fault = event.source
         if drive.limit is not self._limit or (self._cause_sign is None and drive.limit.track_id is not None):
             self._limit = drive.limit
-            self._cause_sign = self._history.sightings.behind(drive.number, drive.limit.track_id)
+            self._cause_sign = self._history.sightings.behind(event.header.drive, drive.limit.track_id)
 
     def _describe(self, status: Status) -> dict[str, Any]:
         limit = self._limit
