@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Trains the shipped models from nothing: recipes/shipped.sh DATA OUTPUT. The same command resumes a stopped run.
 # They end up in OUTPUT/model. A number as a third argument replaces every stage's epochs, for a quick trial.
-# Two stages run at a time, each on THREADS threads (1 by default), and on a GPU if there is one.
+# Two stages run at a time, each on THREADS threads (1 by default), and on a GPU if there is one. STAGES may name
+# the only stages to run, so that a run can be shared between machines.
 #
 # DATA holds GTSRB, GTSDB, Belarus (Pascal VOC), StVO (SVG files named by sign number), Lettering (photographs
 # without signs) and Night/train (frames of a drive at night). The fonts are those in DATA/fonts, a folder for each
@@ -33,7 +34,7 @@ classifier=("${roads[@]}" --all-signs --routing 2)
 
 # stage FOLDER EPOCHS OPTIONS...
 stage() {
-  if [ ! -e "$1/model.json" ]; then
+  if [ ! -e "$1/model.json" ] && [[ " ${STAGES:-$1} " == *" $1 "* ]]; then
     edgecaps train -o "$1" --epochs "${trial_epochs:-$2}" --threads "${THREADS:-1}" \
       --note "recipes/shipped.sh at $commit" "${@:3}"
   fi
@@ -41,22 +42,23 @@ stage() {
 trap wait EXIT
 
 # Each classifier learns to refuse the false alarms of the latest detector, above all those that fooled the one before.
-stage detector-1 18 "${detector[@]}" --batch-size 64 --learning-rate 0.008
+stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
 
-stage classifier-1 260 "${classifier[@]}" --partner detector-1 --batch-size 512 --learning-rate 0.008 &
-stage detector-2 26 "${detector[@]}" --from detector-1 --seed 1 --batch-size 320 --learning-rate 0.007
+stage classifier-1 270 "${classifier[@]}" --partner first-detector --batch-size 640 --learning-rate 0.008 &
+stage detector-1 18 "${detector[@]}" --from first-detector --seed 1 --batch-size 480 --learning-rate 0.008
 wait $!
 
-stage classifier-2 260 "${classifier[@]}" --from classifier-1 --partner detector-2 --seed 1 --batch-size 512 \
+stage classifier-2 270 "${classifier[@]}" --from classifier-1 --partner detector-1 --seed 1 --batch-size 640 \
   --learning-rate 0.005 &
-stage detector 26 "${detector[@]}" --from detector-2 --seed 2 --batch-size 320 --learning-rate 0.004
+stage detector 18 "${detector[@]}" --from detector-1 --seed 2 --batch-size 480 --learning-rate 0.005
 wait $!
 
-stage model 50 "${classifier[@]}" --from classifier-2 --partner detector --seed 2 --batch-size 256 \
-  --learning-rate 0.0008 &
+stage model 40 "${classifier[@]}" --from classifier-2 --partner detector --seed 2 --batch-size 256 \
+  --learning-rate 0.0006 &
 stage mounting 24 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --batch-size 128
 wait $!
+if [ -n "${STAGES:-}" ]; then exit; fi
 
 precisions=(--fp16 --int8)
 if [ -n "$trial_epochs" ]; then precisions=(); fi # barely trained networks do not pass the gate in these

@@ -62,6 +62,7 @@ class SignMakers:
     def by_name(self, scenes: Sequence[Scene]) -> dict[str, Maker]:
         # An empty ring is the sign that is most like nothing at all, so it needs the most examples.
         plain = [sign for sign in CATALOGUE if sign.kind == "other"] + [BY_LABEL["no vehicles"]] * 3
+        plain += [sign for sign in CATALOGUE if sign.shape == "blue_disc"]  # their arrows differ most between countries
         places = [sign for sign in CATALOGUE if sign.is_board] + [BY_LABEL["town"], BY_LABEL["end of town"]] * 2
         return {
             "mirrored signs": self._mirrored,
@@ -75,7 +76,7 @@ class SignMakers:
             "drawn zones": self._zone,
             "drawn boards": partial(self._drawn, places),
             "repainted limits": self._repainted_limit,
-            "bleached limits": self._bleached_limit,
+            "bleached rings": self._bleached,
             "grey limits": self._grey_limit,
             "emptied rings": self._emptied_ring,
             "repainted ends": self._repainted_end,
@@ -148,11 +149,12 @@ class SignMakers:
         sign = pick([*LIMITS, *(sign for sign in LIMITS if sign not in self._paths)], rng)
         return self._repainted(self._number(sign.kmh, rng), rng), sign
 
-    def _bleached_limit(self, rng: Rng) -> Example:
+    def _bleached(self, rng: Rng) -> Example:
         if rng.random() < 0.5:
             crop, sign = self._repainted_limit(rng)
             return retouching.bleached(crop, rng), sign
-        sign = pick(self._photographed_limits, rng)
+        other_rings = [BY_LABEL[label] for label in ("no overtaking", "no overtaking by trucks", "no trucks")]
+        sign = pick(self._photographed_limits + other_rings, rng)
         return retouching.bleached(self._real(sign, rng, largest_of=2), rng), sign
 
     def _grey_limit(self, rng: Rng) -> Example:

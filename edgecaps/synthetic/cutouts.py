@@ -42,8 +42,9 @@ _SIGNS_BY_NEED = (
     *LIMITS * 4,
     *[UNREADABLE_LIMIT] * 12,
     *ENDS * 2,
-    *[sign for sign in GTSRB if sign.shape == "blue_disc"] * 2,
-    *[BY_LABEL["no vehicles"], BY_LABEL["end of all restrictions"]] * 6,
+    *[sign for sign in GTSRB if sign.shape == "blue_disc"] * 4,
+    *[BY_LABEL["no vehicles"]] * 8,
+    *[BY_LABEL["end of all restrictions"]] * 14,
     *[sign for sign in CATALOGUE if sign.is_board] * 3,
     *[BY_LABEL["town"], BY_LABEL["end of town"]] * 7,
 )
@@ -58,7 +59,7 @@ _SIZES_PX, _TOO_LARGE_PX, _TOO_LARGE_SHARE = (8, 31), (48, 90), 0.07
 """A few signs belong to a smaller level of the pyramid, so that the network learns not to box their parts."""
 _LIT_SHARE = 0.75
 """Of the drawings, those that take the scene's light. The others stand out, as in a car's own lamps."""
-_SLANTED_SHARE, _SLANTS = 0.28, (0.45, 1.45)
+_SLANTED_SHARE, _SLANTS = 0.28, (0.45, 1.6)
 """Some signs are seen from the side, or in a picture that was stretched. These are their widths over their heights."""
 _POST_SHARE = 0.4
 _SKEWED_SHARE, _MOST_SKEW_RAD = 0.18, 0.74

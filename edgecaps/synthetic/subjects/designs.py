@@ -46,6 +46,8 @@ class Designer:
             canvas.image = official.image_bgra.copy()
         else:
             signs.draw_sign(canvas, sign, rng)
+        if sign.shape == "blue_disc" and rng.random() < 0.45:
+            _embolden_white(canvas.image, rng)
         if sign.shape == "yield_triangle" and rng.random() < 0.25:
             _broaden_border(canvas, rng)
         if sign.shape in ("ring", "triangle", "yield_triangle") and sign.label != "no entry" and rng.random() < 0.12:
@@ -71,7 +73,7 @@ class Designer:
             canvas.place(0, 0.44)
             self.typefaces.write(canvas, str(rng.choice(["km", "km/h"])), rng.uniform(0.4, 0.6), 0.22, BLACK, rng)
         else:
-            self.number(canvas, str(kmh), BLACK, rng, zoom=1 if rng.random() < 0.8 else rng.uniform(0.72, 0.95))
+            self.number(canvas, str(kmh), BLACK, rng, zoom=1 if rng.random() < 0.68 else rng.uniform(0.64, 0.95))
         if rng.random() < 0.1:
             return Design(canvas.image, backing=BOARD_COLOURS[rng.integers(len(BOARD_COLOURS))])
         return Design(canvas.image)
@@ -151,6 +153,16 @@ def ring(canvas: Canvas, rng: Rng, face: Colour, may_be_bleached: bool = False) 
     canvas.disc(0, 0, 0.99, face if rng.random() < 0.8 else grey(rng.uniform(40, 200)))
     canvas.disc(0, 0, rng.uniform(0.91, 0.99), tuple(paint))
     canvas.disc(0, 0, rng.uniform(0.69, 0.83) if rng.random() < 0.85 else rng.uniform(0.82, 0.87), face)
+
+
+def _embolden_white(image_bgra: Pixels, rng: Rng) -> None:
+    """Make a blue disc's arrows larger and thicker, as most countries but Germany have them."""
+    zoom = cv2.getRotationMatrix2D((CANVAS_PX / 2 - 0.5, CANVAS_PX / 2 - 0.5), rng.normal(0, 4), rng.uniform(1, 1.15))
+    growth = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(rng.integers(1, 4)) + 1,) * 2)
+    bolder = cv2.dilate(cv2.warpAffine(image_bgra, zoom, image_bgra.shape[:2]), growth)
+    inside = Canvas(CANVAS_PX)
+    inside.disc(0, 0, 0.88, WHITE)
+    cv2.copyTo(bolder, (inside.image[..., 3] == 255).astype(np.uint8), image_bgra)
 
 
 def _broaden_border(canvas: Canvas, rng: Rng) -> None:

@@ -16,6 +16,7 @@ from edgecaps.synthetic.drawing.canvas import (
     Canvas,
     Colour,
     any_colour,
+    arc,
     regular,
 )
 from edgecaps.synthetic.drawing.design import SURROUND, Design, Rng
@@ -71,15 +72,26 @@ def other_number(designer: Designer, rng: Rng) -> Design:
     """Draw a number that is no limit: a minimum or advised speed, or a road's number."""
     canvas = Canvas(CANVAS_PX)
     number = str(LIMITS[rng.integers(len(LIMITS))].kmh)
-    if rng.random() < 0.7:
+    kind = rng.random()
+    board = (None, None, GREEN, GREEN, BLUE, WHITE)[rng.integers(6)]
+    if kind < 0.65:
         signs.blue_disc(canvas, rng)
-        designer.number(canvas, number, WHITE, rng, zoom=rng.uniform(0.95, 1.2))
+        is_underlined = rng.random() < 0.45
+        designer.number(canvas, number, WHITE, rng, y=-0.1 * is_underlined, zoom=rng.uniform(0.95, 1.25))
         canvas.place()
-        if rng.random() < 0.4:
+        if is_underlined and rng.random() < 0.5:
+            canvas.fill(arc(0, 0, 0.93, 0.93, 35, 145), WHITE)
+        elif is_underlined:
             canvas.box(-0.65, 0.5, 0.65, rng.uniform(0.58, 0.78), WHITE)
         elif rng.random() < 0.3:
             canvas.stroke([(-0.62, 0.62), (0.62, -0.62)], 0.16, RED)
-        return Design(canvas.image)
+        return Design(canvas.image, backing=board)
+    if kind < 0.78:  # a junction's number, in a thin white ring on a motorway's board
+        ground = BLUE if rng.random() < 0.7 else GREEN
+        canvas.disc(0, 0, 0.99, WHITE)
+        canvas.disc(0, 0, rng.uniform(0.86, 0.93), ground)
+        designer.number(canvas, str(rng.integers(1, 100)), WHITE, rng, zoom=rng.uniform(1, 1.25))
+        return Design(canvas.image, backing=ground)
     face, ink = ((BLUE, WHITE), (YELLOW, BLACK), (WHITE, BLACK), (RED, WHITE))[rng.integers(4)]
     signs.board(canvas, face, ink)
     designer.number(canvas, number, ink, rng, zoom=rng.uniform(1, 1.4))

@@ -8,7 +8,7 @@ from edgecaps.training.augmentation.dice import Dice
 
 _ROUGH_SHARE, _CUT_SHARE = 0.22, 0.17
 """Of the boxes: those that are loose or off-centre, and those that cut into the sign on every side."""
-SKEWED_SHARE, _MOST_SKEW_RAD = 0.24, 0.74
+SKEWED_SHARE, _MOST_SKEW_RAD = 0.3, 0.8
 """Of the round signs: those that hang crooked, or are seen from close beside them through a wide lens."""
 _CLIPPED_SHARE = 0.09
 """Of the boxes: those of which the frame's edge takes one side."""

@@ -13,13 +13,13 @@ from edgecaps.data.views import views_of
 from edgecaps.runtime import Classifier, Detector
 from edgecaps.training.classifier.job import ClassifierJob
 
-_LOWEST_SCORE = 0.06
+_LOWEST_SCORE = 0.09
 """Well below any threshold that a detector runs with, so that other roads' false alarms are among them."""
-_KEPT_PER_VIEW = 5
+_KEPT_PER_VIEW = 7
 """On average. The sampler later finds out which of them are hard."""
 _VIEWS_PER_EPOCH = 1.3
 """A longer run can use more false alarms."""
-_MOST_VIEWS = 24_000
+_MOST_VIEWS = 16_000
 """Over all scenes, though each is seen once at least."""
 
 

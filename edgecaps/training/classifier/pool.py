@@ -25,7 +25,7 @@ STORED_SCALE = 1.4
 """Crops are stored larger than the input, so that a tight box still has real detail."""
 _LARGE_SET_BYTES = 2 * 10**9
 """A data set that would then take more is stored at the input's size."""
-_FEWEST_SHOWINGS, _USUAL_CROPS, _MOST_SHOWINGS, _MOST_CROPS = 2, 300_000, 20, 1_000_000
+_FEWEST_SHOWINGS, _USUAL_CROPS, _MOST_SHOWINGS, _MOST_CROPS = 2, 300_000, 22, 1_000_000
 """Drawing a crop costs as much as training on it. So each is shown twice at least, and more often in a long run."""
 _BACKGROUNDS_PER_SCENE = 64
 
