@@ -44,16 +44,11 @@ trap wait EXIT
 # Each classifier learns to refuse the false alarms of the latest detector, above all those that fooled the one before.
 stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
 
-stage classifier-1 264 "${classifier[@]}" --partner first-detector --batch-size 704 --learning-rate 0.008 &
-stage detector-1 16 "${detector[@]}" --from first-detector --seed 1 --batch-size 512 --learning-rate 0.008
+stage first-classifier 280 "${classifier[@]}" --partner first-detector --batch-size 384 --learning-rate 0.007 &
+stage detector 23 "${detector[@]}" --from first-detector --seed 1 --batch-size 384 --learning-rate 0.007
 wait $!
 
-stage classifier-2 264 "${classifier[@]}" --from classifier-1 --partner detector-1 --seed 1 --batch-size 704 \
-  --learning-rate 0.005 &
-stage detector 16 "${detector[@]}" --from detector-1 --seed 2 --batch-size 512 --learning-rate 0.005
-wait $!
-
-stage model 40 "${classifier[@]}" --from classifier-2 --partner detector --seed 2 --batch-size 256 \
+stage model 40 "${classifier[@]}" --from first-classifier --partner detector --seed 2 --batch-size 256 \
   --learning-rate 0.0006 &
 stage mounting 24 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --batch-size 128
