@@ -16,10 +16,9 @@ from rich.progress import Progress
 
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.sampling import load_crops
+from edgecaps.training.classifier.job import ClassifierJob, ClassifierRecipe
 from edgecaps.training.classifier.train import train_classifier
 from edgecaps.training.loop.fit import OutOfTimeError
-from edgecaps.training.loop.job import ClassifierJob
-from edgecaps.training.loop.recipe import Recipe
 
 
 def main() -> None:
@@ -38,7 +37,9 @@ def main() -> None:
         loading_s = time.monotonic() - started
         with contextlib.suppress(OutOfTimeError):
             train_classifier(
-                ClassifierJob(output=Path(scratch, "model"), recipe=Recipe(), crops=find_crops(root, "train")),
+                ClassifierJob(
+                    output=Path(scratch, "model"), recipe=ClassifierRecipe(), crops=find_crops(root, "train")
+                ),
                 Progress(disable=True),
                 deadline=0,
             )

@@ -19,7 +19,7 @@ import numpy as np
 from simulated_camera import HEIGHT, WIDTH, Box, Camera, Shot
 from simulated_roads import Road, Route
 
-from edgecaps import Drive, LimitEvent, Recogniser
+from edgecaps import Drive, IgnoredEvent, LimitEvent, PassedEvent, Recogniser
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.core.model.mountings import Mounting
 from edgecaps.evaluation.drives import GRACE_S, changes_followed, score_limits
@@ -90,6 +90,7 @@ def events_of(recogniser: Recogniser, shots: Sequence[Shot], fov_deg: float, has
 
 def simulate(trip: Trip) -> tuple[Route, Road, Camera]:
     route = Route(trip.route)
+    route.add_reversals(np.random.default_rng([trip.seed, 1]))
     road = Road(route, np.random.default_rng(trip.seed), trip.signs_junctions)
     return route, road, Camera(route, road, trip.fps, np.random.default_rng([trip.seed, trip.fps]))
 
@@ -104,15 +105,32 @@ def totals_of(limits: Sequence[tuple[float, int | str]], route: Route, road: Roa
     return totals
 
 
+def lower_true_signs_ignored(events: Sequence[Event], shots: Sequence[Shot]) -> int:
+    """Count the places where a limit of our road, below the one in force, was ruled out and no other track counted."""
+    posts = {box.xyxy: box.post for shot in shots for box in shot.boxes if box.post is not None and box.post.is_ours}
+    in_force, ignored, counted = None, set(), set()
+    for event in events:
+        if isinstance(event, LimitEvent):
+            in_force = event.kmh
+        elif isinstance(event, PassedEvent | IgnoredEvent) and (post := posts.get(event.box_xyxy)) is not None:
+            if isinstance(event, PassedEvent) or event.reason in ("vanished", "gap"):
+                counted.add(post.along_m)
+            elif post.label.startswith("speed limit") and int(post.label.split()[-1]) < (in_force or 0):
+                ignored.add(post.along_m)
+    return len(ignored - counted)
+
+
 def run_trip(trip: Trip) -> dict[str, dict[str, float]]:
     route, road, camera = simulate(trip)
     shots = camera.shots()
     totals = {}
     with Recogniser.load(finds_signs=False, backend="onnxruntime", threads=1) as recogniser:
         for has_motion in (True, False):
-            events = events_of(recogniser, shots, camera.fov_deg, has_motion)
+            events = list(events_of(recogniser, shots, camera.stated_fov_deg, has_motion))
             limits = [(event.time_s, event.kmh or event.state) for event in events if isinstance(event, LimitEvent)]
-            totals[f"{trip.fps} fps, {'with' if has_motion else 'without'} motion"] = totals_of(limits, route, road)
+            totals[f"{trip.fps} fps, {'with' if has_motion else 'without'} motion"] = totals_of(limits, route, road) | {
+                "lower_true_signs_ignored": lower_true_signs_ignored(events, shots)
+            }
     return totals
 
 
@@ -140,6 +158,7 @@ def summarise(results: Iterator[dict[str, dict[str, float]]]) -> dict[str, dict[
         report[row] = {
             "km with a true limit": round(metres / 1000, 1),
             **{outcome: round(total[outcome] / metres, 4) for outcome in OUTCOMES},
+            "lower true signs ignored": total["lower_true_signs_ignored"],
             f"changes at signs followed within {GRACE_S:g} s": f"{total['signs_in_time']} of {total['signs']}",
             f"changes at turns followed within {GRACE_S:g} s": f"{total['turns_in_time']} of {total['turns']}",
         }

@@ -1,5 +1,6 @@
 """German signs placed along a real route, with the true limit that they give a car. Nothing here is of edgecaps."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,15 @@ JUNCTION_DEG, JUNCTION_WITHIN_M = 55, 20
 AFTER_A_JUNCTION_M = (18, 35)
 CLEAR_OF_JUNCTIONS_M = (-15, 50)
 POST_SPACING_M = (60, 240)
+REVERSAL_EVERY_M, REVERSAL_S = 4000, 16
+MOUNTS = {
+    # The share of the signs, and the bounds of their width, their height above the road and their distance aside.
+    "pole": (0.66, (0.42, 0.9), (1.8, 3.2), (2.2, 6)),
+    "large": (0.14, (0.9, 1.5), (2, 4), (3, 12)),
+    "gantry": (0.08, (0.9, 1.5), (5.2, 7), (-3.5, 3.5)),
+    "road works": (0.12, (0.6, 0.9), (0.6, 1.3), (2, 4.5)),
+}
+REFLECTED_SHARE = 0.06
 OTHER_SIGNS = ("priority road", "give way", "road works", "keep right", "children", "no overtaking")
 TOWN_KMH, OPEN_ROAD_KMH, ZONE_KMH = 50, 100, 30
 OUT_OF_TOWN_FROM_KMH = 62
@@ -24,16 +34,41 @@ class Route:
         self.times_s, self.speeds_kmh, self.yaw_rates_dps = np.loadtxt(path, delimiter=",", skiprows=1).T
         intervals_s = np.diff(self.times_s, prepend=self.times_s[0])
         steps_m = np.abs(self.speeds_kmh) / 3.6 * intervals_s
+        # These are the path, at the table's rows.
         self.along_m = np.cumsum(steps_m)
         self.headings_rad = np.cumsum(np.radians(self.yaw_rates_dps) * intervals_s)
         self.east_m = np.cumsum(steps_m * np.cos(self.headings_rad))
         self.north_m = np.cumsum(steps_m * np.sin(self.headings_rad))
+        self.path_speeds_kmh = self.speeds_kmh
+        self.driven_m = self.along_m
+        """Where on the path the vehicle is at each of `times_s`. It falls while the vehicle reverses."""
+        self.reversals_m: list[float] = []
+
+    def add_reversals(self, rng: np.random.Generator) -> None:
+        """Where the vehicle is slow, it now and then backs up for a few metres, and comes forward again."""
+        count = rng.poisson(self.along_m[-1] / REVERSAL_EVERY_M)
+        slow = np.flatnonzero((self.speeds_kmh < 8) & (self.along_m > 100) & (self.along_m < self.along_m[-1] - 60))
+        for row in sorted(rng.choice(slow, min(count, len(slow)), replace=False), reverse=True):
+            times_s = np.arange(0.1, REVERSAL_S, 0.1)
+            speeds_kmh = -rng.uniform(4, 10) * np.sin(2 * np.pi * times_s / REVERSAL_S)
+            driven_m = self.driven_m[row] + np.cumsum(speeds_kmh / 36)
+            headings_rad = np.interp([self.driven_m[row], *driven_m], self.along_m, self.headings_rad)
+            later_s = self.times_s + REVERSAL_S * (np.arange(len(self.times_s)) > row)
+            self.times_s = np.insert(later_s, row + 1, self.times_s[row] + times_s)
+            self.speeds_kmh = np.insert(self.speeds_kmh, row + 1, speeds_kmh)
+            self.yaw_rates_dps = np.insert(self.yaw_rates_dps, row + 1, np.degrees(np.diff(headings_rad)) * 10)
+            self.reversals_m.append(self.driven_m[row])
+            self.driven_m = np.insert(self.driven_m, row + 1, driven_m)
 
     def metres_at(self, time_s: float) -> float:
-        return float(np.interp(time_s, self.times_s, self.along_m))
+        return float(np.interp(time_s, self.times_s, self._reached_m))
 
     def time_at(self, along_m: float) -> float:
-        return float(np.interp(along_m, self.along_m, self.times_s))
+        return float(np.interp(along_m, self._reached_m, self.times_s))
+
+    @functools.cached_property
+    def _reached_m(self) -> np.ndarray:
+        return np.maximum.accumulate(self.driven_m)
 
     def junctions_m(self) -> list[float]:
         places_m = np.arange(0, self.along_m[-1], STEP_M)
@@ -52,13 +87,16 @@ class Post(NamedTuple):
     label: str
     along_m: float
     right_m: float
-    up_m: float
-    """Above the camera."""
+    height_m: float
+    """Above the road."""
     width_m: float
     zone: bool = False
     plate_kind: str | None = None
     turned_rad: float = 0.0
     """How far it faces away from our road."""
+    is_ours: bool = True
+    is_reflected: bool = False
+    """Whether the bonnet or a wet road shows it again."""
 
 
 class Road:
@@ -78,6 +116,9 @@ class Road:
         self._posted_kmh: int | None = None
         junctions_m = route.junctions_m()
         places_m = 60 + np.cumsum([0, *rng.uniform(*POST_SPACING_M, int(route.along_m[-1] / POST_SPACING_M[0]))])
+        for reversal_m in route.reversals_m:  # the vehicle stops before a sign, and backs away from it
+            ahead_m = reversal_m + rng.uniform(8, 20)
+            places_m = np.append(places_m[np.abs(places_m - ahead_m) > POST_SPACING_M[0]], ahead_m)
         places_m = [
             place
             for place in places_m[places_m < route.along_m[-1] - 40]
@@ -101,7 +142,7 @@ class Road:
 
     def _put_up_sign(self, along_m: float) -> None:
         rng, route = self._rng, self._route
-        speed_kmh = np.interp(along_m + np.arange(0, 200, 10), route.along_m, route.speeds_kmh).max()
+        speed_kmh = np.interp(along_m + np.arange(0, 200, 10), route.along_m, route.path_speeds_kmh).max()
         area_kmh = OPEN_ROAD_KMH if speed_kmh > OUT_OF_TOWN_FROM_KMH else TOWN_KMH
         if self._area_kmh is not None and rng.random() < 0.5:
             self._add(str(rng.choice(OTHER_SIGNS)), along_m)
@@ -134,14 +175,21 @@ class Road:
 
     def _add(self, label: str, along_m: float, zone: bool = False, plate_kind: str | None = None) -> None:
         rng = self._rng
-        width_m = 0.9 if "town" in label else 0.5 if zone else float(rng.choice([0.6, 0.6, 0.75]))
-        up_m = rng.uniform(0.6, 1.6)
-        sides_m = [rng.uniform(2.2, 5), rng.uniform(-7, -4)]
-        for right_m in sides_m[: 2 if rng.random() < 1 / 3 else 1]:
-            self.posts.append(Post(label, along_m, right_m, up_m, width_m, zone, plate_kind, rng.normal(0, 0.1)))
+        mount = str(rng.choice(list(MOUNTS), p=[share for share, *_ in MOUNTS.values()]))
+        width_m, height_m, right_m = (rng.uniform(*bounds) for bounds in MOUNTS[mount][1:])
+        width_m = max(width_m, 0.9) if "town" in label else width_m
+        is_reflected = rng.random() < REFLECTED_SHARE
+        post = Post(label, along_m, right_m, height_m, width_m, zone, plate_kind, is_reflected=is_reflected)
+        posts = [post]
+        if rng.random() < 1 / 3:
+            posts.append(post._replace(right_m=right_m - 3.5 if mount == "gantry" else rng.uniform(-7, -4)))
+        if mount == "road works" and rng.random() < 0.6:
+            above_m = height_m + rng.uniform(0.8, 1.5)
+            posts += [Post("road works", along_m, one.right_m, above_m, 0.9) for one in posts]
+        self.posts += [one._replace(turned_rad=rng.normal(0, 0.1)) for one in posts]
 
     def _put_up_side_road(self, along_m: float) -> None:
         rng = self._rng
         label = f"speed limit {rng.choice([30, 50, 70])}"
         turned_rad = np.radians(rng.uniform(50, 75))
-        self.posts.append(Post(label, along_m, rng.uniform(7, 12), 1.0, 0.6, turned_rad=turned_rad))
+        self.posts.append(Post(label, along_m, rng.uniform(7, 12), 2.4, 0.6, turned_rad=turned_rad, is_ours=False))

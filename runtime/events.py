@@ -24,7 +24,7 @@ Cause = Literal[
     "town", "town_end", "motorway", "motorway_end", "play_street", "play_street_end",
     "unreadable", "conflict", "camera_fault", "timeout", "stopped", "vanished", "turn", "restored",
 ]  # fmt: skip
-Reason = Literal["moving", "side_road", "reflection", "vanished", "gap"]
+Reason = Literal["moving", "side_road", "reflection", "vanished", "gap", "replaced", "ahead"]
 """Why a sign was not passed."""
 Stage = Literal[0, 1, 2]
 """Not over the limit, over it, and over it for long."""

@@ -57,3 +57,32 @@ def test_importing_the_package_loads_no_library():
     code = "import sys; before = set(sys.modules); import edgecaps; print(*set(sys.modules) - before)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name for name in loaded if name.split(".")[0] not in sys.stdlib_module_names} == {"edgecaps"}
+
+
+@pytest.mark.parametrize(
+    ("job", "mistake"),
+    [
+        ("export_model", {"method": "max"}),
+        ("export_model", {"frames": [(640, 480)]}),
+        ("export_model", {"pixels": "rgb"}),
+        ("export_model", {"threads": -1}),
+        ("evaluate_model", {"scene_range": (500, 502)}),
+        ("evaluate_model", {"threshold": "high"}),
+        ("bench_model", {"batches": 8}),
+        ("bench_model", {"compare": "missing.json"}),
+        ("bench_model", {"pace_fps": 0}),
+        ("train_model", {"threads": 0}),
+        ("train_model", {"epochs": 2.5}),
+        ("train_model", {"learning_rate": 1e12}),
+        ("import_model", {"input_hw": 28}),
+    ],
+    ids=str,
+)
+def test_an_ordinary_mistake_in_a_job_names_its_argument(job, mistake, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    usual = {
+        "train_model": {"output": "new", "data": files / "crops", "epochs": 1, "width": 0.25},
+        "import_model": {"network": files / "network.onnx", "output": "new", "labels": ["a", "b"]},
+    }
+    with pytest.raises(edgecaps.EdgecapsError, match=next(iter(mistake))):
+        getattr(edgecaps, job)(**usual.get(job, {}) | mistake)

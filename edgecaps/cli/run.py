@@ -51,7 +51,7 @@ def run(
         bool, _option(_SOURCES, "--realtime", help="Play recordings at their own pace, as --view does.")
     ] = False,
     one_drive: Annotated[
-        bool, _option(_SOURCES, "--one-drive", help="Join a dash camera's consecutive clips into one drive.")
+        bool, _option(_SOURCES, "--one-drive", help="Join a dash camera's clips into one drive, by their stamps.")
     ] = False,
     country: options.Country = None,
     vehicle: options.Vehicle = "M1",
@@ -63,9 +63,11 @@ def run(
     vehicle_dbc: Annotated[
         Path | None, _option(LIMIT, metavar="FILE", help="For --motion can: the vehicle's own DBC file.")
     ] = None,
-    speed_signal: Annotated[str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its speed.")] = None,
+    speed_signal: Annotated[
+        str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its speed. Add :UNIT if the file lacks it.")
+    ] = None,
     yaw_signal: Annotated[
-        str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its yaw rate, with left positive.")
+        str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its yaw rate. Add :- if right is positive.")
     ] = None,
     state: Annotated[
         Path | None,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from edgecaps.core.arguments import checks_arguments
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import GateError, InputError, ModelError
 from edgecaps.core.model.cards import ClassifierCard, Meaning
@@ -51,6 +52,7 @@ class ImportResult:
     """What was sped up, what was not and why, and any bug that was found."""
 
 
+@checks_arguments
 def import_model(
     network: Any,
     output: Path | str,

@@ -6,12 +6,14 @@ from pathlib import Path
 from edgecaps.bench.report import Report, read_report
 from edgecaps.bench.suite import Plan, run_bench
 from edgecaps.bench.verdicts import Budget
+from edgecaps.core.arguments import Count, Positive, checks_arguments
 from edgecaps.core.errors import InputError
 from edgecaps.core.files.overwriting import refuse_foreign_file, refuse_overwriting
 from edgecaps.jobs.shared import ProgressChoice, as_path, progress_for
 from edgecaps.runtime.backends.choice import PrecisionChoice
 
 
+@checks_arguments
 def bench_model(
     model: Path | str | None = None,
     *,
@@ -20,7 +22,7 @@ def bench_model(
     data: Path | str | None = None,
     names: Path | str | None = None,
     scenes: Path | str | None = None,
-    pace_fps: float | None = None,
+    pace_fps: Positive | None = None,
     explain: bool = False,
     baseline: bool = False,
     max_p99_ms: float | None = None,
@@ -31,7 +33,7 @@ def bench_model(
     html: Path | str | None = None,
     backend: str = "auto",
     precision: PrecisionChoice = "auto",
-    threads: int | None = None,
+    threads: Count | None = None,
     progress: ProgressChoice = False,
 ) -> Report:
     """Time every backend and precision that this machine has. The result is what `bench --json` prints.
@@ -66,7 +68,7 @@ def bench_model(
     if max_missed is not None and pace_fps is None:
         raise InputError("--max-missed counts the deadlines of --pace. Add --pace FPS.")
     if not batches or min(batches) < 1 or seconds <= 0:
-        raise InputError("Give at least one batch size from 1 up, and a time above 0.")
+        raise InputError("Give batches at least one size, each from 1 up, and seconds a time above 0.")
     earlier = None if compare is None else read_report(Path(compare))
     budget = Budget(max_p99_ms, max_frame_p99_ms, max_missed, earlier, tolerance)
     plan = Plan(

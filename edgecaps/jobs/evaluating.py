@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
+from edgecaps.core.arguments import Count, checks_arguments
 from edgecaps.core.errors import InputError
 from edgecaps.core.files.overwriting import refuse_foreign_file, refuse_overwriting
 from edgecaps.core.model.cards import DetectorCard
@@ -28,6 +29,7 @@ from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_sour
 _Folder = Path | str | None
 
 
+@checks_arguments
 def evaluate_model(
     model: Path | str | None = None,
     data: Path | str | None = None,
@@ -47,7 +49,7 @@ def evaluate_model(
     threshold: float | None = None,
     backend: str = "auto",
     precision: PrecisionChoice = "auto",
-    threads: int | None = None,
+    threads: Count | None = None,
     progress: ProgressChoice = False,
 ) -> CropResults | SceneResult | Comparison | DriveScore:
     """Measure accuracy on labelled crops, on road scenes, or on a whole drive.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgecaps.calib.ranges import Method
+from edgecaps.core.arguments import Count, checks_arguments
 from edgecaps.core.cores import default_threads
 from edgecaps.core.errors import InputError
 from edgecaps.core.image.frame_format import FrameFormat, Packing
@@ -36,6 +37,7 @@ class ExportResult:
     """The option with which commands take this folder."""
 
 
+@checks_arguments
 def export_model(
     model: Path | str | None = None,
     output: Path | str | None = None,
@@ -45,12 +47,12 @@ def export_model(
     data: Path | str | None = None,
     names: Path | str | None = None,
     threshold: float | None = None,
-    frames: Sequence[str] = (),
+    frames: str | Sequence[str] = (),
     pixels: Packing = "bgr",
     method: Method | None = None,
     engines: bool = True,
     gpu: str | None = None,
-    threads: int | None = None,
+    threads: Count | None = None,
     progress: ProgressChoice = False,
 ) -> ExportResult:
     """Write ONNX graphs, and TensorRT engines where it is installed, each checked against its source.

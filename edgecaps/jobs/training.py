@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ValidationError
 from rich.progress import Progress
 
+from edgecaps.core.arguments import Count, Positive, checks_arguments
 from edgecaps.core.errors import InputError, TrainingError, require
 from edgecaps.core.model.architecture import Architecture, first_problem
 from edgecaps.core.model.cards import Card, ClassifierCard
@@ -47,6 +48,7 @@ class _Network(NamedTuple):
     architecture: Architecture | None = None
 
 
+@checks_arguments
 def train_model(
     output: Path | str,
     data: Path | str | None = None,
@@ -55,11 +57,11 @@ def train_model(
     names: Path | str | None = None,
     classes: Literal["auto", "keep", "replace"] = "auto",
     arch: Path | str | None = None,
-    routing: int | None = None,
-    width: float | None = None,
-    epochs: int = 30,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
+    routing: Count | None = None,
+    width: Positive | None = None,
+    epochs: Count = 30,
+    batch_size: Count | None = None,
+    learning_rate: Positive | None = None,
     seed: int = 0,
     scenes: Path | str | None = None,
     scene_range: str | None = None,
@@ -73,7 +75,7 @@ def train_model(
     partner: Path | str | None = None,
     threshold: float | None = None,
     note: str = "",
-    threads: int | None = None,
+    threads: Count | None = None,
     progress: ProgressChoice = False,
 ) -> TrainResult | None:
     """Train or fine-tune a model. The same call resumes a run that was stopped. It needs the `train` extra.

@@ -4,13 +4,14 @@ import time
 from pathlib import Path
 
 from edgecaps.core.files.overwriting import refuse_foreign_file
+from edgecaps.core.files.whole import move_aside
 from edgecaps.evaluation.drives import DriveScore, Truth
 from edgecaps.reports.page import write_page
 from edgecaps.reports.timeline import Timeline
 from edgecaps.runtime import Event, Pipeline, Problem
 from edgecaps.runtime.events import Header
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.files.writing import writing
+from edgecaps.runtime.outputs.files.writing import try_writing, writing
 from edgecaps.runtime.outputs.history import History, picture_url
 from edgecaps.runtime.outputs.words import OUTCOMES, cause_words, limit_words, sign_words
 
@@ -28,6 +29,12 @@ class DriveReport(Output[None]):
 
     def __str__(self) -> str:
         return f"The report {self._path}"
+
+    def try_out(self) -> None:
+        try_writing(self, self._path)
+        if self._pipeline.is_live:  # now, or after a crash the last drive's report would pass for this one's
+            with writing(self):
+                move_aside(self._path)
 
     def select(self, event: Event) -> None:
         self._history.note(event)

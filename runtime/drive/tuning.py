@@ -1,4 +1,4 @@
-"""Every tuned constant of tracking, passing and the limit, with what it trades.
+"""The constants that several parts of a drive share, with what each trades. `tracking/verdict.py` has its own table.
 
 They were chosen on the simulator's tuning routes and on composed drives made of validation data.
 """
@@ -35,20 +35,14 @@ READABLE_PX = 22
 LEAST_READ_SHARE = 0.5
 """The share of such views in which a sign must be read. More stops weights and clutter; less keeps a sign in glare."""
 
-# How long it is followed, and whether it is passed: tracking/tracker.py and tracking/passing.py
+# How long it is followed, and whether it is passed: tracking/tracker.py and tracking/outcomes.py
 
 GLIMPSE_S = 0.5
 """How long a doubtful box is looked for. More bridges flicker; less costs fewer search windows."""
 HIDDEN_S = 3.0
 """How long a sign may be hidden and come back. More outlasts a lorry; less keeps it apart from the next sign."""
-WIDEST_LIMIT_M = 1.5
-"""A limit that measures wider is a sticker on a moving vehicle. Less stops more stickers; more keeps large signs."""
 FARTHEST_CONTACT_S = 8.0
-"""A readable fixed sign is reached within this time, except in a queue. Less stops more stickers; more keeps signs."""
-ROADSIDE_WIDTHS = 8.0
-"""A sign within this many of its widths from our path is ours, however it is turned."""
-TURNED_ASPECT = 0.75
-"""A limit that is narrower than this against its height faces another road. More stops side roads; less keeps ours."""
+"""A readable fixed sign is reached within this time, except in a queue. It tells driving from creeping."""
 SAME_PLACE_M = 10.0
 """Signs within this distance along the road are passed together. More sees conflicts; less tells posts apart."""
 STANDING_SPREAD_PER_S = 0.02

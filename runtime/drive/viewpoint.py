@@ -13,7 +13,7 @@ from edgecaps.runtime.drive.motion.odometer import Pose
 from edgecaps.runtime.drive.motion.picture import Pace, PictureMotion
 from edgecaps.runtime.drive.picture_check import PictureCheck
 from edgecaps.runtime.drive.records import Observation, Place, View
-from edgecaps.runtime.drive.tracking.passing import take_outcomes
+from edgecaps.runtime.drive.tracking.outcomes import Outcome
 from edgecaps.runtime.drive.tracking.position import Lens, Step
 from edgecaps.runtime.drive.tracking.tracker import Tracker
 from edgecaps.runtime.drive.tuning import CONFIRM_READINGS, FARTHEST_CONTACT_S, READABLE_PX, UNSEEN_M
@@ -23,6 +23,8 @@ from edgecaps.runtime.recognition.search import Search
 from edgecaps.runtime.timing import StageTimes
 
 _NUMBERS = itertools.count()
+_LONGEST_STEP_S, _LONGEST_STEP_M = 10.0, 300.0
+"""After this, a filter knows nothing more of its sign. A step of hours would only make its numbers overflow."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Viewpoint:
         tracked = self._tracker.update(signs, self._lens, self.setup.boxes_are_tight)
         if follows_a_gap and self.setup.sees_passings:
             self._tracker.interrupt()
-        place = self._next_place(header)
+        place = self._place(header, [*tracked.replaced, *self._tracker.take_outcomes(self._lens)])
         view = self._view(pose)
         self._times.add("track", started_ns, monotonic_ns() - search_ns)
         confirmed = [SignEvent(header, sign, frame.captured_ns) for sign in tracked.confirmed]
@@ -102,17 +104,21 @@ class Viewpoint:
 
     def observe_end(self, header: Header) -> Observation:
         """At the end of a recording, the signs that had left the picture only waited for their moment."""
-        if self._pose is None or self._pace(self._pose) == "standing":
-            return Observation(header)
-        return Observation(header, places=tuple(iter(lambda: self._next_place(header, is_the_end=True), ())))
+        places = []
+        if self._pose is not None and self._pace(self._pose) != "standing":
+            while outcomes := self._tracker.take_outcomes(self._lens, is_the_end=True):
+                places.append(self._place(header, outcomes))
+        places.append(self._place(header, self._tracker.take_the_rest()))
+        return Observation(header, places=tuple(filter(None, places)))
 
     def _advance(self, pose: Pose, pace: Pace | None) -> None:
         earlier = self._pose or pose
         self._pose = pose
         motion = pose.motion if earlier.motion is not None else None
+        distance_m = min(max(pose.distance_m - earlier.distance_m, -_LONGEST_STEP_M), _LONGEST_STEP_M)
         step = Step(
-            seconds=pose.time_s - earlier.time_s,
-            distance_m=pose.distance_m - earlier.distance_m if self.setup.sees_passings else 0,
+            seconds=min(pose.time_s - earlier.time_s, _LONGEST_STEP_S),
+            distance_m=distance_m if self.setup.sees_passings else 0,
             turn_rad=pose.heading_rad - earlier.heading_rad if self.setup.sees_passings else 0,
             pace=pace,
             has_speed=motion is not None,
@@ -133,8 +139,7 @@ class Viewpoint:
             signs[at] = sign
         return signs
 
-    def _next_place(self, header: Header, is_the_end: bool = False) -> Place:
-        outcomes = take_outcomes(self._tracker.tracks, self._lens, is_the_end)
+    def _place(self, header: Header, outcomes: Sequence[Outcome]) -> Place:
         if not self.setup.sees_passings:
             return ()
         return tuple(
@@ -164,7 +169,7 @@ class Viewpoint:
             if pose.is_standing:
                 return "standing"
             return "driving" if abs(pose.motion.speed_kmh) / 3.6 * FARTHEST_CONTACT_S > UNSEEN_M else "creeping"
-        if not any(track.reading.matters for track in self._tracker.tracks):
+        if not any(track.matters for track in self._tracker.tracks):
             return None
         pace = self._picture_motion.pace()
         return pace if self._picture_motion.has_moved else None

@@ -23,6 +23,9 @@ class Output(Closing, Generic[Item]):
     is_a_record = False
     """Whether recordings wait for it, so that it loses nothing. A live run never waits, and drops the oldest item."""
 
+    def try_out(self) -> None:
+        """Raise OutputError if writing is bound to fail. It is called once, before the first frame."""
+
     @abstractmethod
     def select(self, event: Event) -> Item | None:
         """Return what to queue for this event, or None. The loop calls it, so it must be quick.

@@ -42,6 +42,9 @@ class _Worker:
         self._thread = threading.Thread(target=self._work, name="output", daemon=True)
         self._thread.start()
 
+    def try_out(self) -> None:
+        self._attempt(self.output.try_out)
+
     def put(self, item: object) -> None:
         if item is None:
             return
@@ -142,6 +145,12 @@ class Outputs(Closing):
         self._workers = sorted(workers, key=lambda worker: worker.waits)
         self.problems = 0
         """How many Problem events have passed, including those for failed outputs."""
+        try:
+            for worker in workers:
+                worker.try_out()
+        except BaseException:
+            self.close()
+            raise
 
     def write(self, event: Event) -> None:
         """Queue the event for every output. Raises what has ended an output since the last call."""

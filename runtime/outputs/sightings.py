@@ -11,7 +11,7 @@ from edgecaps.core.image.crops import CROP_MARGIN, cut_box
 from edgecaps.core.image.yuv import Image
 from edgecaps.runtime.events import Event, FrameResult, Header, IgnoredEvent, PassedEvent, Reason, Sign, SignEvent
 
-Outcome = Literal["ahead", "passed", "photographed", Reason]
+Outcome = Literal["passed", "photographed", Reason]
 
 _MOST_TRACKS = 256
 """The pictures of this many recent tracks are kept, since a sign may be passed long after it was seen."""

@@ -24,7 +24,7 @@ _CAUSES: dict[Cause, str] = {
     "camera_fault": "{camera} missed some road, and no limit has been passed since",
     "timeout": "there has been no sign for a long way",
     "stopped": "the run has ended",
-    "vanished": "a sign was lost from sight before it was passed",
+    "vanished": "after a sign that may not have been passed, or not be for us",
     "turn": "after a turn into another road",
     "restored": "kept from the last run, which ended standing",
 }
@@ -36,7 +36,8 @@ OUTCOMES: dict[Outcome, str] = {
     "moving": "ignored: it moved with the traffic",
     "side_road": "ignored: it faces another road",
     "reflection": "ignored: it is a reflection",
-    "vanished": "lost from sight before it was passed",
+    "vanished": "in doubt: it may not have been passed, or not be for us",
+    "replaced": "another reading of this sign took its place",
     "gap": "ignored: the camera missed some road after it",
 }
 

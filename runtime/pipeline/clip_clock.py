@@ -1,59 +1,75 @@
-"""One clock for a drive that a dash camera has cut into clips."""
+"""One order and one clock for a drive that a dash camera has cut into clips. Both come from the clips' stamps."""
 
+import itertools
 import logging
+import math
+from collections.abc import Sequence
 
-from edgecaps.core.image.yuv import Image
+from edgecaps.core.errors import InputError
 from edgecaps.runtime.events import Frame
 from edgecaps.runtime.sources.base import Source
-from edgecaps.runtime.sources.video.cuts import glance_at, is_a_cut
+from edgecaps.runtime.sources.clips import Unreadable
 
 _STAMP_ERROR_S = 1.0
 """Clips are stamped in whole seconds, so a smaller gap or overlap between two is none."""
-_LONGEST_OVERLAP_S = 5.0
+_USUAL_OVERLAP_S = 5.0
 """Some cameras repeat a second or two at the start of each clip."""
-_UNKNOWN_GAP_S = 10.0
-"""What is put between clips that do not follow each other, which is enough to count as unseen road."""
 
 log = logging.getLogger(__name__)
 
 
+def in_order_of_stamps(clips: Sequence[Source]) -> list[Source]:
+    """Raise InputError unless each has a stamp of its own. One that cannot be read needs none: it leaves a gap."""
+    readable = [clip for clip in clips if not isinstance(clip, Unreadable)]
+    unstamped = [clip for clip in readable if clip.recorded_s is None]
+    if unstamped and len(clips) > 1:
+        raise InputError(
+            f"{unstamped[0].name} does not say when it was made, so --one-drive cannot tell how much road lies between "
+            "the clips. Put each one's start into its name, as in 20260504_120000.mp4, or join clips that have no gaps "
+            "into one file."
+        )
+    for earlier, later in itertools.pairwise(sorted(readable, key=_stamp_s)):
+        if earlier.recorded_s == later.recorded_s:
+            raise InputError(
+                f"{earlier.name} and {later.name} have the same stamp, so neither follows the other. Give --one-drive "
+                "one camera's clips, each with its own start in its name, as in 20260504_120000.mp4."
+            )
+    return sorted(clips, key=_stamp_s)
+
+
+def _stamp_s(clip: Source) -> float:
+    return -math.inf if clip.recorded_s is None else clip.recorded_s
+
+
 class ClipClock:
-    """The drive's time is the first clip's own, and goes on through the others."""
+    """The drive's time is the first clip's own. Each later clip is placed by its stamp, so no error adds up."""
 
-    def __init__(self) -> None:
-        self._source: Source | None = None
+    def __init__(self, clips: Sequence[Source]) -> None:
+        self._first_stamp_s = next((clip.recorded_s for clip in clips if clip.recorded_s is not None), 0.0)
+        self._clip: Source | None = None
         self._offset_s = 0.0
-        self._latest_s = 0.0
-        self._joined_s = 0.0
-        self._last_image: Image | None = None
-        self._has_warned = False
+        self._latest_s = -math.inf
+        self._joined_s = -math.inf
 
-    def time_of(self, source: Source, frame: Frame) -> float | None:
-        """Return the frame's time on the drive, or None if the clip before has already shown that moment."""
-        if source is not self._source:
-            if self._source is not None:
-                self._joined_s = self._latest_s
-                self._offset_s = self._start_of(source, frame, self._source) - frame.time_s
-            self._source = source
+    def time_of(self, clip: Source, frame: Frame) -> float | None:
+        """Return the frame's time on the drive, or None if an earlier clip has already shown that moment."""
+        if clip is not self._clip:
+            self._joined_s = self._latest_s
+            self._offset_s = self._offset_of(clip, frame)
+            self._clip = clip
         time_s = frame.time_s + self._offset_s
-        if 0 < self._joined_s >= time_s:
+        if time_s <= self._joined_s:
             return None
         self._latest_s = time_s
-        self._last_image = frame.image
         return time_s
 
-    def _start_of(self, source: Source, first: Frame, earlier: Source) -> float:
-        end_s = self._latest_s + 1 / earlier.fps
-        if source.recorded_s is None or earlier.recorded_s is None:
-            if not self._has_warned:
-                log.warning("%s does not say when it was made. Clips are joined where their pictures fit.", source.name)
-            self._has_warned = True
-            assert self._last_image is not None
-            return end_s + _UNKNOWN_GAP_S if is_a_cut(glance_at(self._last_image), glance_at(first.image)) else end_s
-        start_s = self._offset_s + source.recorded_s - earlier.recorded_s
-        if abs(start_s - end_s) < _STAMP_ERROR_S:
-            return end_s
-        if start_s < end_s - _LONGEST_OVERLAP_S or source.recorded_s <= earlier.recorded_s:
-            log.warning("%s does not follow %s, so the road between them counts as unseen.", source.name, earlier.name)
-            return end_s + _UNKNOWN_GAP_S
-        return start_s
+    def _offset_of(self, clip: Source, first: Frame) -> float:
+        stamp_s = 0.0 if clip.recorded_s is None else clip.recorded_s - self._first_stamp_s
+        if self._clip is None:
+            return stamp_s
+        end_s = self._latest_s + 1 / self._clip.fps
+        if end_s - stamp_s > _USUAL_OVERLAP_S:
+            message = "%s is stamped %.0f s before the end of %s. What both show is read only once."
+            log.warning(message, clip.name, end_s - stamp_s, self._clip.name)
+        is_seamless = abs(stamp_s + first.time_s - end_s) < _STAMP_ERROR_S
+        return end_s - first.time_s if is_seamless else stamp_s

@@ -22,7 +22,7 @@ from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.tuning import FORGET_AFTER_S
 from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
 from edgecaps.runtime.events import Event, Header
-from edgecaps.runtime.pipeline.clip_clock import ClipClock
+from edgecaps.runtime.pipeline.clip_clock import ClipClock, in_order_of_stamps
 from edgecaps.runtime.pipeline.lanes import Lanes
 from edgecaps.runtime.pipeline.source_loop import LoopSettings, SourceLoop
 from edgecaps.runtime.recognition.recogniser import Recogniser
@@ -57,7 +57,7 @@ class Pipeline(Closing):
         realtime: Whether recordings play at their own pace.
         country, vehicle, fov_deg, forget_after_s, search: As `Drive` takes them.
         motion: A recording's table of motion, or a vehicle's live motion.
-        one_drive: Whether the recordings are consecutive clips of one drive.
+        one_drive: Whether the recordings are the clips of one drive. They are read in the order of their stamps.
         helpers: More copies of the recogniser. With each, one more recording is worked on at the same time.
 
     Raises:
@@ -90,6 +90,8 @@ class Pipeline(Closing):
     ) -> None:
         self.sources = [sources] if isinstance(sources, Source) else list(sources)
         _check_sources(self.sources, regions, motion, one_drive)
+        if one_drive:
+            self.sources = in_order_of_stamps(self.sources)
         self.names = _distinct_names(self.sources)
         self.is_live = any(source.is_live for source in self.sources)
         self.has_one_drive = self.is_live or one_drive or len(self.sources) == 1
@@ -116,7 +118,7 @@ class Pipeline(Closing):
             max_frames=max_frames,
             realtime=realtime or self._live_motion is not None,
             motion_table=MotionTable(Path(motion)) if isinstance(motion, str | Path) else None,
-            clip_clock=ClipClock() if one_drive else None,
+            clip_clock=ClipClock(self.sources) if one_drive else None,
         )
         self._searches = [Searches(one, search) for one in (recogniser, *(() if one_drive else helpers))]
         self._drive_numbers = itertools.count(1)

@@ -12,6 +12,7 @@ from edgecaps.core.image.reading import list_images
 from edgecaps.runtime.sources.base import MAX_CAMERAS, Reading, Source
 from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
 from edgecaps.runtime.sources.recorded import Stills
+from edgecaps.runtime.sources.video.recording_time import recording_time
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp"}
@@ -27,7 +28,9 @@ class Unreadable(Source):
     """It stands for a clip that could not be opened, and reports that when its turn comes."""
 
     def __init__(self, name: str, error: InputError) -> None:
-        self.name, self._message = name, str(error)
+        self.name = name
+        self.recorded_s = recording_time("", Path(name))
+        self._message = str(error)
 
     def __iter__(self) -> Iterator[Reading]:
         raise InputError(self._message)

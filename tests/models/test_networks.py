@@ -11,7 +11,7 @@ from edgecaps.core.model.architecture import CapsuleHead
 from edgecaps.models import fourier, variants
 from edgecaps.models.capsules import ClassCapsules, couplings, squash
 from edgecaps.models.network import Network
-from edgecaps.training.losses import NO_CLASS, margin_loss
+from edgecaps.training.classifier.losses import NO_CLASS, margin_loss
 from tests.support import lively_network
 
 

@@ -1,7 +1,7 @@
 """What users stored with each release, as that release wrote it. Never remake any of it.
 
-0.1.0 is a tiny model of three drawn signs. 0.2.0 and 0.3.0 hold the models that they shipped, a benchmark report and
-run logs, and 0.3.0 its rules file and DBC too.
+0.1.0 is a tiny model of three drawn signs. The later ones hold the models that they shipped, a benchmark report and
+run logs. 0.3.0 has its rules file and DBC too, and 0.4.0 a state file and its examples, which test_examples.py runs.
 """
 
 import json
@@ -23,7 +23,7 @@ RELEASED = Path(__file__).parent
 SHIPPED = RELEASED / "0.2.0/model"
 SIGNS = (STOP, PRIORITY, KEEP_RIGHT)
 LABELS = ["stop", "priority road", "keep right"]
-MODELS = {"0.1.0": ["stop", "priority", "right"], "0.2.0/model": LABELS, "0.3.0/model": LABELS}
+MODELS = {"0.1.0": ["stop", "priority", "right"], "0.2.0/model": LABELS, "0.3.0/model": LABELS, "0.4.0/model": LABELS}
 
 
 @pytest.fixture(params=MODELS)
@@ -59,9 +59,9 @@ def test_every_field_and_file_of_a_card_is_still_there(card):
     stored, folder = json.loads(card.read_text()), open_folder(card.parent)
     opened = json.loads(folder.card.model_dump_json())
     opened["architecture"] = {key: opened["architecture"][key] for key in stored["architecture"]}
-    if "frames" in stored:
+    if "frames" in stored and stored["format_version"] < 3:
         opened["frames"] = dict.fromkeys(opened["frames"])
-    if folder.card.role == "detector":  # its threshold now stands in for its power too
+    if folder.card.role == "detector" and stored["format_version"] < 3:  # its threshold stands in for its power too
         old = opened["training"].pop("settings_of_version_2")
         assert old["threshold"] < opened["threshold"] <= 2 * old["threshold"] + 1e-3
         opened |= old
@@ -145,3 +145,9 @@ def test_the_models_and_the_rules_of_0_3_0_give_the_demo_its_limits():
     options = ("--model", RELEASED / "0.3.0/model", "--country", RELEASED / "0.3.0/DE.json", "--threads", 1)
     lines = records(edgecaps("run", "--demo", *options, "--jsonl", "-").stdout, "limit")
     assert [line["kmh"] for line in lines] == [None, 50, 130, 50, 30, 50, 100, 70, 80, 100]
+
+
+def test_the_state_of_0_4_0_gives_its_limit(tmp_path):
+    state = shutil.copy(RELEASED / "0.4.0/limit.state", tmp_path)
+    log = edgecaps("run", "--demo", "--max-frames", 2, "--country", "DE", "--state", state, "--jsonl", "-").stdout
+    assert [(line["kmh"], line["cause"]) for line in records(log, "limit")] == [(70, "restored")]

@@ -20,6 +20,7 @@ from edgecaps import (
     OverLimitEvent,
     PassedEvent,
     Pipeline,
+    SignEvent,
 )
 from edgecaps.runtime.drive import tuning
 from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
@@ -161,7 +162,7 @@ def test_the_warning_is_off_while_the_limit_is_unknown(journey):
 
 
 doubts = st.sampled_from(
-    [{"plate_kind": "other"}, {"plate_kind": "wet"}, {"score": 0.45}, {"up_m": -0.3, "seen_until_m": 12}]
+    [{"plate_kind": "other"}, {"plate_kind": "wet"}, {"score": 0.45}, {"aspect": 0.7, "right_m": 6}]
 )
 stretches = st.tuples(
     st.none() | st.tuples(st.sampled_from([30, 50, 80, 120]), doubts), st.sampled_from([0, 0, 0.4, 2])
@@ -178,6 +179,87 @@ def test_no_gap_fault_or_doubtful_sign_ever_raises_the_limit(classifier, stretch
         driven.go(1.5).go(gap_s, cameras=()).go(2.5)
     numbers = [event.kmh for event in driven.of(LimitEvent) if event.state != "unknown"]
     assert numbers[0] == 60 and numbers == sorted(numbers, reverse=True)
+
+
+lower_doubts = st.sampled_from(
+    [
+        {"plate_kind": "other"},
+        {"score": 0.45},
+        {"seen_until_m": 22},
+        {"aspect": 0.8, "right_m": 4.5},
+        {"up_m": -0.8, "right_m": 7},
+        {"up_m": 5, "right_m": -2, "width_m": 1.4},
+    ]
+)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([30, 50, 80]), lower_doubts, st.booleans(), st.sampled_from([20, 54]))
+def test_a_higher_limit_never_stays_past_a_doubtful_lower_sign(classifier, kmh, doubt, has_motion, speed_kmh):
+    driven = Journey(classifier, limit(120, 35), limit(kmh, 110, **doubt), has_motion=has_motion)
+    assert driven.go(160 / (speed_kmh / 3.6), speed_kmh).limits[0] == 120
+    assert driven.drive.limit.kmh in (kmh, None)
+
+
+@either
+@pytest.mark.parametrize(
+    "posts",
+    [
+        [limit(30, 110, right_m=3, up_m=-0.5, width_m=0.6), Post("road works", 110, right_m=3, up_m=1.1)],
+        [limit(30, 110, right_m=5, up_m=1.4, width_m=1.75)],
+        [limit(30, 110, right_m=7, up_m=-0.3)],
+    ],
+    ids=["under a warning", "large, through a wrong field of view", "far aside, from a cab"],
+)
+def test_a_true_sign_in_an_unusual_place_is_not_ruled_out(journey, has_motion, posts):
+    assert journey(limit(100, 35), *posts, has_motion=has_motion).go(10).limits == [100, 30]
+
+
+@either
+def test_a_limit_that_the_recorder_draws_on_the_picture_raises_nothing(journey, has_motion):
+    driven = journey(limit(50, 35), has_motion=has_motion).go(4)
+    driven.posts = [limit(120, 10, right_m=5.2, up_m=2.6, width_m=0.6, speed_share=1)]
+    driven.go(8)
+    driven.posts = []
+    assert 120 not in driven.go(8).limits
+
+
+def test_a_sign_that_we_stop_before_and_back_away_from_is_not_passed(journey):
+    driven = journey(limit(50, 25), limit(120, 75)).go(4).go(2, kmh=0).go(25, kmh=-8).go(5, kmh=0)
+    assert 120 not in driven.limits
+
+
+def test_a_doubtful_sign_never_turns_unknown_into_a_number(journey):
+    assert journey(limit(30, 40, seen_until_m=22)).go(22, kmh=12).limits == ["vanished"]
+
+
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.integers(25, 150), st.floats(-6, 8), lower_doubts), max_size=4), st.booleans())
+def test_every_confirmed_track_gets_exactly_one_outcome(classifier, places, has_motion):
+    posts = [limit(60, along_m, **{"right_m": right_m} | doubt) for along_m, right_m, doubt in places]
+    sticker = limit(80, 9, right_m=0.6, up_m=0.1, width_m=0.22, speed_share=1)
+    driven = Journey(classifier, sticker, *posts, has_motion=has_motion).go(8)
+    driven.events += driven.drive.finish()
+    outcomes = [event.track_id for event in driven.of(PassedEvent | IgnoredEvent)]
+    assert [outcomes.count(event.track_id) for event in driven.of(SignEvent)] == [1] * len(driven.of(SignEvent))
+    assert driven.of(SignEvent)
+
+
+@either
+@pytest.mark.parametrize("gap_s", [60, 3000])
+def test_a_gap_of_any_length_while_a_sign_is_followed_is_only_a_gap(journey, has_motion, gap_s):
+    driven = journey(limit(120, 45), has_motion=has_motion).go(2)
+    driven.fps = 1 / 20
+    driven.go(gap_s, cameras=())
+    driven.fps = 10
+    driven.posts = [limit(60, driven.along_m + 60)]
+    assert driven.go(6).limits == [60]
+
+
+def test_a_yaw_rate_that_stops_is_a_fault_that_does_not_cost_the_speed(journey):
+    driven = journey(limit(50, 20)).go(2).go(3, kmh=70, yaw_dps=None)
+    assert [event.state for event in driven.of(HealthEvent)] == ["no_yaw_rate"]
+    assert driven.drive.over_limit > 0
 
 
 ROAD = scene([(STOP, 100, 60, 70)])

@@ -125,11 +125,41 @@ def test_without_rules_nothing_is_known_after_an_end_or_a_board():
         ([limit(50), limit(30, plate_kind="other")], ("limit", 30, None)),
         ([limit(50), FAULT, limit(70, plate_kind="other")], ("unknown", None, None)),
         ([limit(70, plate_kind="other")], ("limit", 70, None)),
+        ([limit(70, has_vanished=True)], ("unknown", None, None)),
+        ([TOWN, MOTORWAY, PassedSign("motorway_end")], ("unknown", None, None)),
+        ([PassedSign("town_end"), MOTORWAY, PassedSign("motorway_end")], ("limit", 100, None)),
         ([MOTORWAY, limit(60, plate_kind="other")], ("limit", 60, None)),
     ],
 )
 def test_a_car_in_germany(history, value):
     assert after(history, GERMANY).value == value
+
+
+@every_country
+def test_a_doubtful_lower_sign_never_leaves_the_higher_limit(country):
+    for rules, history, rng in cases(country):
+        doubt = rng.choice([limit(20, has_vanished=True), limit(20, plate_kind="other")])
+        assert after([*history, limit(60), doubt], rules).kmh in (None, rules.speed_after(20, None).kmh)
+
+
+@every_country
+def test_a_number_that_is_not_listed_gives_no_more_than_the_next_that_is(country):
+    for rules in (load_rules(country, vehicle) for vehicle in VEHICLES):
+        listed = {number for number, _ in rules.by_number}
+        for number in set(range(5, max(listed, default=0), 5)) - listed:
+            next_listed = min(other for other in listed if other > number)
+            assert after([limit(number)], rules).kmh <= after([limit(next_listed)], rules).kmh
+
+
+def test_the_end_of_a_rural_zone_is_not_taken_for_a_town():
+    zone = [limit(60, zone=True), PassedSign("end", 60, zone=True)]
+    assert after(zone, load_rules("NL")).state == "unknown"
+    assert after([PassedSign("town_end"), *zone], load_rules("NL")).kmh == 80
+
+
+def test_italy_s_motorway_board_gives_the_main_road_s_numbers_since_its_colour_is_not_read():
+    assert [after([MOTORWAY], load_rules("IT", vehicle)).kmh for vehicle in VEHICLES] == [110, 100, 80, 100, 80, 70]
+    assert after([MOTORWAY, limit(130)], load_rules("IT")).kmh == 130
 
 
 def test_a_lorry_in_germany():

@@ -1,13 +1,17 @@
 """A recording's motion, clips as one drive, and the limit over a restart."""
 
-import json
+import math
+import os
+import resource
 import signal
+import time
 
 import pytest
 
-from edgecaps.core.errors import InputError
-from edgecaps.runtime import Motion
+from edgecaps.core.errors import InputError, OutputError
+from edgecaps.runtime import FrameResult, Frames, HealthEvent, LimitEvent, Motion, Pipeline
 from edgecaps.runtime.drive.motion.table import MotionTable
+from edgecaps.runtime.drive.motion.twist import TwistReader
 from edgecaps.runtime.outputs.files.state_file import StateFile
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.journeys import Journey, limit
@@ -76,6 +80,63 @@ def test_a_run_that_is_killed_comes_back_with_its_limit_only_if_it_stood(tmp_pat
     assert limits(edgecaps("run", video, "--max-frames", 2, "--state", state, "--jsonl", "-").stdout) == [expected]
 
 
+@pytest.mark.parametrize("column", ["yaw_rate", "Yaw rate (rad/s)", "gyro_z", "Speed (mph)"])
+def test_a_column_that_looks_like_motion_and_is_not_read_is_named(tmp_path, caplog, column):
+    (path := tmp_path / "motion.csv").write_text(f"Speed log\ntime_s;speed_kmh;{column};rpm\n0;50;1;900\n")
+    MotionTable(path)
+    assert [column in record.getMessage() for record in caplog.records] == [True]
+
+
+def test_a_speed_of_zero_while_the_picture_rushes_by_is_a_fault_and_the_drive_goes_on(recogniser, tmp_path):
+    (tmp_path / "motion.csv").write_text("time_s,speed_kmh\n" + "".join(f"{n / 2},0\n" for n in range(20)))
+    drive = DrawnDrive([Post("speed limit 70", 70, 3), Post("stop", 400, 3)])
+    frames = Frames([drive.frame(number) for number in range(0, 220, 3)], fps=10)
+    events = list(Pipeline(frames, recogniser, motion=tmp_path / "motion.csv"))
+    assert [event.state for event in events if isinstance(event, HealthEvent)] == ["no_motion"]
+    assert [event.kmh for event in events if isinstance(event, LimitEvent)][-1] == 70
+
+
+def test_a_receiver_s_twist_gives_the_speed_and_the_turn_in_any_direction_and_wheels_can_still_reverse():
+    receiver = TwistReader()
+    courses = [math.radians(90 + 20 * second) for second in range(18)]
+    motions = [receiver.motion(second, 5 * math.cos(to), 5 * math.sin(to), 0) for second, to in enumerate(courses)]
+    assert motions[1:] == [pytest.approx((18, 20))] * 17
+    assert TwistReader().motion(0, -20, 0.1, 0).speed_kmh == pytest.approx(72, abs=0.01)
+    assert TwistReader().motion(0, -2, 0, 0.1) == pytest.approx((-7.2, math.degrees(0.1)))
+
+
+def clip_times(recogniser, *clips):
+    """Each clip is its stamp and its number of frames at 10 a second. Returns the times of each one's frames."""
+    sources = [Frames([DRIVE.frame(0)[:64, :64]] * count, fps=10, name=str(stamp_s)) for stamp_s, count in clips]
+    for source, (stamp_s, _) in zip(sources, clips, strict=True):
+        source.recorded_s = stamp_s
+    times = {}
+    for event in Pipeline(sources, recogniser, one_drive=True):
+        if isinstance(event, FrameResult):
+            times.setdefault(event.source, []).append(event.time_s)
+    return list(times.values())
+
+
+def test_clips_go_by_their_stamps_whose_rounding_never_adds_up(recogniser):
+    starts = [times[0] for times in clip_times(recogniser, *((1000 + 2 * n, 14) for n in reversed(range(12))))]
+    assert starts == pytest.approx([2 * n for n in range(12)], abs=1)
+    assert sum(map(len, clip_times(recogniser, (0, 40), (2, 40)))) == 60
+
+
+@pytest.mark.parametrize(("second", "message"), [(None, "20260504_120000.mp4, or join"), (5, "the same stamp")])
+def test_clips_that_cannot_be_placed_are_refused_with_a_remedy(recogniser, second, message):
+    with pytest.raises(InputError, match=message):
+        clip_times(recogniser, (5, 3), (second, 3))
+
+
+def test_a_damaged_clip_is_road_that_was_not_seen(tmp_path):
+    save_video(tmp_path / "20260504_120000.avi", [DRIVE.frame(n) for n in range(0, 120, 3)])
+    (tmp_path / "20260504_120004.avi").touch()
+    save_video(tmp_path / "20260504_120008.avi", [DRIVE.frame(n) for n in range(240, 270, 3)])
+    log = edgecaps("run", tmp_path, "--one-drive", "--jsonl", "-", status=1).stdout
+    assert limits(log)[1:] == [(70, "sign"), (None, "camera_fault")]
+
+
 def leave_state(classifier, path, is_live=False):
     driven = Journey(classifier, limit(70, 30), country="DE").go(3).go(1, kmh=0)
     with StateFile(path, driven.drive, is_live) as state:
@@ -107,12 +168,52 @@ def test_a_state_holds_once_and_only_for_the_vehicle_that_still_stands_there(
     assert restart(classifier, tmp_path / "state", **now) is None
 
 
-@pytest.mark.parametrize("damage", [lambda text: text.replace("70", "90"), lambda text: text[:60], json.dumps])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text.replace("70", "90"), lambda text: text[:60], lambda text: "\0" * 99]
+)
 def test_a_damaged_state_gives_unknown_and_is_kept(classifier, tmp_path, damage):
     leave_state(classifier, path := tmp_path / "state")
     path.write_text(damaged := damage(path.read_text().strip()))
     assert restart(classifier, path) is None
     assert [other.read_text() for other in tmp_path.glob("state.*")] == [damaged]
+
+
+@pytest.mark.parametrize("text", ["time,note\n1,mine\n", "{}", '{"format_version":2}', "x" * 4096])
+def test_a_file_that_is_no_state_is_not_touched(classifier, tmp_path, text):
+    (path := tmp_path / "notes.csv").write_text(text)
+    with pytest.raises(InputError, match="no state"):
+        restart(classifier, path)
+    assert [(other, other.read_text()) for other in tmp_path.iterdir()] == [(path, text)]
+
+
+def test_a_state_is_not_restored_after_weeks(classifier, tmp_path):
+    leave_state(classifier, path := tmp_path / "state")
+    os.utime(path, (time.time() - 20 * 86_400,) * 2)
+    assert restart(classifier, path) is None
+
+
+def test_no_limit_lasts_while_a_sign_is_ahead(classifier):
+    assert Journey(classifier, limit(70, 30), limit(30, 65)).go(3).go(1, kmh=0).drive.lasting_limit is None
+
+
+def test_a_restored_limit_does_not_outlast_blindness(classifier, tmp_path):
+    leave_state(classifier, path := tmp_path / "state", is_live=True)
+    driven = Journey(classifier, country="DE", has_motion=False)
+    with StateFile(path, driven.drive, is_live=True):
+        assert driven.go(0.1).go(5, cameras=()).go(1).drive.limit.kmh is None
+
+
+def test_a_full_disk_restores_nothing_now_or_later_and_is_only_reported(classifier, tmp_path):
+    leave_state(classifier, path := tmp_path / "state")
+    driven, before = Journey(classifier, country="DE"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        state = StateFile(path, driven.drive, is_live=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    with state, pytest.raises(OutputError, match="cannot be written"):
+        state.try_out()
+    assert (driven.drive.limit.kmh, restart(classifier, path)) == (None, None)
 
 
 @pytest.mark.parametrize("has_motion", [True, False])

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from edgecaps.core.errors import InputError, OutputError
-from edgecaps.runtime import Header, Pipeline, Problem, read_log
+from edgecaps.runtime import Header, LimitEvent, Pipeline, Problem, read_log
 from edgecaps.runtime.drive.limit.rules import load_rules
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
@@ -144,7 +144,7 @@ def open_log(recogniser, tmp_path):
 
 def test_a_file_that_another_run_is_writing_is_left_alone(open_log):
     with open_log() as log:
-        log.write(EVENTS[0].as_json())
+        log.write(log.select(EVENTS[0]))
         with pytest.raises(InputError, match="Another run is writing"):
             open_log()
 
@@ -153,9 +153,9 @@ def test_a_file_that_another_run_is_writing_is_left_alone(open_log):
 def test_a_rotated_log_starts_again_with_what_ran(open_log, tmp_path, built_in, rotation):
     path = tmp_path / "log.jsonl"
     with open_log() as log:
-        log.write(EVENTS[0].as_json())
+        log.write(log.select(EVENTS[0]))
         os.truncate(path, 0) if rotation == "copytruncate" else path.rename(tmp_path / "log.1")
-        log.write(EVENTS[1].as_json())
+        log.write(log.select(EVENTS[1]))
     run, problem = read_log(path)
     assert run["models"]["classifier"]["weights_sha256"] == built_in.card.files["weights.safetensors"]
     assert (run["country"], problem["message"], b"\0" in path.read_bytes()) == ("DE", "1", False)
@@ -166,15 +166,53 @@ def test_a_capped_log_stays_under_its_cap_over_restarts_and_deletes_only_its_own
     for _ in range(6):
         with open_log(max_bytes=20_000) as log:
             for event in EVENTS * 5:
-                log.write(event.as_json())
+                log.write(log.select(event))
     assert 12_000 < sum(path.stat().st_size for path in tmp_path.glob("log*")) < 21_000
     assert bystander.exists() and list(read_log(tmp_path / "log.jsonl"))[-1]["message"] == "19"
+
+
+def test_the_cap_goes_by_the_order_of_the_parts_when_the_clock_has_gone_back(open_log, tmp_path):
+    for name in ("earlier", "later"):
+        with open_log(max_bytes=20_000) as log:
+            for number in range(300):
+                log.write(log.select(Problem(Header(name, None, 0), str(number))))
+        for path in tmp_path.glob("log*") if name == "earlier" else ():
+            os.utime(path, (time.time() + 86_400,) * 2)
+    assert {line["source"] for path in tmp_path.glob("log*") for line in read_log(path)} == {"later"}
+
+
+def test_each_part_of_a_log_restates_the_limit(open_log, tmp_path):
+    with open_log(max_bytes=20_000) as log:
+        log.write(log.select(LimitEvent(Header("a", 0, 0), "limit", 70, None, "sign", 1, "speed limit 70", 70, "km/h")))
+        for event in EVENTS * 5:
+            log.write(log.select(event))
+    parts = [list(read_log(path)) for path in tmp_path.glob("log*")]
+    assert len(parts) > 1 and {lines[1].get("kmh") for lines in parts} == {70}
+
+
+@pytest.mark.parametrize("option", ["--csv", "--jsonl", "--save", "--html", "--state", "--thumbnails"])
+def test_an_output_that_cannot_be_written_is_found_before_the_first_frame(tmp_path, option):
+    (tmp_path / "file").touch()
+    target = (option, tmp_path / "file/out.mp4")
+    log = () if option == "--jsonl" else ("--jsonl", "-")
+    result = edgecaps("run", save_video(tmp_path / "a.avi", [ROAD] * 4), *target, *log, status=1)
+    assert ("cannot be written" in result.stderr, result.stdout) == (True, "")
+
+
+def test_a_live_run_keeps_the_last_drive_s_report_and_says_at_once_if_it_cannot_write_its_own(tmp_path):
+    with mjpeg_camera(standing_before(STOP)) as camera:
+        for _ in range(2):
+            edgecaps("run", camera.url, "--max-frames", 3, "--html", tmp_path / "report.html")
+        bad = tmp_path / "report.html/report.html"
+        log = edgecaps("run", camera.url, "--max-frames", 3, "--html", bad, "--jsonl", "-", status=1).stdout
+    assert len(list(tmp_path.glob("report*.html"))) == 2
+    assert [line["type"] for line in records(log) if line["type"] in ("error", "frame")] == ["error", *["frame"] * 3]
 
 
 def test_frame_lines_can_be_left_out_and_a_reader_skips_new_types(tmp_path):
     log = edgecaps("run", save_video(tmp_path / "a.avi", [ROAD] * 4), "--jsonl", "-", "--no-frame-lines").stdout
     (tmp_path / "log.jsonl").write_text(f'{{"type": "weather", "format_version": 1}}\n{log}')
-    assert [line["type"] for line in read_log(tmp_path / "log.jsonl")] == ["run", "limit", "sign"]
+    assert [line["type"] for line in read_log(tmp_path / "log.jsonl")] == ["run", "limit", "sign", "ignored"]
 
 
 def test_a_clip_s_rows_pictures_and_video_are_finished_when_it_ends(tmp_path):

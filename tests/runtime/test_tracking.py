@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from edgecaps.core.model.folder import open_folder
 from edgecaps.runtime import Sign
-from edgecaps.runtime.drive.tracking.passing import take_outcomes
 from edgecaps.runtime.drive.tracking.position import Lens, Step
 from edgecaps.runtime.drive.tracking.tracker import Tracker
 from edgecaps.runtime.drive.tuning import USUAL_SPEED_M_S
@@ -27,7 +26,7 @@ def follow(frames, fps=10, detector_score=None):
         boxes = [(x, y, x + side, y + side) for x, y, side, _, _ in signs]
         pairs = zip(boxes, predictions_from_scores(scores, CARD), strict=True)
         tracker.advance(Step(1 / fps, USUAL_SPEED_M_S / fps), LENS)
-        tracked, confirmed = tracker.update([Sign(*pair, None, detector_score) for pair in pairs], LENS)
+        tracked, confirmed, _ = tracker.update([Sign(*pair, None, detector_score) for pair in pairs], LENS)
         events += [sign.prediction.class_id for sign in confirmed]
         ids.append([sign.track_id for sign in tracked])
     return events, ids
@@ -46,7 +45,7 @@ def drive_past(class_id, from_m, read_frames=30):
             signs = [Sign((x, y, x + side, y + side), *predictions_from_scores(scores, CARD), None, 0.9)]
         tracker.advance(Step(1 / 20, USUAL_SPEED_M_S / 20), LENS)
         tracker.update(signs, LENS)
-        outcomes += take_outcomes(tracker.tracks, LENS)
+        outcomes += tracker.take_outcomes(LENS)
     return [(outcome.sign.prediction.class_id, outcome.reason) for outcome in outcomes]
 
 

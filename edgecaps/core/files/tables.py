@@ -123,6 +123,16 @@ def parse_rows(
             )
 
 
+def other_columns(lines: Sequence[str], key: Sequence[str], columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return the header's cells that are none of `columns`. It is the first line with a spelling of `key`."""
+    filled = (line for line in lines if line.strip(_DELIMITERS + '"\r\n\xa0'))
+    for line in itertools.islice(filled, _TITLE_LINES + 1):
+        if (layout := _find_layout(line, {"key": key}, headerless=False)) and layout.header:
+            known = _positions(layout.header, columns).values()
+            return [cell for at, cell in enumerate(layout.header) if at not in known]
+    return []
+
+
 def _skip_titles(
     lines: Iterator[tuple[int, str]], name: str, columns: Mapping[str, Sequence[str]], headerless: bool
 ) -> tuple[_Layout, tuple[int, str]] | None:

@@ -1,8 +1,8 @@
 """Files that are written whole or not at all, and earlier files that are kept."""
 
 import hashlib
-import itertools
 import os
+import re
 import time
 import uuid
 from contextlib import suppress
@@ -45,7 +45,16 @@ def move_aside(path: Path) -> Path | None:
     if not path.is_file() or path.stat().st_size == 0:
         return None
     path = path.resolve()
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime))
-    # A board without a clock battery starts each drive at the same time of day.
-    names = (f"{path.stem}.{stamp}{f'-{count}' if count else ''}{path.suffix}" for count in itertools.count())
-    return path.rename(next(free for free in map(path.with_name, names) if not os.path.lexists(free)))
+    stamp, count = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime)), 0
+    # A board without a clock battery starts each drive at the same time of day. The names keep their order anyway.
+    latest_stamp, latest_count = max(moved_aside(path).values(), default=("", 0))
+    if latest_stamp >= stamp:
+        stamp, count = latest_stamp, latest_count + 1
+    return path.rename(path.with_name(f"{path.stem}.{stamp}{f'-{count}' if count else ''}{path.suffix}"))
+
+
+def moved_aside(path: Path) -> dict[Path, tuple[str, int]]:
+    """Return the files that were moved aside from that name, each with a key by which the oldest comes first."""
+    name = re.compile(rf"{re.escape(path.stem)}\.(\d{{8}}-\d{{6}})(?:-(\d+))?{re.escape(path.suffix)}")
+    matches = {other: name.fullmatch(other.name) for other in path.parent.iterdir()}
+    return {other: (match[1], int(match[2] or 0)) for other, match in matches.items() if match}

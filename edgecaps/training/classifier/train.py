@@ -7,6 +7,7 @@ import numpy as np
 from rich.progress import Progress
 
 from edgecaps.core.arrays import Ints, Pixels
+from edgecaps.core.errors import TrainingError
 from edgecaps.core.model.cards import Card, ClassifierCard, Meaning
 from edgecaps.core.model.folder import ModelFolder
 from edgecaps.export.samples import Samples
@@ -66,6 +67,11 @@ def write_classifier(
 ) -> ModelFolder[ClassifierCard]:
     """Write the folder, with the threshold, the FP32 graph and the INT8 ranges."""
     best = scores_of(network, task.validation).max(1)
+    if not np.isfinite(best).all():
+        raise TrainingError(
+            "The trained network's scores are not finite, so no model was written. Start again in an empty folder with "
+            "a lower learning_rate (--learning-rate)."
+        )
     threshold = min(float(np.quantile(best, 1 - _KEPT_SHARE, method="lower")), _HIGHEST_THRESHOLD)
     card = ClassifierCard(
         architecture=network.architecture,

@@ -116,10 +116,10 @@ def fit(
         if not reporting and state.step % _CHECK_EVERY_STEPS:
             continue
         state.loss_sum = loss_sum.item()
-        if not (math.isfinite(state.loss_sum) and all(p.isfinite().all() for p in network.parameters())):
+        if not (math.isfinite(state.loss_sum) and all(p.isfinite().all() for p in network.state_dict().values())):
             raise TrainingError(
                 f"The loss is no longer finite by step {state.step:,}, so training stopped and wrote no model. "
-                f"Start again in an empty folder with a --learning-rate below {peak_rate:g}."
+                f"Start again in an empty folder with a learning_rate (--learning-rate) below {peak_rate:g}."
             )
         progress.update(bar, completed=state.step)
         if reporting:

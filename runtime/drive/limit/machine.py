@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from edgecaps.core.model.catalogue import Kind
 from edgecaps.core.model.mountings import PlateKind
-from edgecaps.core.units import Unit
+from edgecaps.core.units import Unit, to_kmh
 from edgecaps.runtime.drive.limit.rules import Area, Rules, Speed
 from edgecaps.runtime.events import Cause, LimitState
 
@@ -28,7 +28,7 @@ class PassedSign(NamedTuple):
     track_id: int | None = None
     label: str | None = None
     has_vanished: bool = False
-    """Whether it was lost from sight, and neither passed nor ruled out."""
+    """Whether it is in doubt: neither surely ours and passed, nor ruled out."""
 
 
 class Passing(NamedTuple):
@@ -52,6 +52,8 @@ class Surroundings(NamedTuple):
 
     area: Area | None = None
     zone: Speed | None = None
+    may_be_in_a_town: bool = False
+    """Whether this motorway began in a town, and so may end in it too."""
 
 
 @dataclass(frozen=True)
@@ -107,9 +109,12 @@ def _after_passing(limit: Limit, signs: Sequence[PassedSign], rules: Rules) -> L
         sure = [sign for sign in sure if sign.kind != "limit" or sign.plate_kind == "lorries"]
 
     after = _after_signs(limit, sure, rules)
-    if doubtful:
+    with_a_plate = [sign for sign in doubtful if not sign.has_vanished]
+    if with_a_plate:
         highest_kmh = limit.last_known_kmh if after.state == "unknown" else after.kmh or _NO_LIMIT_KMH
-        after = _after_doubtful_signs(after, doubtful, highest_kmh, rules)
+        after = _after_doubtful_signs(after, doubtful, highest_kmh or math.inf, rules)
+    elif doubtful:  # they may not be ours at all, and so never turn unknown into a number
+        after = _after_doubtful_signs(after, doubtful, 0 if after.state == "unknown" else after.kmh or math.inf, rules)
     return _after_conditions(after, conditional, rules, names_the_cause=not binding)
 
 
@@ -130,11 +135,11 @@ def _after_signs(limit: Limit, signs: Sequence[PassedSign], rules: Rules) -> Lim
     return limit
 
 
-def _after_doubtful_signs(limit: Limit, signs: Sequence[PassedSign], highest_kmh: int | None, rules: Rules) -> Limit:
+def _after_doubtful_signs(limit: Limit, signs: Sequence[PassedSign], highest_kmh: float, rules: Rules) -> Limit:
     """They may or may not be meant for us. So they count only if they raise nothing."""
     if_meant = _after_signs(limit, signs, rules)
     cause: Cause = "vanished" if any(sign.has_vanished for sign in signs) else "plate"
-    if if_meant.state == "limit" and (if_meant.kmh or 0) <= (highest_kmh or math.inf):
+    if if_meant.state == "limit" and (if_meant.kmh or 0) <= highest_kmh:
         return if_meant if if_meant.value == limit.value else replace(if_meant, cause=cause)
     is_same_area = if_meant.surroundings.area == limit.surroundings.area
     return _unknown(cause, signs[0], limit.surroundings if is_same_area else Surroundings(zone=limit.surroundings.zone))
@@ -153,8 +158,13 @@ def _after_conditions(limit: Limit, signs: Sequence[PassedSign], rules: Rules, n
 
 def _after_board(limit: Limit, sign: PassedSign, rules: Rules) -> Limit:
     match sign.kind:
-        case "town" | "motorway":
-            return _implied(sign.kind, sign, Surroundings(sign.kind), rules)
+        case "town":
+            return _implied(sign.kind, sign, Surroundings("town"), rules)
+        case "motorway":
+            in_a_town = limit.surroundings.area == "town" or limit.surroundings.may_be_in_a_town
+            return _implied(sign.kind, sign, Surroundings("motorway", may_be_in_a_town=in_a_town), rules)
+        case "motorway_end" if limit.surroundings.may_be_in_a_town:
+            return _unknown(sign.kind, sign, Surroundings())
         case "town_end" | "motorway_end":
             return _implied(sign.kind, sign, Surroundings(rules.after.get(sign.kind)), rules)
         case "play_street":
@@ -166,7 +176,9 @@ def _after_ends(limit: Limit, signs: Sequence[PassedSign], rules: Rules) -> Limi
     zone = limit.surroundings.zone
     for sign in signs:
         if sign.zone or (zone is not None and sign.posted == zone.posted):
-            return _implied("zone_end", sign, Surroundings(rules.after.get("zone_end")), rules)
+            is_rural = _is_above_towns(sign.posted, rules)
+            area = limit.surroundings.area if is_rural else rules.after.get("zone_end")
+            return _implied("zone_end", sign, Surroundings(None if is_rural and area == "town" else area), rules)
     for sign in signs:
         kmh = None if sign.posted is None else rules.speed_after(sign.posted, limit.surroundings.area).kmh
         ends_only_the_condition = kmh is not None and kmh == limit.conditional_kmh != limit.kmh
@@ -179,18 +191,19 @@ def _after_limits(limit: Limit, signs: Sequence[PassedSign], rules: Rules) -> Li
     sign = signs[-1]
     if sign.posted is None or any(other.posted != sign.posted for other in signs):
         return _unknown("conflict", signs[0], limit.surroundings)
-    area, zone = limit.surroundings
+    area, zone, _ = limit.surroundings
     speed = rules.speed_after(sign.posted, area)
     if sign.zone:
-        return _at(speed, "zone", sign, _in_a_town(Surroundings(area, speed)))
+        in_the_zone = Surroundings(area, speed)
+        return _at(speed, "zone", sign, in_the_zone if _is_above_towns(sign.posted, rules) else _in_a_town(in_the_zone))
     if zone is not None and sign.posted > (zone.posted or 0):
         zone = None  # a higher limit cannot stand inside a zone, so the zone's end has been missed
-    return replace(_at(speed, "sign", sign, Surroundings(area, zone)), ends_at_a_turn=True)
+    return replace(_at(speed, "sign", sign, limit.surroundings._replace(zone=zone)), ends_at_a_turn=True)
 
 
 def _after_turn(limit: Limit, rules: Rules) -> Limit:
     """A posted limit ends, and so does a motorway. A zone or a town stays."""
-    area, zone = limit.surroundings
+    area, zone, _ = limit.surroundings
     if area != "motorway" and not limit.ends_at_a_turn:
         return limit if limit.conditional_kmh is None else replace(limit, conditional_kmh=None, cause="turn")
     surroundings = Surroundings(None if area == "motorway" else area, zone)
@@ -199,14 +212,20 @@ def _after_turn(limit: Limit, rules: Rules) -> Limit:
     return after if is_no_higher else _unknown("turn", None, surroundings)
 
 
+def _is_above_towns(posted: int | None, rules: Rules) -> bool:
+    """A zone with such a number lies in the country, as the Dutch ones of 60 do."""
+    town = rules.implied.get("town")
+    return town is not None and to_kmh(posted or 0, rules.unit) > (town.kmh or math.inf)
+
+
 def _in_a_town(surroundings: Surroundings) -> Surroundings:
-    """Zones and play streets lie in towns, so any other area was wrong."""
+    """Most zones, and all play streets, lie in towns, so any other area was wrong."""
     return surroundings if surroundings.area is None else surroundings._replace(area="town")
 
 
 def _implied(cause: Cause, sign: PassedSign, surroundings: Surroundings, rules: Rules) -> Limit:
     """Return what the rules give where no limit is posted."""
-    area, zone = surroundings
+    area, zone, _ = surroundings
     if zone is not None and rules.implied:
         return _at(zone, cause, sign, surroundings)
     if cause.endswith("end") and cause in rules.implied:

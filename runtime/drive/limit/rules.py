@@ -59,8 +59,13 @@ class Rules:
         return self.vehicle in _LIMITER_KMH
 
     def speed_after(self, posted: int, area: Area | None) -> Speed:
-        listed = self.by_number.get((posted, area == "motorway")) or self.by_number.get((posted, False))
-        return Speed(listed or int(min(to_kmh(posted, self.unit), self.highest_kmh)), posted)
+        """A number that the rules do not list gives no more than the next higher one that they do."""
+        on_a_motorway = area == "motorway"
+        next_listed = min((number for number, _ in self.by_number if number >= posted), default=0)
+        listed = self.by_number.get((next_listed, on_a_motorway)) or self.by_number.get((next_listed, False))
+        if listed and next_listed == posted:
+            return Speed(listed, posted)
+        return Speed(int(min(to_kmh(posted, self.unit), listed or self.highest_kmh)), posted)
 
 
 def load_rules(country: str | Path | None, vehicle: str = "M1", card: ClassifierCard | None = None) -> Rules:

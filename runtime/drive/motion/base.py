@@ -25,11 +25,13 @@ class LiveMotion(Closing):
         self._has_complained = False
 
     def add(self, monotonic_s: float, motion: Motion) -> None:
-        """A value that no vehicle can have counts as no report."""
-        try:
-            self._reports.append((monotonic_s, check_motion(motion)))
-        except InputError as error:
-            self.complain(f"{self} reports a motion that cannot be used. {error}")
+        """A value that no vehicle can have counts as no report. A bad yaw rate does not cost the speed."""
+        for attempt in (motion, Motion(motion.speed_kmh)):
+            try:
+                self._reports.append((monotonic_s, check_motion(attempt)))
+                return
+            except InputError as error:
+                self.complain(f"{self} reports a motion that cannot be used. {error}")
 
     def complain(self, message: str) -> None:
         if not self._has_complained:

@@ -1,6 +1,5 @@
 """The vehicle's motion from a ROS 2 topic of odometry or of a twist."""
 
-import math
 import os
 import threading
 import time
@@ -8,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from edgecaps.runtime.drive.motion.base import LiveMotion
-from edgecaps.runtime.events import Motion
+from edgecaps.runtime.drive.motion.twist import TwistReader
 from edgecaps.runtime.sources.video.ros import ros_module, ros_node, topic_name
 
 _TYPES = (
@@ -27,6 +26,7 @@ class RosMotion(LiveMotion):
     def __init__(self, address: str) -> None:
         super().__init__()
         self._topic = topic_name(address)
+        self._twists = TwistReader()
         self._stack = ExitStack()
         self._node = self._stack.enter_context(ros_node(f"edgecaps_motion_{os.getpid()}"))
         self._closing = threading.Event()
@@ -65,4 +65,5 @@ class RosMotion(LiveMotion):
         twist = message
         while hasattr(twist, "twist"):  # each of the other types wraps a Twist
             twist = twist.twist
-        self.add(time.monotonic(), Motion(twist.linear.x * 3.6, math.degrees(twist.angular.z)))
+        now_s = time.monotonic()
+        self.add(now_s, self._twists.motion(now_s, twist.linear.x, twist.linear.y, twist.angular.z))

@@ -1,6 +1,8 @@
 """A recording's motion, as a table of time_s, speed_kmh and perhaps yaw_rate_dps."""
 
 import functools
+import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,23 +10,31 @@ import numpy as np
 
 from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import InputError
-from edgecaps.core.files.tables import parse_rows, read_lines
+from edgecaps.core.files.tables import other_columns, parse_rows, read_lines
 from edgecaps.runtime.drive.motion.odometer import LOST_AFTER_S, check_motion
 from edgecaps.runtime.drive.motion.watch import Signals
 from edgecaps.runtime.events import Motion
 
 _COLUMNS = {"time_s": ("time_s", "time", "seconds"), "speed_kmh": ("speed_kmh", "kmh", "speed_kph")}
-_OPTIONAL_COLUMNS = {"yaw_rate_dps": ("yaw_rate_dps", "yaw_dps", "yaw_rate_deg_s")}
+_OPTIONAL_COLUMNS = {"yaw_rate_dps": ("yaw_rate_dps", "yaw_dps", "yaw_rate_deg_s", "yaw rate (°/s)")}
+_LOOKS_LIKE_MOTION = re.compile(r"speed|veloc|km/?h|mph|yaw|gyro|turn|geschw|gier", re.IGNORECASE)
 _LATEST_START_S = 1e6
 """A table that starts later than this holds times of day, or another unit."""
+
+log = logging.getLogger(__name__)
 
 
 class MotionTable:
     """It is read whole, so its rows may be in any order. A row without a speed is no report."""
 
     def __init__(self, path: Path) -> None:
+        lines = read_lines(path)
+        for name in other_columns(lines, _COLUMNS["time_s"], _COLUMNS | _OPTIONAL_COLUMNS):
+            if _LOOKS_LIKE_MOTION.search(name):
+                message = "%s: the column %r is not read. Name a speed speed_kmh, and a yaw rate in °/s yaw_rate_dps."
+                log.warning(message, path, name)
         reports = []
-        for row in parse_rows(read_lines(path), str(path), _COLUMNS, optional=_OPTIONAL_COLUMNS):
+        for row in parse_rows(lines, str(path), _COLUMNS, optional=_OPTIONAL_COLUMNS):
             if row.cells.get("speed_kmh"):
                 yaw_rate = row.fraction("yaw_rate_dps") if row.cells.get("yaw_rate_dps") else None
                 time_s, motion = row.seconds("time_s"), Motion(row.fraction("speed_kmh"), yaw_rate)

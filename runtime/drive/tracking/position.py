@@ -19,7 +19,6 @@ from edgecaps.runtime.drive.tuning import (
     SPEED_CHANGE,
     SWERVE_RAD_S,
     USUAL_SIGN_M,
-    USUAL_SPEED_M_S,
 )
 
 RIGHT, DOWN, AHEAD, RIGHT_PER_S, DOWN_PER_S, NEARER_PER_M = range(6)
@@ -104,10 +103,9 @@ class Position:
     def size_px(self, lens: Lens) -> int:
         return round(lens.focal_px / max(float(self.state[AHEAD]), 1))
 
-    def closing_range(self) -> tuple[float, float]:
-        """Return the least and the most that `NEARER_PER_M` may be, at two standard deviations."""
-        margin = 2 * math.sqrt(self._covariance[NEARER_PER_M, NEARER_PER_M])
-        return self.state[NEARER_PER_M] - margin, self.state[NEARER_PER_M] + margin
+    def error(self, index: int) -> float:
+        """Return the standard deviation of one value of the state."""
+        return math.sqrt(max(self._covariance[index, index], 0))
 
     def predict(self, step: Step, lens: Lens) -> None:
         move = np.eye(6)
@@ -157,8 +155,3 @@ def _box_covariance(place: Floats, lens: Lens) -> Floats:
     across = np.diag([edge_error**2, edge_error**2, 0])
     along = 2 * edge_error**2 * np.outer(place, place)
     return np.asarray(across + along)
-
-
-def contact_s(ahead: float, nearer_per_m: float) -> float:
-    """Return the time until a sign is reached, on a drive without a speed input."""
-    return ahead / (nearer_per_m * USUAL_SPEED_M_S) if nearer_per_m > 0 else math.inf

@@ -3,17 +3,21 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edgecaps.core.arrays import Box
 from edgecaps.core.model.cards import ClassifierCard
+from edgecaps.runtime.drive.tracking.outcomes import Judge, Outcome
 from edgecaps.runtime.drive.tracking.position import AHEAD, WORST_SIZE_RATIO, Lens, Step
 from edgecaps.runtime.drive.tracking.track import Track
 from edgecaps.runtime.drive.tuning import CONFIRM_READINGS, GLIMPSE_S, HIDDEN_S
 from edgecaps.runtime.events import Sign
+
+_IN_LINE_WIDTHS = 0.6
+"""Nearer than the next sign on a pole. Two tracks that have read the same sign may be twice as far apart."""
 
 
 class Tracked(NamedTuple):
@@ -21,6 +25,8 @@ class Tracked(NamedTuple):
     """The frame's signs, with their track ids. Clutter that continues no track has none."""
     confirmed: list[Sign]
     """Those that this frame confirms, with their fused readings."""
+    replaced: list[Outcome]
+    """Confirmed signs that now show something else, or that turn out to be another track's."""
 
 
 class Tracker:
@@ -29,12 +35,13 @@ class Tracker:
     def __init__(self, card: ClassifierCard, track_ids: Iterator[int] | None = None) -> None:
         self._card = card
         self._ids = track_ids or itertools.count(1)
+        self._judge = Judge()
         self.tracks: list[Track] = []
 
     def advance(self, step: Step, lens: Lens) -> None:
         for track in self.tracks:
             track.advance(step, lens)
-        self.tracks = [track for track in self.tracks if track.reading.matters or _is_fresh(track)]
+        self.tracks = [track for track in self.tracks if track.matters or _is_fresh(track)]
 
     def interrupt(self) -> None:
         """Road has gone by unseen, and with it perhaps these signs and others."""
@@ -49,58 +56,65 @@ class Tracker:
     def update(self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True) -> Tracked:
         in_the_gate = self._match(signs, lens)
         matched = in_the_gate | self._match_loose_boxes(signs, lens, in_the_gate)
-        tracked = Tracked([], [])
+        tracked = Tracked([], [], [])
         for at, sign in enumerate(signs):
             track = matched.get(at)
             if track is not None:
                 track.locate(sign, lens, at in in_the_gate)
             elif sign.is_promising:
-                track = Track(next(self._ids), sign, lens, self._card)
+                track = matched[at] = Track(next(self._ids), sign, lens, self._card)
                 self.tracks.append(track)
             else:
-                tracked.signs.append(sign)
                 continue
             # A sign that the frame's edge cuts is easily misread, so that view cannot undo better ones.
             is_cut = boxes_are_tight and lens.cuts(sign.box_xyxy)
-            if not (is_cut and track.reading.confirmed) and (fused := self._read(track, sign, lens, is_cut)):
-                tracked.confirmed.append(fused)
-            tracked.signs.append(dataclasses.replace(sign, track_id=track.track_id))
+            if not (is_cut and track.reading.confirmed):
+                # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
+                size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
+                if not track.reading.add(sign, size_px, is_cut):
+                    continue
+                self._merge_into(track, tracked, is_matched=matched.values())
+                self._announce(track, tracked)
+        for at, sign in enumerate(signs):
+            tracked.signs.append(dataclasses.replace(sign, track_id=matched[at].track_id) if at in matched else sign)
         return tracked
 
-    def _read(self, track: Track, sign: Sign, lens: Lens, is_cut: bool) -> Sign | None:
-        """Return the fused sign if this reading confirms it, for the first time or as another sign."""
-        before = track.reading.confirmed
-        # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
-        size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
-        if not track.reading.add(sign, size_px, is_cut):
-            return None
-        fused = track.reading.confirmed
+    def take_outcomes(self, lens: Lens, is_the_end: bool = False) -> list[Outcome]:
+        return self._judge.take_outcomes(self.tracks, lens, is_the_end)
+
+    def take_the_rest(self) -> list[Outcome]:
+        """Return the outcomes of the signs that the vehicle will not reach, since its recording has ended."""
+        tracks, self.tracks = self.tracks, []
+        return [Outcome(track.announced, "ahead") for track in tracks if track.announced is not None]
+
+    def _merge_into(self, track: Track, tracked: Tracked, is_matched: Collection[Track]) -> None:
+        """Badly fitting boxes can start a second track on a sign. One that has just been read takes the others over."""
+        for other in [other for other in self.tracks if other not in is_matched and _is_one_sign(track, other)]:
+            self.tracks.remove(other)
+            if other.approach.first.ahead > track.approach.first.ahead:
+                track.approach.continue_from(other.approach)
+            track.reading.count_views_of(other.reading)
+            if other.announced is None:
+                continue
+            if track.announced is None:
+                track.track_id = other.track_id
+                track.announced = other.announced
+            else:
+                tracked.replaced.append(Outcome(other.announced, "replaced"))
+
+    def _announce(self, track: Track, tracked: Tracked) -> None:
+        """Report a sure reading if it is the track's first, or if the sign now shows something else."""
+        fused, before = track.reading.confirmed, track.announced
         assert fused is not None
         has_lapsed = track.unsure_s > HIDDEN_S
         track.unsure_s = 0.0
         if before is not None:
             if before.prediction.class_id == fused.prediction.class_id and not has_lapsed:
-                return None
-            track.start_again(next(self._ids))
-        if (earlier := self._earlier_track_of(fused, track)) is not None:
-            self.tracks.remove(earlier)
-            track.take_over(earlier)
-            return None
-        return dataclasses.replace(fused, track_id=track.track_id)
-
-    def _earlier_track_of(self, sign: Sign, track: Track) -> Track | None:
-        """Badly fitting boxes can start a second track on a sign, where it was last read or farther along its line."""
-        for other in self.tracks:
-            last_read = other.reading.confirmed
-            if other is track or last_read is None or other.unsure_s + other.unseen_s > HIDDEN_S:
-                continue
-            is_same_class = last_read.prediction.class_id == sign.prediction.class_id
-            is_in_line = math.dist(other.seen_place[:AHEAD], track.seen_place[:AHEAD]) < 1
-            is_no_farther = track.seen_place[AHEAD] < WORST_SIZE_RATIO * other.seen_place[AHEAD]
-            has_come_on = is_in_line and is_no_farther and other.unseen_frames > 0
-            if is_same_class and (has_come_on or _holds_centre(last_read.box_xyxy, sign.box_xyxy)):
-                return other
-        return None
+                return
+            tracked.replaced.append(Outcome(before, "replaced"))
+            track.track_id = next(self._ids)
+        track.announced = dataclasses.replace(fused, track_id=track.track_id)
+        tracked.confirmed.append(track.announced)
 
     def _match(self, signs: Sequence[Sign], lens: Lens) -> dict[int, Track]:
         """Return the track of each box that has one. Accepted boxes choose first, and then the likeliest pairs."""
@@ -139,6 +153,20 @@ class Tracker:
                     loose[at] = track
                     break
         return loose
+
+
+def _is_one_sign(track: Track, other: Track) -> bool:
+    """Whether the other track was lost a moment ago on this one's line, and read nothing different."""
+    fused, others = track.reading.confirmed, other.reading.confirmed
+    assert fused is not None
+    if not other.matters or other.unseen_s > HIDDEN_S:
+        return False
+    if others is not None and others.prediction.class_id != fused.prediction.class_id:
+        return False
+    here, there = track.approach.last, other.approach.last
+    is_in_line = math.dist(here[:AHEAD], there[:AHEAD]) < _IN_LINE_WIDTHS * (2 if others is not None else 1)
+    has_come_on = is_in_line and here.ahead < WORST_SIZE_RATIO * there.ahead
+    return has_come_on or _holds_centre(other.last_sign.box_xyxy, track.last_sign.box_xyxy)
 
 
 def _are_centred_on_each_other(one: Box, other: Box) -> bool:

@@ -2,19 +2,19 @@
 
 import json
 import os
-import re
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
 import edgecaps
 from edgecaps.core.files.overwriting import is_own_output
+from edgecaps.core.files.whole import moved_aside
 from edgecaps.core.model.folder import WEIGHTS
 from edgecaps.runtime.drive.limit.rules import Rules
 from edgecaps.runtime.events import Event, FrameResult, Header
 from edgecaps.runtime.log_fields import Line, as_line
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.files.writing import GrowingFile, append_whole, check_free, writing
+from edgecaps.runtime.outputs.files.writing import GrowingFile, append_whole, check_free, try_writing, writing
 from edgecaps.runtime.recognition.recogniser import Recogniser
 from edgecaps.runtime.run_log import ModelFields, RunLine
 
@@ -83,6 +83,10 @@ class JsonLines(Output[tuple[int, Line]]):
     def __str__(self) -> str:
         return f"The log on {self._settings.path or 'stdout'}"
 
+    def try_out(self) -> None:
+        if self._settings.path is not None:
+            try_writing(self, self._settings.path, needs_its_folder=self._keep_earlier)
+
     def select(self, event: Event) -> tuple[int, Line] | None:
         is_left_out = isinstance(event, FrameResult) and not self._settings.has_frame_lines
         return None if is_left_out else (event.header.drive, event.as_json())
@@ -140,10 +144,9 @@ class JsonLines(Output[tuple[int, Line]]):
 
 def _delete_oldest_parts(path: Path, max_bytes: int) -> None:
     """The parts are the logs that were moved aside from that name, by this run or an earlier one."""
-    name = re.compile(rf"{re.escape(path.stem)}\.\d{{8}}-\d{{6}}(-\d+)?{re.escape(path.suffix)}")
-    parts = [part for part in path.parent.iterdir() if name.fullmatch(part.name) and is_own_output(part, "run log")]
+    parts = {part: order for part, order in moved_aside(path).items() if is_own_output(part, "run log")}
     kept_bytes = 0
-    for part in sorted(parts, key=lambda part: part.stat().st_mtime_ns, reverse=True):
+    for part in sorted(parts, key=parts.__getitem__, reverse=True):
         kept_bytes += part.stat().st_size
         if kept_bytes > max_bytes:
             part.unlink()

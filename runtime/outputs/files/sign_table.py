@@ -13,7 +13,7 @@ from edgecaps.core.image.reading import natural_order
 from edgecaps.runtime.drive.tuning import HIDDEN_S
 from edgecaps.runtime.events import Event, FrameResult, IgnoredEvent, PassedEvent
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.files.writing import GrowingFile, check_free, writing
+from edgecaps.runtime.outputs.files.writing import GrowingFile, check_free, try_writing, writing
 from edgecaps.runtime.outputs.sightings import Sighting, Sightings
 
 COLUMNS = ("source", "time_s", "class_id", "label", "kmh", "score", "thumbnail", "zone", "plate", "plate_kind")
@@ -49,6 +49,12 @@ class SignTable(Output[list[Sighting]]):
 
     def __str__(self) -> str:
         return f"The table of signs in {self._path or self._thumbnails}"
+
+    def try_out(self) -> None:
+        if self._path is not None:
+            try_writing(self, self._path)
+        if self._thumbnails is not None:
+            try_writing(self, self._thumbnails / "sign.jpg")
 
     def select(self, event: Event) -> list[Sighting] | None:
         if not isinstance(event, PassedEvent | IgnoredEvent):  # a row says what the `sign` event said

@@ -13,7 +13,7 @@ from edgecaps.core.errors import InputError, OutputError
 from edgecaps.core.files.overwriting import VIDEO_MARK
 from edgecaps.runtime.events import Event, FrameResult
 from edgecaps.runtime.outputs.base import Output
-from edgecaps.runtime.outputs.files.writing import GrowingFile, check_free
+from edgecaps.runtime.outputs.files.writing import GrowingFile, check_free, try_writing
 from edgecaps.runtime.recognition.annotate import annotate, picture_size
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.video.decoding import silence_ffmpeg
@@ -70,6 +70,10 @@ class Videos(Output[FrameResult | str]):
 
     def __str__(self) -> str:
         return f"The video {self._path}"
+
+    def try_out(self) -> None:
+        for path, source in self._targets.values():
+            try_writing(f"The video {path}", path, needs_its_folder=source.is_live)
 
     def select(self, event: Event) -> FrameResult | None:
         return event if isinstance(event, FrameResult) and event.source in self._targets else None

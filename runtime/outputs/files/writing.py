@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import stat
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,18 @@ def writing(output: object) -> Iterator[None]:
     except (OSError, InputError) as error:
         reason = f"{error.strerror}. Check the free space and the permissions." if isinstance(error, OSError) else error
         raise OutputError(f"{output} cannot be written: {reason}") from error
+
+
+def try_writing(output: object, path: Path, needs_its_folder: bool = True) -> None:
+    """Raise OutputError if that file could not be made or changed. It leaves nothing behind."""
+    with writing(output):
+        if is_shell_stream(path) or (path.exists() and not path.is_file()):
+            return  # opening a pipe would wait for its reader
+        if path.exists():
+            path.open("ab").close()
+        if needs_its_folder or not path.exists():
+            nearest_folder = next(folder for folder in path.resolve().parents if folder.exists())
+            tempfile.TemporaryFile(dir=nearest_folder).close()
 
 
 def lock(descriptor: int, path: Path) -> None:
