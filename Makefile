@@ -4,7 +4,8 @@ DEVICES ?= $(CURDIR)/build/devices
 
 QUICK_TESTS := tests/calib tests/models $(addprefix tests/core/test_,catalogue.py folder.py tables.py) \
 	$(addprefix tests/export/test_,gate.py graphs.py rules.py) \
-	$(addprefix tests/runtime/test_,classifier.py detector.py drive.py health.py limit_machine.py passing.py tracking.py)
+	$(addprefix tests/runtime/test_,classifier.py detector.py) \
+	$(addprefix tests/drive/test_,dbc.py drive.py health.py limit_machine.py passing.py tracking.py)
 SLOW_TESTS := tests/training tests/paper tests/export/test_failures.py tests/test_examples.py tests/test_manual.py
 # One process a core. Each file stays in one process, which makes its fixtures once.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from edgecaps.cli.paper import UNFINISHED
+from edgecaps.cli.commands.paper import UNFINISHED
 from edgecaps.core.files.whole import write_whole
 from edgecaps.core.model.folder import PRECISIONS
 from edgecaps.machine.info import describe_machine

@@ -11,19 +11,21 @@ import pytest
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 
-def test_every_benchmark_imports_only_what_exists():
+@pytest.mark.parametrize(
+    "folder", sorted({path.parent for path in BENCHMARKS.rglob("*.py")}), ids=lambda path: path.name
+)
+def test_every_benchmark_imports_only_what_exists(folder):
     pytest.importorskip("torch")
-    code = "; ".join(f"import {path.stem}" for path in sorted(BENCHMARKS.glob("*.py")))
-    result = subprocess.run(
-        [sys.executable, "-c", f"import sys; sys.path.append('..'); {code}"], cwd=BENCHMARKS, capture_output=True
-    )
+    code = "; ".join(f"import {path.stem}" for path in sorted(folder.glob("*.py")))
+    command = [sys.executable, "-c", f"import sys; sys.path.append({str(BENCHMARKS.parent)!r}); {code}"]
+    result = subprocess.run(command, cwd=folder, capture_output=True)
     assert result.returncode == 0, result.stderr.decode()
 
 
 def test_a_few_kilometres_of_the_simulator_have_the_right_limit_nearly_all_the_way(tmp_path):
     rows = "".join(f"{step / 10},{45 + 30 * (step > 800)},{4 * math.sin(step / 90):.2f}\n" for step in range(1400))
     (tmp_path / "bends.csv").write_text(f"time_s,speed_kmh,yaw_rate_dps\n{rows}")
-    command = [sys.executable, BENCHMARKS / "simulated_drives.py", "--routes", tmp_path, "--tuning", "--km", "4"]
+    command = [sys.executable, BENCHMARKS / "drives/simulated_drives.py", "--routes", tmp_path, "--tuning", "--km", "4"]
     report = json.loads(subprocess.check_output(command))
     assert len(report) == 4
     for row in report.values():

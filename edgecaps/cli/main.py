@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import edgecaps
-from edgecaps.cli import bench, classify, doctor, download, evaluate, export, import_network, paper, run, train
+from edgecaps.cli.commands import bench, classify, doctor, download, evaluate, export, import_network, paper, run, train
 from edgecaps.cli.terminal import NoteHandler, complain
 from edgecaps.core.errors import EdgecapsError
 from edgecaps.core.files.secrets import looks_like_address

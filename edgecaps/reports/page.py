@@ -22,6 +22,6 @@ def jpeg_url(image_bgr: Pixels) -> str:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     write_whole(path, environment.get_template(template).render(**values).encode(errors="backslashreplace"))

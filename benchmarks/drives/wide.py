@@ -1,7 +1,7 @@
 """The CPU time of everything that users call, from Python and by command, beside another release.
 
     git worktree add ../earlier 31d2051
-    python benchmarks/wide.py --data DIR [--beside ../earlier] [--inputs DIR]
+    python benchmarks/drives/wide.py --data DIR [--beside ../earlier] [--inputs DIR]
 
 DIR holds GTSRB, GTSDB, TT100K and France. ffmpeg must be on the PATH. All rows are in INT8 and on one thread, unless
 they say otherwise. The releases take turns, and each row is the least of its rounds. A command's time includes its

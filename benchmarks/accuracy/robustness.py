@@ -1,6 +1,6 @@
 """Top-1 on poor boxes and poor pictures.
 
-    python benchmarks/robustness.py --data DIR [--model DIR]
+    python benchmarks/accuracy/robustness.py --data DIR [--model DIR]
 
 DIR holds GTSRB and GTSDB. Loose boxes need a scene around the sign, so they come from GTSDB's scenes 500-599. Many of
 those signs are also in GTSRB's training set; the other rows use its test set.

@@ -1,7 +1,7 @@
 """Other countries' plates and boards, as artwork that training never saw.
 
     npm pack @rapideditor/mapillary_sprite_source@1.8.0 && tar xzf rapideditor-mapillary_sprite_source-1.8.0.tgz
-    python benchmarks/artwork.py --data DIR --signs package/package_signs [--model DIR]
+    python benchmarks/accuracy/artwork.py --data DIR --signs package/package_signs [--model DIR]
 
 The artwork is Mapillary's, under the MIT licence. Each picture is put into GTSDB's scenes 500-599 many times, at sizes
 from 24 px, and weathered. What each plate means is model-labelled, from its file's name and its picture.

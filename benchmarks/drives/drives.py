@@ -1,6 +1,6 @@
 """The limit in force over an hour of composed drives, half of them at 10 frames a second and half at 30.
 
-    python benchmarks/drives.py --data DIR [--minutes 60] [--validation] [--compare MINUTES]
+    python benchmarks/drives/drives.py --data DIR [--minutes 60] [--validation] [--compare MINUTES]
 
 DIR holds GTSRB, GTSDB and TT100K. --compare also runs so many minutes of the drives at 30 frames a second with a
 search of every whole frame, and says how the default search, which is mostly in windows, differs.

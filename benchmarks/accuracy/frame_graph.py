@@ -1,6 +1,6 @@
 """Frame graphs on plain ONNX Runtime, in BGR and NV12, beside `eval`: precision and recall on GTSDB and Sicily.
 
-    python benchmarks/frame_graph.py --data DIR [--precision int8]
+    python benchmarks/accuracy/frame_graph.py --data DIR [--precision int8]
 
 No code of ours runs between a frame and its boxes. A scene that is smaller than the graph is padded with black.
 """

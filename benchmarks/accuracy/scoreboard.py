@@ -1,6 +1,6 @@
 """A model beside the built-in models of earlier releases, on all validation data. No test set is read.
 
-    python benchmarks/scoreboard.py --data DIR [--model DIR] [--against REVISION_OR_FOLDER ...] [--json FILE]
+    python benchmarks/accuracy/scoreboard.py --data DIR [--model DIR] [--against REVISION_OR_FOLDER ...] [--json FILE]
 
 Each row is `edgecaps eval --against` on one set. The weathers change the scenes of GTSDB, Sicily and India. The
 status is 1 if the model is worse than another on any row by more than chance.
@@ -40,7 +40,7 @@ Rows = Iterator[tuple[str, int, Case]]
 
 
 def built_in_model_of(revision: str, scratch: Path) -> Path:
-    command = ["git", "-C", Path(__file__).parents[1], "archive", revision, "edgecaps/pretrained"]
+    command = ["git", "-C", Path(__file__).parents[2], "archive", revision, "edgecaps/pretrained"]
     with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command))) as archive:
         archive.extractall(scratch / revision, filter="data")
     return scratch / revision / "edgecaps/pretrained"

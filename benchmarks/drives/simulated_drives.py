@@ -1,6 +1,6 @@
 """The limit in force by distance, on boxes that are simulated along real routes. No network runs.
 
-    python benchmarks/simulated_drives.py --routes DIR [--km 400] [--tuning] [--unsigned-junctions] [--jobs N]
+    python benchmarks/drives/simulated_drives.py --routes DIR [--km 400] [--tuning] [--unsigned-junctions] [--jobs N]
 
 DIR holds tables of time_s, speed_kmh and yaw_rate_dps. Every other one, in the order of their names, is kept for
 --tuning, which has seeds of its own too. The rest only report.

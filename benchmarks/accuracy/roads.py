@@ -1,6 +1,6 @@
 """The models on real roads: other countries' limits and their look-alikes, cut boxes, grey cameras, zones and plates.
 
-    python benchmarks/roads.py --data DIR [--model DIR] [--validation]
+    python benchmarks/accuracy/roads.py --data DIR [--model DIR] [--validation]
 
 DIR holds GTSRB, GTSDB, TT100K (one folder of crops a class), Sicily (YOLO), India and France (pictures with a
 limits.csv) and Lettering (pictures without signs). TT100K, Sicily, India and France are validation data.

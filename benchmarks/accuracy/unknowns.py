@@ -1,6 +1,6 @@
 """How well the classifier refuses what is none of its signs, while it keeps what is.
 
-    python benchmarks/unknowns.py --data DIR [--model DIR]
+    python benchmarks/accuracy/unknowns.py --data DIR [--model DIR]
 
 DIR holds GTSRB and GTSDB. The limits here share no code with those of training: Pillow draws them in a TrueType
 font, and they are seen in perspective and saved as JPEG.

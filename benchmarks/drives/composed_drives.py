@@ -19,7 +19,7 @@ from edgecaps.synthetic.drawing.canvas import Canvas, paste
 from edgecaps.synthetic.retouching import inside_border
 from edgecaps.synthetic.subjects.signs import draw_sign
 
-MORE_SIGNS = Path(__file__).resolve().parents[1] / "recipes/gtsdb-more-signs.csv"
+MORE_SIGNS = Path(__file__).resolve().parents[2] / "recipes/gtsdb-more-signs.csv"
 SMALLEST_PHOTOGRAPH_PX = 56
 FOCAL_WIDTHS, HORIZON_HEIGHTS = 0.95, 0.55
 FARTHEST_M, NEAREST_M = 110.0, 3.0

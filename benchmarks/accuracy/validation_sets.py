@@ -13,7 +13,7 @@ from edgecaps.data.scenes import UNCLEAR, Scene, find_scenes, hold_out, training
 from edgecaps.evaluation.comparison import Report
 from edgecaps.evaluation.matching import IOU, overlaps
 
-RECIPES = Path(__file__).resolve().parents[1] / "recipes"
+RECIPES = Path(__file__).resolve().parents[2] / "recipes"
 SICILY_COUNTED = {*range(10), *range(12, 16), 17, 32, *range(35, 41)}
 """Its other classes also cover signs that are not ours, such as a cattle warning under `animals`."""
 SICILY_SMALLEST_PX = 20

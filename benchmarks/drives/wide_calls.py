@@ -1,6 +1,6 @@
 """The rows of `wide.py` that are called from Python. It uses only what every release since 0.3.0 has.
 
-python benchmarks/wide_calls.py INPUTS DATA
+python benchmarks/drives/wide_calls.py INPUTS DATA
 """
 
 import json

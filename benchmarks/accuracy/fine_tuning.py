@@ -1,6 +1,6 @@
 """Fine-tuning as a user would do it: the classifier on 8 Belgian crops a sign, and the detector on half of Sicily.
 
-    python benchmarks/fine_tuning.py --data DIR [--only classifier|detector]
+    python benchmarks/accuracy/fine_tuning.py --data DIR [--only classifier|detector]
 
 DIR holds GTSRB, GTSDB, BelgiumTSC and Sicily. Every step is an `edgecaps` command with its default settings.
 """
@@ -27,7 +27,7 @@ BELGIAN_CLASSES = {
 }  # fmt: skip
 """Model-labelled. The last is the new sign. Its folder 32 mixes all speed limits, and is left out."""
 CROPS_A_CLASS = 8
-SICILY_NAMES = Path(__file__).resolve().parents[1] / "recipes/sicily-names.csv"
+SICILY_NAMES = Path(__file__).resolve().parents[2] / "recipes/sicily-names.csv"
 
 
 def edgecaps(*arguments: object) -> str:

@@ -1,0 +1,1 @@
+"""One module for each command. It parses, calls the library and prints."""
