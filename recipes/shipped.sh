@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Trains the shipped models from nothing: recipes/shipped.sh DATA OUTPUT. The same command resumes a stopped run.
 # They end up in OUTPUT/model. A number as a third argument replaces every stage's epochs, for a quick trial.
-# Two stages run at a time, each on THREADS threads (1 by default), and on a GPU if there is one. STAGES may name
+# Two stages may run at a time, each on THREADS threads (1 by default), and on a GPU if there is one. STAGES may name
 # the only stages to run, so that a run can be shared between machines.
 #
 # DATA holds GTSRB, GTSDB, Belarus (Pascal VOC), StVO (SVG files named by sign number), Lettering (photographs
@@ -41,18 +41,15 @@ stage() {
 }
 trap wait EXIT
 
-# Each classifier learns to refuse the false alarms of the latest detector, above all those that fooled the one before.
+# The classifier learns to refuse the false alarms of a first, quick detector.
 stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
 
-stage first-classifier 280 "${classifier[@]}" --partner first-detector --batch-size 384 --learning-rate 0.007 &
-stage detector 23 "${detector[@]}" --from first-detector --seed 1 --batch-size 384 --learning-rate 0.007
+stage model 76 "${classifier[@]}" --partner first-detector --batch-size 128 --learning-rate 0.005 &
+stage detector 56 "${detector[@]}" --from first-detector --seed 1 --batch-size 64 --learning-rate 0.006
 wait $!
 
-stage model 40 "${classifier[@]}" --from first-classifier --partner detector --seed 2 --batch-size 256 \
-  --learning-rate 0.0006 &
 stage mounting 24 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --batch-size 128
-wait $!
 if [ -n "${STAGES:-}" ]; then exit; fi
 
 precisions=(--fp16 --int8)

@@ -34,7 +34,7 @@ def test_run_gives_the_answers_of_eval(data, int8):
 
 
 def benchmark(name, data):
-    script = Path(__file__).parents[1] / "benchmarks" / name
+    script = Path(__file__).parents[1] / "benchmarks/accuracy" / name
     return json.loads(subprocess.run([sys.executable, script, "--data", data], capture_output=True, check=True).stdout)
 
 

@@ -143,7 +143,7 @@ def run(checkout: Path, *command: object) -> tuple[float, bytes]:
 
 
 def measure(args: argparse.Namespace, inputs: Path) -> dict[str, dict[str, float]]:
-    releases = {"now": HERE.parent} | ({"earlier": args.beside} if args.beside else {})
+    releases = {"now": HERE.parents[1]} | ({"earlier": args.beside} if args.beside else {})
     rows: dict[str, dict[str, float]] = {}
 
     def note(row: str, release: str, ms: float) -> None:
