@@ -11,8 +11,8 @@ import onnx
 
 from edgecaps.calib.pixel_groups import fits_groups, in_groups
 from edgecaps.calib.ranges import Calibration
-from edgecaps.calib.trunk import COPYING_OPS, SCALED, UNIT, VOTES, activated, trunk_nodes
-from edgecaps.calib.weights import integer_kernel, integer_matrix
+from edgecaps.calib.trunk import COPYING_OPS, SCALED, UNIT, activated, is_votes, trunk_nodes
+from edgecaps.calib.weights import integer_kernel, integer_matrix, rows_that_undo
 from edgecaps.core.arrays import Floats
 from edgecaps.core.model.architecture import INPUT
 from edgecaps.core.onnx.graphs import GraphWriter, attributes_of, shape, with_plain_sums
@@ -38,10 +38,10 @@ def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.M
 
     for node in fp32.graph.node:
         inputs = list(node.input)
-        if node.op_type == "Conv":
+        if node.op_type == "Conv" and node.name in trunk:
             # TensorRT would round each weight on its own. These are already on its grid, with the errors spread out.
             kernel, scales = integer_kernel(graph.constants[inputs[1]], np.zeros(1), limit=127)
-            graph.constants[inputs[1]] = kernel * scales[:, None, None, None]
+            graph.constants[inputs[1]] = (kernel.T * scales).T
             inputs[:2] = activation(inputs[0]), pair(inputs[1], scales, axis=0)
         elif node.op_type == "Concat" and node.name in trunk:
             inputs = [activation(name) for name in inputs]
@@ -72,7 +72,7 @@ class _CpuLowering:
         trunk = self._trunk
         for node in self._fp32.graph.node:
             source = node.input[0]
-            if node.op_type == "Conv":
+            if node.name in leaving:
                 self._integers[leaving[node.name]] = self._convolve(node, leaving[node.name])
             elif node.name in trunk:
                 if node.op_type in COPYING_OPS:
@@ -81,7 +81,7 @@ class _CpuLowering:
             elif node.op_type == "Transpose" and source in trunk:  # bytes are quicker to move
                 moved = graph.add_like(node, "Transpose", f"{node.name}/q", self._integers[source])
                 graph.add("DequantizeLinear", node.name, moved, *self._grid(source))
-            elif node.name == VOTES:
+            elif is_votes(node):
                 self._vote(node)
             elif node.name == "normalise/log":
                 self._look_up_logarithms(node)
@@ -146,10 +146,14 @@ class _CpuLowering:
         source = node.input[0]
         scale, zero = self._grid(source)
         (weight,), (step,) = integer_matrix(graph.constants[node.input[1]][None])
-        product = graph.add("MatMulInteger", f"{VOTES}/q", self._as_integers(source), weight, zero)
+        # ONNX Runtime's kernel for one row, which is twice as fast, takes no zero point. So the weights undo it.
+        undoing = rows_that_undo(weight, int(zero))
+        margins = shape(0, 0, 0, 0, 0, 0, 0, undoing.shape[1])
+        capsules = graph.add("Pad", f"{node.name}/padded", self._as_integers(source), margins, zero)
+        product = graph.add("MatMulInteger", f"{node.name}/q", capsules, np.concatenate([weight, undoing], axis=1))
         # Not DequantizeLinear: ONNX Runtime's default optimiser would move it on, and clip the votes to 8 bits.
-        product = graph.add("Cast", f"{VOTES}/float", product, to=onnx.TensorProto.FLOAT)
-        graph.add("Mul", VOTES, product, np.float32(scale * step))
+        product = graph.add("Cast", f"{node.name}/float", product, to=onnx.TensorProto.FLOAT)
+        graph.add("Mul", node.name, product, np.float32(scale * step))
 
     def _look_up_logarithms(self, node: onnx.NodeProto) -> None:
         """Pixels have only 256 values."""

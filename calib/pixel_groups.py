@@ -16,7 +16,7 @@ GROUP = 4
 
 def fits_groups(geometry: Mapping[str, Any]) -> bool:
     is_plain = geometry.get("group", 1) == 1 and set(geometry.get("dilations", [1])) == {1}
-    is_square = len(set(geometry["kernel_shape"])) == len(set(geometry["pads"])) == 1
+    is_square = len(set(geometry["kernel_shape"])) == len(set(geometry.get("pads", ()))) == 1
     return is_plain and is_square and geometry["strides"] == [GROUP] * 2
 
 

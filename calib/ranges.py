@@ -81,7 +81,9 @@ def _activations(fp32: onnx.ModelProto, groups: list[list[str]], inputs: Pixels)
     probe.graph.output.extend(
         onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in group_of
     )
-    session, step = cpu_session(probe.SerializeToString()), max(1, _BATCH_PIXELS // (inputs.shape[1] * inputs.shape[2]))
+    session = cpu_session(probe.SerializeToString())
+    fixed_batch = fp32.graph.input[0].type.tensor_type.shape.dim[0].dim_value
+    step = fixed_batch or max(1, _BATCH_PIXELS // (inputs.shape[1] * inputs.shape[2]))
     for start in range(0, len(inputs), step):
         outputs = session.run(list(group_of), {fp32.graph.input[0].name: inputs[start : start + step]})
         yield from zip(group_of.values(), outputs, strict=True)

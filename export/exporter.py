@@ -28,7 +28,7 @@ from edgecaps.core.model.folder import (
 from edgecaps.core.model.folder_writing import write_folder
 from edgecaps.export.fp16 import fp16_graph
 from edgecaps.export.fp32 import fp32_graph
-from edgecaps.export.gate import Verdict, is_at_chance, judge
+from edgecaps.export.gate import Verdict, is_at_chance, is_barely_trained, judge
 from edgecaps.export.rules import check_rules
 from edgecaps.export.samples import Runner, Samples, samples_for
 from edgecaps.runtime.backends.onnx_runtime import OnnxRuntimeBackend
@@ -42,6 +42,10 @@ _REMEDIES: dict[Precision, str] = {
     "fp16": "Use FP32.",
     "int8": "Recalibrate with --data on more varied crops, try another --method, or use --fp16.",
 }
+_BARELY_TRAINED = (
+    "The network is barely trained for these crops: even in FP32 it hardly tells the classes apart, so any rounding "
+    "changes its answers. Train it longer, or check its mean and std, and give --data with crops of its own classes."
+)
 
 log = logging.getLogger(__name__)
 
@@ -141,9 +145,11 @@ class Export(Generic[CardT]):
             verdict = judge(source, output, samples.targets, self.card, precision)
             self.checks.append(Check(name, size_bytes, samples.description, verdict))
             if verdict.faults:
+                is_untrained = precision != "fp32" and is_barely_trained(source, samples.targets, self.card)
+                remedy = _BARELY_TRAINED if is_untrained else _REMEDIES[precision]
                 raise GateError(
                     f"{name} failed the accuracy gate on {samples.description}: {'; '.join(verdict.faults[:4])}. "
-                    f"{NOTHING_WRITTEN}{_REMEDIES[precision]}"
+                    f"{NOTHING_WRITTEN}{remedy}"
                 )
         return outputs
 
@@ -166,6 +172,6 @@ class Export(Generic[CardT]):
     def _add(self, name: str, model: onnx.ModelProto) -> list[Floats]:
         onnx.checker.check_model(model, full_check=True)
         if name != graph_name("int8", "cpu"):
-            check_rules(model, name)
+            check_rules(model, name, self.card.architecture.is_imported)
         self.files[name] = graph = model.SerializeToString()
         return self._judge(name, len(graph), GRAPH_PRECISIONS[name], self._outputs_of(graph))

@@ -1,6 +1,7 @@
 """The FP32 graph, written from an architecture and its weights. PyTorch is not involved."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import onnx
@@ -23,12 +24,13 @@ def fp32_graph(architecture: Architecture, weights: Mapping[str, Floats]) -> onn
     if isinstance(architecture.head, ImportedHead):
         graph.constants = dict(weights)
         for node in architecture.head.nodes:
-            graph.add(node.op, node.name, *node.inputs, **node.attributes)
+            graph.add(node.op, node.name, *node.inputs, outputs=node.outputs, **node.attributes)
     else:
         _write_layers(graph, architecture, weights)
+    batch = "batch" if architecture.takes_batches else 1
     model = graph.finish(
-        helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["batch", *architecture.input_hw, 3]),
-        helper.make_tensor_value_info(graph.nodes[-1].name, TensorProto.FLOAT, ["batch", *architecture.output_shape()]),
+        helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [batch, *architecture.input_hw, 3]),
+        helper.make_tensor_value_info(graph.nodes[-1].name, TensorProto.FLOAT, [batch, *architecture.output_shape()]),
     )
     return with_any_size(model) if isinstance(architecture.head, BoxHead) else model
 
@@ -50,7 +52,11 @@ def _write_layers(graph: GraphWriter, architecture: Architecture, weights: Mappi
             source = graph.add("Transpose", "head/features", source, perm=_TO_CHANNELS_LAST)
             graph.add("Add", "cells", graph.add("MatMul", "head/product", source, weight[:, :, 0, 0].T), bias)
             continue
-        geometry = {"kernel_shape": [layer.kernel] * 2, "strides": [layer.stride] * 2, "pads": [layer.padding] * 4}
+        geometry: dict[str, Any] = {
+            "kernel_shape": [layer.kernel] * 2,
+            "strides": [layer.stride] * 2,
+            "pads": [layer.padding] * 4,
+        }
         result = graph.add("Conv", layer.node_name, source, weight, bias, **geometry)
         if layer.relu:
             graph.add("Relu", layer.name, result)

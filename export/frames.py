@@ -60,7 +60,7 @@ def add_frame_graphs(
         file = format.prefix + name
         onnx.checker.check_model(model, full_check=True)
         if name != graph_name("int8", "cpu"):
-            check_rules(model, file)
+            check_rules(model, file, classifier.card.architecture.is_imported)
         classifier.files[file] = graph = model.SerializeToString()
         gate(file, len(graph), precision, OnnxRuntimeBackend(outline, precision, graph).run)
         _check_final_outputs(file, graph, frames[0], classifier.card, detector.card)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecaps.core.arrays import Floats, Ints
+from edgecaps.core.arrays import Floats, Ints, Marks
 from edgecaps.core.model.cards import Card, ClassifierCard, DetectorCard
 from edgecaps.core.model.cells import CELL_VALUES, LOGIT
 from edgecaps.core.model.folder import Precision
@@ -50,8 +50,7 @@ def _judge_classes(
     rows, expected, answers = np.arange(len(source)), source.argmax(1), candidate.argmax(1)
     error = float(np.abs(source - candidate)[rows, expected].mean())
     faults = _score_faults(error, precision)
-    ranked = np.sort(source, 1)
-    counted = ranked[:, -1] - ranked[:, -2] > _CLEAR_LEAD if targets is None else np.ones(len(source), bool)
+    counted = _are_clear(source, card) if targets is None else np.ones(len(source), bool)
     truth = (expected if targets is None else targets)[counted]
     was_right, is_right = expected[counted] == truth, answers[counted] == truth
     lost, gained = int((was_right & ~is_right).sum()), int((~was_right & is_right).sum())
@@ -68,6 +67,22 @@ def _judge_classes(
     top1, source_top1 = (None if targets is None else float(right.mean()) for right in (is_right, was_right))
     tested = frozenset(np.flatnonzero(before >= COLLAPSE_NEEDS).tolist())
     return Verdict(float((expected == answers).mean()), error, top1, source_top1, tuple(faults), tested)
+
+
+def _are_clear(scores: Floats, card: ClassifierCard) -> Marks:
+    """Mark the crops whose best class leads clearly. An imported network's scores may span less than 0 to 1."""
+    ranked = np.sort(scores, 1)
+    span = card.leniency if card.architecture.is_imported else 1.0
+    return ranked[:, -1] - ranked[:, -2] > _CLEAR_LEAD * span
+
+
+def is_barely_trained(scores: Floats, targets: Ints | None, card: Card) -> bool:
+    """Whether a classifier is at chance, or has no clear answer for most crops."""
+    if not isinstance(card, ClassifierCard):
+        return False
+    if targets is not None and is_at_chance(scores, targets):
+        return True
+    return bool(_are_clear(scores, card).mean() < 0.5)
 
 
 def is_at_chance(scores: Floats, targets: Ints) -> bool:

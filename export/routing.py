@@ -53,8 +53,7 @@ class _CapsulesLast:
 
     value_axis = 3
 
-    def __init__(self, graph: GraphWriter, primary: str, weight: Floats, softmax_axis: int) -> None:
-        self._softmax_axis = softmax_axis
+    def __init__(self, graph: GraphWriter, primary: str, weight: Floats) -> None:
         capsules, primary_values, classes, values = weight.shape
         self._graph, self._sizes = graph, (capsules, classes, values)
         votes = graph.add("MatMul", VOTES, primary, weight.reshape(capsules, primary_values, -1))
@@ -69,7 +68,7 @@ class _CapsulesLast:
         logits = graph.add("MatMul", f"{name}/agreement", parents, self._votes)
         # With three axes, ONNX Runtime's softmax over the classes is six times as fast as with four.
         logits = graph.add("Reshape", f"{name}/logits", logits, shape(-1, classes, capsules))
-        couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=self._softmax_axis)
+        couplings = graph.add("Softmax", f"{name}/couplings", logits, axis=1)
         couplings = graph.add("Reshape", f"{name}/columns", couplings, shape(-1, classes, capsules, 1))
         totals = graph.add("MatMul", f"{name}/sum", self._votes, couplings)
         return graph.add("Reshape", f"{name}/totals", totals, shape(-1, classes, 1, values))
@@ -77,43 +76,36 @@ class _CapsulesLast:
 
 def write_routing(graph: GraphWriter, features: str, weight: Floats, rounds: int, output: str) -> None:
     """From channels-last features to class scores. `weight` is (capsule, primary value, class, class value)."""
-    primary = write_primary(graph, features, *weight.shape[:2])
-    totals, value_axis = write_totals(graph, primary, weight, rounds)
+    primary = _write_primary(graph, features, *weight.shape[:2])
+    totals, value_axis = _write_totals(graph, primary, weight, rounds)
     squared = graph.add("ReduceSumSquare", "routing/squared", totals, axes=sorted([value_axis, 2]), keepdims=0)
     graph.add("Div", output, squared, graph.add("Add", "routing/below", squared, np.float32(1)))
 
 
-def write_primary(graph: GraphWriter, features: str, capsules: int, values: int) -> str:
+def _write_primary(graph: GraphWriter, features: str, capsules: int, values: int) -> str:
     """Return the squashed primary capsules, as (batch, capsule, 1, value)."""
     primary = graph.add("Reshape", "capsules/primary", features, shape(-1, capsules, 1, values))
     return _squash(graph, "capsules/squashed", primary, axis=3)
 
 
-def write_totals(
-    graph: GraphWriter, primary: str, weight: Floats, rounds: int, shares_capsules: bool = False
-) -> tuple[str, int]:
+def _write_totals(graph: GraphWriter, primary: str, weight: Floats, rounds: int) -> tuple[str, int]:
     """Return each class's weighted sum of votes in the last round, and which of its axes holds the values.
 
-    It is (batch, value, 1, class) or (batch, class, 1, value). Couplings sum to one over the classes, as in Sabour's
-    paper, or with `shares_capsules` over the capsules, as in much public code.
+    It is (batch, value, 1, class) or (batch, class, 1, value). Couplings sum to one over the classes.
     """
     capsules, primary_values, classes, values = weight.shape
-    first_share = capsules if shares_capsules else classes
     if rounds == 1:  # the couplings stay equal, so the layer is one dense product
         flat = graph.add("Reshape", "capsules/flat", primary, shape(-1, capsules * primary_values))
-        dense = weight.transpose(0, 1, 3, 2).reshape(-1, values * classes) / np.float32(first_share)
+        dense = weight.transpose(0, 1, 3, 2).reshape(-1, values * classes) / np.float32(classes)
         totals = graph.add("MatMul", "capsules/dense", flat, dense)
         return graph.add("Reshape", "routing/totals", totals, shape(-1, values, 1, classes)), 1
-    votes: _CapsulesLast | _ClassesLast
-    if capsules > classes or shares_capsules:
-        votes = _CapsulesLast(graph, primary, weight, softmax_axis=2 if shares_capsules else 1)
-    else:
-        votes = _ClassesLast(graph, primary, weight)
+    layout = _CapsulesLast if capsules > classes else _ClassesLast
+    votes = layout(graph, primary, weight)
     totals = votes.plain_totals
     parents = ""
     for number in range(1, rounds):
         name = f"routing/{number}"
-        latest = _squash(graph, f"{name}/parents", totals, votes.value_axis, divisor=first_share if number == 1 else 1)
+        latest = _squash(graph, f"{name}/parents", totals, votes.value_axis, divisor=classes if number == 1 else 1)
         # The logits are the votes dotted with the sum of all parents so far, and that sum is the smaller tensor.
         parents = graph.add("Add", f"{name}/all_parents", parents, latest) if parents else latest
         totals = votes.coupled_totals(name, parents)

@@ -15,28 +15,26 @@ OPERATORS = frozenset(
     | {"QuantizeLinear", "ReduceMean", "ReduceSumSquare", "Relu", "Reshape", "Softmax", "Sqrt", "Sub", "Transpose"}
     | {"ArgMax", "AveragePool", "Exp", "Floor", "Gather", "GreaterOrEqual", "Max", "Min", "Pad", "ReduceMax"}
     | {"ReduceSum", "Round", "Sigmoid", "Slice", "TopK"}
-    | {"Abs", "BatchNormalization", "Clip", "Einsum", "Elu", "Equal", "Erf", "Expand", "Greater", "HardSigmoid"}
-    | {"HardSwish", "InstanceNormalization", "LayerNormalization", "LeakyRelu", "Less", "LessOrEqual", "LogSoftmax"}
-    | {"Neg", "PRelu", "Pow", "Reciprocal", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceMin", "ReduceProd"}
-    | {"Selu", "Softplus", "Sum", "Tanh", "Tile", "Where"}
+    | {"Greater", "Less", "Tanh"}
 )
-"""The static, standard operators that our graphs and imported ones use. All are in TensorRT's support table."""
+"""The static, standard operators that our own graphs use. All are in TensorRT's support table."""
 _LARGEST_TOP_K = 3840
 _OUTPUT_AXIS = {"Conv": 0, "MatMul": 1}
 
 
-def check_rules(model: onnx.ModelProto, name: str) -> None:
-    if broken := list(broken_rules(model)):
+def check_rules(model: onnx.ModelProto, name: str, is_imported: bool = False) -> None:
+    """An imported network may use any operator. Whether TensorRT has it is for its parser to say."""
+    if broken := list(broken_rules(model, is_imported)):
         raise GateError(f"TensorRT 10.3 would refuse or misread {name}: {'; '.join(broken[:5])}. Report this as a bug.")
 
 
-def broken_rules(model: onnx.ModelProto) -> Iterator[str]:
+def broken_rules(model: onnx.ModelProto, is_imported: bool = False) -> Iterator[str]:
     graph = _Graph(model)
     if graph.opset not in OPSETS:
         yield f"opset {graph.opset} is outside {OPSETS.start} to {OPSETS.stop - 1}"
     bytes_in = {value.name for value in model.graph.input if value.type.tensor_type.elem_type == TensorProto.UINT8}
     for node in model.graph.node:
-        if node.domain not in ("", "ai.onnx") or node.op_type not in OPERATORS:
+        if node.domain not in ("", "ai.onnx") or not (is_imported or node.op_type in OPERATORS):
             yield f"{node.name} uses the operator {node.op_type}, which is not on the list"
         if node.op_type != "Cast" and bytes_in.intersection(node.input):
             yield f"{node.name} reads a uint8 input, which only Cast may do"

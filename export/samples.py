@@ -65,7 +65,7 @@ class CropSamples:
     card: ClassifierCard
 
     def drawn(self, per_class: int = _DRAWN_PER_CLASS) -> Samples:
-        size = self.card.architecture.input_hw[0]
+        size = self.card.architecture.input_hw
         signs = [sign_named(label) for label in self.card.labels]
         known = np.flatnonzero([sign is not None for sign in signs])
         if len(known) < len(signs) / 2:
@@ -93,7 +93,7 @@ class CropSamples:
 
         def part(mask: NDArray[np.bool_], most: int, what: str) -> Samples:
             chosen = np.flatnonzero(mask)[balanced(targets[mask], most)]
-            inputs = load_crops([paths[at] for at in chosen], card.architecture.input_hw[0])
+            inputs = load_crops([paths[at] for at in chosen], card.architecture.input_hw)
             description = f"{len(chosen):,} real {what} crops" + ("" if labelled else " without labels")
             return Samples(description, inputs, targets[chosen] if labelled else None)
 

@@ -1,6 +1,6 @@
 """Imported capsule networks in INT8, beside their stock export and beside the same layers as an architecture file.
 
-    python -m benchmarks.imports [--classes 43] [--maps 32]
+    python -m benchmarks.accuracy.imports [--classes 43] [--maps 32]
 
 The networks are the six spellings of tests/importing/networks.py. Weights do not affect the time, so none is trained.
 Each row resizes one crop, runs the network on one thread of ONNX Runtime, and picks the best class.
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import torch
 
 import edgecaps
@@ -23,7 +24,7 @@ from edgecaps.core.model.folder import WEIGHTS
 from edgecaps.core.onnx.sessions import stock_session
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import CropSamples
-from edgecaps.importing.sources import from_module
+from edgecaps.importing.static_graph import first_output_alone
 from edgecaps.models.network import Network
 from edgecaps.models.weights import weights_from_network
 from tests.importing import networks
@@ -31,9 +32,9 @@ from tests.importing import networks
 SIDE = networks.SIDE
 
 
-def stock_call(module: torch.nn.Module, crop: np.ndarray):
-    with from_module(module, (SIDE, SIDE)) as original:
-        session = stock_session(original.model.SerializeToString(), 1)
+def stock_call(module: torch.nn.Module, crop: np.ndarray, file: Path):
+    torch.onnx.export(module.eval(), (torch.zeros(1, 3, SIDE, SIDE),), file, verbose=False)
+    session = stock_session(first_output_alone(onnx.load(file)).SerializeToString(), 1)
     name = session.get_inputs()[0].name
 
     def call() -> int:
@@ -69,7 +70,7 @@ def times_ms(module: torch.nn.Module, labels: list[str], maps: int, scratch: Pat
     crop = sample_crops()[0]
     edgecaps.import_model(module, scratch / "imported", labels=labels, input_hw=(SIDE, SIDE))
     write_same_layers(scratch / "file", labels, maps, module.rounds)
-    calls = {"stock": stock_call(module, crop)}
+    calls = {"stock": stock_call(module, crop, scratch / "stock.onnx")}
     for name in ("imported", "file"):
         edgecaps.export_model(scratch / name, int8=True, engines=False)
         classifier = edgecaps.Classifier.load(scratch / name, backend="onnxruntime", precision="int8", threads=1)

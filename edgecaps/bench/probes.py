@@ -1,12 +1,10 @@
 """Measurements that explain a latency: the machine's limit, time by layer, start-up, and power."""
 
 import collections
-import json
 import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,7 +19,7 @@ from edgecaps.core.errors import BackendError
 from edgecaps.core.model.cards import Card
 from edgecaps.core.model.folder import ModelFolder, Precision, graph_name
 from edgecaps.core.onnx.graphs import GraphWriter
-from edgecaps.core.onnx.sessions import cpu_session, session_options
+from edgecaps.core.onnx.sessions import cpu_session, node_times_ms
 from edgecaps.machine.info import read_system_file
 from edgecaps.machine.sensors import Sensors
 from edgecaps.synthetic.photograph import drawn_crops
@@ -58,20 +56,10 @@ def layer_times(
     """Return the milliseconds by layer for one crop on ONNX Runtime, less the profiler's own cost."""
     graph, architecture = folder.read(graph_name(precision)), folder.card.architecture
     plain = cpu_session(graph, threads)
-    feed = {plain.get_inputs()[0].name: drawn_crops(1, architecture.input_hw[0])[0][:1]}
+    batch = drawn_crops(1, architecture.input_hw)[0][:1]
+    feed = {plain.get_inputs()[0].name: batch}
     total_ms = interleave({"": lambda: plain.run(None, feed)}, seconds)[""].summary()["p50_ms"]
-    with tempfile.TemporaryDirectory() as scratch:
-        options = session_options()
-        options.enable_profiling, options.profile_file_prefix = True, f"{scratch}/profile"
-        session = cpu_session(graph, threads, options)
-        for _ in range(min(200, max(10, round(seconds * 1000 / total_ms)))):
-            session.run(None, feed)
-        events = json.loads(Path(session.end_profiling()).read_bytes())
-    durations = collections.defaultdict(list)
-    for event in events:
-        if event["name"].endswith("_kernel_time"):
-            durations[event["name"]].append(event["dur"] / 1000)
-    nodes = {name: statistics.median(values) for name, values in durations.items()}
+    nodes = node_times_ms(graph, batch, threads, runs=min(200, max(10, round(seconds * 1000 / total_ms))))
     overhead_ms = max(0, sum(nodes.values()) - total_ms) / len(nodes)
     groups = {layer.name: layer.name for layer in architecture.layers}
     groups |= {
@@ -82,10 +70,11 @@ def layer_times(
         "scores": "routing",
         "head": "head",
         "convolutions": "convolutions",
+        "products": "routing",
         "other": "other operators",
     }
     times: dict[str, float] = collections.defaultdict(float)
-    for name, ms in nodes.items():
+    for (name, _), ms in nodes.items():
         times[groups.get(re.split("[/_]", name)[0], "layout changes")] += max(0, ms - overhead_ms)
     return dict(times)
 

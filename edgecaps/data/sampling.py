@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecaps.core.arrays import Ints, Pixels
-from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.crops import Size, height_and_width, resize_crop
 from edgecaps.core.image.reading import read_image
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.neighbours import NEARLY_THE_SAME, differences
@@ -16,8 +16,8 @@ from edgecaps.data.neighbours import NEARLY_THE_SAME, differences
 VALIDATION_SHARE = 0.08
 
 
-def load_crops(paths: Sequence[Path], size: int, out: Pixels | None = None) -> Pixels:
-    crops = np.empty((len(paths), size, size, 3), np.uint8) if out is None else out
+def load_crops(paths: Sequence[Path], size: Size, out: Pixels | None = None) -> Pixels:
+    crops = np.empty((len(paths), *height_and_width(size), 3), np.uint8) if out is None else out
     for path, crop in zip(paths, crops, strict=True):
         resize_crop(read_image(path), size, crop)
     return crops

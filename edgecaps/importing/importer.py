@@ -1,7 +1,7 @@
 """`edgecaps import`"""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,28 +12,26 @@ import safetensors.numpy
 
 from edgecaps.core.arguments import checks_arguments
 from edgecaps.core.arrays import Floats, Pixels
-from edgecaps.core.errors import GateError, InputError, ModelError
+from edgecaps.core.errors import GateError, ModelError
 from edgecaps.core.model.cards import ClassifierCard, Meaning
 from edgecaps.core.model.folder import CARD, WEIGHTS, graph_name
 from edgecaps.core.model.folder_writing import locked, refuse_stray_files
 from edgecaps.export.exporter import Export
 from edgecaps.export.samples import CropSamples, Samples
-from edgecaps.importing.labels import class_ids_for, read_labels
-from edgecaps.importing.rewriting import OutputKind, Scaling, rewrite
-from edgecaps.importing.routing_match import NoMatchError, Routing, find_routing
-from edgecaps.importing.sources import Original, from_file, from_module
+from edgecaps.importing import notes
+from edgecaps.importing.inputs import Scaling
+from edgecaps.importing.labels import class_ids_for, labels_in_order
+from edgecaps.importing.originals.base import Original
+from edgecaps.importing.originals.module import from_module
+from edgecaps.importing.originals.onnx_file import from_file
+from edgecaps.importing.rewriting import Rewritten, rewrite
+from edgecaps.importing.scores import SAME_SCORE, USUAL_THRESHOLD, OutputKind, Scoring, fitting_threshold
+from edgecaps.importing.sibling_convolutions import join_siblings
 from edgecaps.importing.static_graph import StaticGraph
 from edgecaps.synthetic.photograph import drawn_crops
 
-SAME_SCORE = 1e-4
-"""No score of the imported network may differ from the original's by more."""
-_THRESHOLD = 0.5
-_LUMA_OF_BGR = (0.114, 0.587, 0.299)
-_COMPARED_CROPS, _TRIAL_BATCH = 200, 8
-_SHARED_ROUTING = (
-    "Its answers depend on the other images of a batch. That is a known bug in public capsule code, where the routing "
-    "logits are shared across the batch. The import gives the answers that it gives for one image at a time."
-)
+_COMPARED_CROPS = 200
+_TRIAL_BATCH = 8
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +43,7 @@ class ImportResult:
     path: Path
     """The model folder."""
     routing_replaced: bool
-    """Whether our routing has taken the place of the network's own."""
+    """Whether its votes, weighted sums or agreements were written again as matrix products."""
     largest_difference: float
     """The most by which any score differed from the original's."""
     notes: tuple[str, ...]
@@ -57,7 +55,7 @@ def import_model(
     network: Any,
     output: Path | str,
     *,
-    labels: Sequence[str] | Path | str,
+    labels: Sequence[str] | Mapping[int, str] | Path | str,
     input_hw: tuple[int, int] | None = None,
     mean: float | Sequence[float] = 0.0,
     std: float | Sequence[float] = 1.0,
@@ -67,10 +65,10 @@ def import_model(
     """Make a model folder of your own classifier, with or without capsules. It gives the same scores to 1e-4.
 
     Args:
-        network: A `torch.nn.Module`, or the path of an ONNX file. It takes float (batch, 3, height, width) in RGB,
+        network: A `torch.nn.Module`, or the path of an ONNX file. It takes float images in RGB or grey,
             and gives scores, logits or class capsules, alone or first in a tuple.
         output: The folder to make.
-        labels: One for each class, or a file of them. Those that name our signs get their meaning.
+        labels: One for each class: a list, a dict by position, or a file. Those that name our signs get their meaning.
         input_hw: The height and width that it takes, unless an ONNX file says.
         mean, std: Its input is (pixel / 255 - mean) / std. Each is one number, or one for red, green and blue.
         gives: "scores", "logits" or "capsules". Without it, that is told from the output's shape and values.
@@ -87,52 +85,70 @@ def import_model(
         True
     """
     output = Path(output)
-    labels = read_labels(Path(labels)) if isinstance(labels, str | Path) else list(map(str, labels))
+    labels = labels_in_order(labels)
     class_ids = class_ids_for(labels)
     _refuse_a_used_folder(output)
     is_file = isinstance(network, str | Path)
     with nullcontext(from_file(Path(network), input_hw)) if is_file else from_module(network, input_hw) as original:
-        scaling = _scaling(mean, std, channels=original.input_shape[1])
-        source = StaticGraph(original.model, original.input_shape)
-        trial = drawn_crops(1, original.input_shape[2])[0]
-        kind = _output_kind(_outputs(original, scaling, trial), len(labels), gives)
-        routing, notes = _find_routing(source, len(labels))
+        form = original.form
+        scaling = Scaling.of(mean, std, form.channels)
+        source = StaticGraph(original.model, form.shape)
+        joined = join_siblings(source)
 
-        def export_with(routing: Routing | None) -> Export[ClassifierCard]:
-            architecture, weights = rewrite(source, scaling, kind, len(labels), routing, "imported")
-            meanings = tuple(map(Meaning.of_label, labels))
-            card = ClassifierCard(
-                architecture=architecture,
+        def card_for(rewritten: Rewritten) -> ClassifierCard:
+            return ClassifierCard(
+                architecture=rewritten.architecture,
                 class_ids=class_ids,
                 labels=tuple(labels),
-                meanings=meanings,
-                threshold=_THRESHOLD,
+                meanings=tuple(map(Meaning.of_label, labels)),
+                threshold=USUAL_THRESHOLD,
             )
-            return Export(card, {WEIGHTS: safetensors.numpy.save(weights)}, [])
 
-        export = export_with(routing)
-        calibration, gating = _samples(export.card, None if data is None else Path(data))
-        crops = np.concatenate([trial, gating[0].inputs[:: -(-len(gating[0].inputs) // _COMPARED_CROPS)]])
-        expected = _as_scores(_outputs(original, scaling, crops), kind)
-        difference = _compare(export, gating, crops, expected)
-        if routing is not None and not difference <= SAME_SCORE:
-            routing, notes = None, [_kept(f"ours moved a score by {difference:.1g}")]
-            export = export_with(None)
-            difference = _compare(export, gating, crops, expected)
-        if _shares_across_a_batch(original, scaling, trial):
-            notes.append(_SHARED_ROUTING)
-            log.warning(_SHARED_ROUTING)
-    if not difference <= SAME_SCORE:
+        # Drawn signs show what the network gives. Its card then says which other crops suit it.
+        trial = drawn_crops(1, form.hw)[0]
+        trial_outputs = _outputs(original, scaling, trial)
+        scoring = Scoring.of(trial_outputs, len(labels), gives)
+        card = card_for(rewrite(source, form, scaling, scoring, rewrites_products=True))
+        calibration, gating = _samples(card, None if data is None else Path(data))
+        sample = gating[0].inputs[:: -(-len(gating[0].inputs) // _COMPARED_CROPS)]
+        crops = np.concatenate([trial, sample])
+        outputs = np.concatenate([trial_outputs, _outputs(original, scaling, sample)])
+        batch_notes = _on_batches(original, scaling, trial)
+    scoring = Scoring.of(outputs, len(labels), gives)
+    expected = scoring.scores(outputs)
+
+    rejected_difference = None
+    for rewrites_products in (True, False):
+        rewritten = rewrite(source, form, scaling, scoring, rewrites_products=rewrites_products)
+        export = Export(card_for(rewritten), {WEIGHTS: safetensors.numpy.save(rewritten.weights)}, gating)
+        export.add_fp32(None)
+        graph = export.files[graph_name("fp32")]
+        difference = float(np.abs(export.backend(graph).run(crops) - expected).max())
+        if difference <= SAME_SCORE:
+            break
+        rejected_difference = difference
+    else:
         raise GateError(
             f"The import's scores differ from the network's by {difference:.2g}, where {SAME_SCORE:g} is allowed. "
-            "Nothing was written. Check that the network gives the same answer twice, and in float32."
+            "Nothing was written. Check that the network gives the same answer twice, works in float32, and passes "
+            "nothing through NumPy on the way to its first output."
         )
-    export.card = export.card.model_copy(update={"training": {"imported": {"gives": kind, "notes": notes}}})
+
+    sample_scores = expected[len(trial) :]
+    if (threshold := fitting_threshold(sample_scores)) != USUAL_THRESHOLD:
+        export.card = export.card.with_threshold(threshold)
+    warnings = notes.on_scores(export.card, scoring, sample_scores, "drawn signs" if data is None else "your crops")
+    said = [*notes.on_rewriting(rewritten, joined, rejected_difference), notes.on_time(graph, crops[0])]
+    said += warnings + batch_notes
+    if notes.SHARED_ROUTING in said:
+        log.warning(notes.SHARED_ROUTING)
+    export.card = export.card.model_copy(update={"training": {"imported": {"gives": scoring.kind, "notes": said}}})
     export.calibrate(calibration, method="minmax" if data is None else None)
     with locked(output):
         _refuse_a_used_folder(output)
         export.write(output)
-    return ImportResult(output, routing is not None, difference, tuple(notes))
+    is_replaced = rewritten.vote_products + rewritten.routing_products > 0
+    return ImportResult(output, is_replaced, difference, tuple(said))
 
 
 def _refuse_a_used_folder(output: Path) -> None:
@@ -141,93 +157,34 @@ def _refuse_a_used_folder(output: Path) -> None:
         raise ModelError(f"{output} already holds a model. Choose another folder, or delete that one first.")
 
 
-def _scaling(mean: float | Sequence[float], std: float | Sequence[float], channels: int) -> Scaling:
-    means, deviations = (np.atleast_1d(np.asarray(value, np.float64)) for value in (mean, std))
-    are_shares = (np.abs(means) <= 1).all() and (deviations > 0).all() and np.isfinite(deviations).all()
-    if {len(means), len(deviations)} - {1, channels} or not are_shares:
-        raise InputError(
-            f"The mean is {mean} and the std {std}. Give one number or {channels} for each, as in "
-            "(pixel / 255 - mean) / std, so with a mean from 0 to 1."
-        )
-    mixing = np.eye(3)[::-1] if channels == 3 else np.array([_LUMA_OF_BGR]).T
-    return Scaling((mixing / 255 / deviations).astype(np.float32), (-means / deviations).astype(np.float32))
-
-
-def _inputs(scaling: Scaling, crops_bgr: Pixels) -> Floats:
-    return np.ascontiguousarray((crops_bgr.astype(np.float32) @ scaling.matrix + scaling.offset).transpose(0, 3, 1, 2))
-
-
 def _outputs(original: Original, scaling: Scaling, crops_bgr: Pixels) -> Floats:
-    """Return the original's output for each crop alone, as (crop, value)."""
-    copies = original.input_shape[0]
-    batches = (np.repeat(image[None], copies, 0) for image in _inputs(scaling, crops_bgr))
-    outputs = [original.run(batch) for batch in batches]
-    return np.stack([(output if copies == 1 else output[0]).squeeze() for output in outputs])
-
-
-def _output_kind(outputs: Floats, classes: int, given: OutputKind | None) -> OutputKind:
-    if outputs.ndim not in (2, 3) or outputs.shape[1] != classes or not np.isfinite(outputs).all():
-        raise InputError(
-            f"There are {classes} labels, and the network's first output has the shape {outputs.shape[1:]} for an "
-            "image. It must be finite, with a score, a logit or a capsule for each label."
-        )
-    are_scores = outputs.min() >= 0 and outputs.max() <= 1 + SAME_SCORE
-    found: OutputKind = "capsules" if outputs.ndim == 3 else "scores" if are_scores else "logits"
-    if given not in (None, found) and (found, given) != ("scores", "logits"):
-        raise InputError(f"The network gives {found} by its shape and values, and not {given}. Leave out `gives`.")
-    if found == "capsules" and np.linalg.norm(outputs, axis=2).max() > 1 + SAME_SCORE:
-        raise InputError("The network's class capsules are longer than 1, so they are no scores. Squash them first.")
-    return given or found
-
-
-def _as_scores(outputs: Floats, kind: OutputKind) -> Floats:
-    if kind == "capsules":
-        return np.asarray(np.linalg.norm(outputs, axis=2))
-    if kind == "scores":
-        return outputs
-    powers = np.exp(outputs - outputs.max(1, keepdims=True))
-    return np.asarray(powers / powers.sum(1, keepdims=True))
-
-
-def _find_routing(source: StaticGraph, classes: int) -> tuple[Routing | None, list[str]]:
-    if (copies := source.shapes[source.input][0]) > 1:
-        return None, [_kept(f"the file has a fixed batch of {copies}, which also costs {copies} times the work")]
-    try:
-        routing = find_routing(source, classes)
-    except NoMatchError as reason:
-        return None, [_kept(str(reason))]
-    over = "capsules" if routing.shares_capsules else "classes"
-    capsules = len(routing.weight)
-    return routing, [
-        f"Ours replaces its routing: {capsules} capsules, {routing.rounds} rounds, softmax over the {over}."
-    ]
-
-
-def _kept(reason: str) -> str:
-    return (
-        f"Its graph is kept as it is, and only its convolutions are sped up. No routing was replaced, since {reason}."
-    )
+    """Return the original's output for each crop alone."""
+    copies = original.form.copies
+    outputs = []
+    for image in scaling.apply(crops_bgr, original.form):
+        output = original.run(np.repeat(image[None], copies, axis=0))
+        outputs.append(np.squeeze(output if copies == 1 else output[0]))
+    return np.stack(outputs)
 
 
 def _samples(card: ClassifierCard, data: Path | None) -> tuple[Samples, list[Samples]]:
+    """Return the crops to calibrate on, and those to compare on."""
     if data is not None:
         return CropSamples(card).real(data)
-    crops = drawn_crops(8, card.architecture.input_hw[0], seed=1)[0]
+    crops = drawn_crops(8, card.architecture.input_hw, seed=1)[0]
     return Samples(f"{len(crops)} drawn signs", crops), [CropSamples(card).drawn()]
 
 
-def _compare(export: Export[ClassifierCard], gating: list[Samples], crops: Pixels, expected: Floats) -> float:
-    export.gating = gating
-    export.add_fp32(None)
-    return float(np.abs(export.backend(export.files[graph_name("fp32")]).run(crops) - expected).max())
-
-
-def _shares_across_a_batch(original: Original, scaling: Scaling, crops_bgr: Pixels) -> bool:
-    count = _TRIAL_BATCH if original.takes_any_batch else original.input_shape[0]
-    crops_bgr = crops_bgr[np.arange(count) * 7 % len(crops_bgr)]
+def _on_batches(original: Original, scaling: Scaling, crops_bgr: Pixels) -> list[str]:
+    """Return a note if the original's answers depend on the rest of a batch, or if that cannot be tried."""
+    count = _TRIAL_BATCH if original.takes_any_batch else original.form.copies
+    if count == 1:
+        return [notes.BATCH_NOT_CHECKED]
+    crops_bgr = crops_bgr[np.arange(count) * 7 % len(crops_bgr)]  # signs of unlike kinds
     alone = _outputs(original, scaling, crops_bgr)
     try:
-        together = original.run(_inputs(scaling, crops_bgr)).reshape(alone.shape)
+        together = original.run(scaling.apply(crops_bgr, original.form)).reshape(alone.shape)
     except Exception:  # the user's own code, which may take only one image
-        return False
-    return bool(np.abs(together - alone).max() > SAME_SCORE * np.abs(alone).max())
+        return [notes.BATCH_NOT_CHECKED]
+    is_shared = np.abs(together - alone).max() > SAME_SCORE * np.abs(alone).max()
+    return [notes.SHARED_ROUTING] if is_shared else []

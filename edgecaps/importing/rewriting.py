@@ -1,145 +1,108 @@
-"""Writes a user's network as one of our graphs: from uint8 BGR pixels to scores, with our routing where it matches."""
+"""Writes a user's network as one of our graphs, from uint8 BGR pixels to scores."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
-from edgecaps.core.arrays import Floats, Ints
+from edgecaps.core.arrays import Floats
 from edgecaps.core.model.architecture import INPUT, Architecture, ImportedHead, Node
 from edgecaps.core.onnx.graphs import GraphWriter, attributes_of, shape
 from edgecaps.export.fp32 import PIXELS
-from edgecaps.export.routing import write_primary, write_totals
-from edgecaps.importing.batching import Batcher
-from edgecaps.importing.routing_match import Features, Routing, find_features
+from edgecaps.importing.inputs import InputForm, Scaling
+from edgecaps.importing.scores import Scoring
 from edgecaps.importing.static_graph import StaticGraph
+from edgecaps.importing.translation.arithmetic import ARITHMETIC
+from edgecaps.importing.translation.evaluation import Evaluator
+from edgecaps.importing.translation.expressions import Expression, Stored, among, chain, count
+from edgecaps.importing.translation.layout import LAYOUT
+from edgecaps.importing.translation.translator import Translator
 
-OutputKind = Literal["scores", "logits", "capsules"]
+_CHANNELS_FIRST = [0, 3, 1, 2]
+_CHANNELS_LAST = [0, 2, 3, 1]
+_PRODUCTS_AND_SUMS = ("Einsum", "Gemm", "MatMul", "Mul")
 
-_CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
-
-class Scaling(NamedTuple):
-    """The user's input is BGR pixels times `matrix`, plus `offset`."""
-
-    matrix: Floats
-    offset: Floats
+class Rewritten(NamedTuple):
+    architecture: Architecture
+    weights: dict[str, Floats]
+    vote_products: int
+    routing_products: int
+    copied: tuple[str, ...]
+    """The operators for which it takes one image at a time."""
 
 
 def rewrite(
-    source: StaticGraph, scaling: Scaling, kind: OutputKind, classes: int, routing: Routing | None, name: str
-) -> tuple[Architecture, dict[str, Floats]]:
-    """Return the architecture and its weights."""
+    source: StaticGraph, form: InputForm, scaling: Scaling, scoring: Scoring, *, rewrites_products: bool
+) -> Rewritten:
+    """Without `rewrites_products`, the network multiplies just as it did, and so rounds as it did."""
     graph = GraphWriter()
-    batcher = Batcher(source, graph)
-    copies, *sizes = source.shapes[source.input]
+    evaluator = Evaluator(graph, scoring.classes)
+    rewritings = LAYOUT | ARITHMETIC
+    if not rewrites_products:
+        rewritings = {op: rewriting for op, rewriting in rewritings.items() if op not in _PRODUCTS_AND_SUMS}
+    translator = Translator(source, evaluator, rewritings)
+    output = translator.translate(_write_input(graph, form, scaling))
+    _write_scores(graph, _first_copy(translator, output, form.copies), scoring)
+
+    nodes = tuple(
+        Node(
+            op=node.op_type,
+            name=node.name,
+            inputs=tuple(node.input),
+            outputs=len(node.output),
+            attributes=attributes_of(node),
+        )
+        for node in graph.nodes
+    )
+    head = ImportedHead(
+        classes=scoring.classes,
+        nodes=nodes,
+        convolutions=tuple(translator.convolutions),
+        macs=evaluator.macs,
+        takes_batches=not translator.copied,
+    )
+    return Rewritten(
+        Architecture(name="imported", input_hw=form.hw, normalise="imported", layers=(), head=head),
+        {name: np.array(value, order="C") for name, value in graph.constants.items()},
+        evaluator.vote_products,
+        evaluator.routing_products,
+        tuple(dict.fromkeys(translator.copied)),
+    )
+
+
+def _write_input(graph: GraphWriter, form: InputForm, scaling: Scaling) -> Expression:
+    """A network with a fixed batch gets each crop in all of its places. As a formula, that costs nothing."""
     pixels = graph.add("Cast", "normalise/float", PIXELS, to=TensorProto.FLOAT)
     mixed = graph.add("MatMul", "normalise/mixed", pixels, scaling.matrix)
     scaled = graph.add("Add", "normalise/shifted", mixed, scaling.offset)
-    batcher.define(source.input, graph.add("Transpose", INPUT, scaled, perm=_CHANNELS_FIRST), tuple(sizes))
-    if copies > 1:  # a file with a fixed batch gets each crop in all of its places
-        one = batcher.tensor(source.input, (1, *sizes))
-        batcher.define(source.input, batcher.add("Expand", one, shape(1, copies, *sizes)), (copies, *sizes))
-    if routing is not None:
-        _write_routing(batcher, routing)
-    _write_scores(batcher, kind, classes, copies)
-
-    nodes = tuple(
-        Node(op=node.op_type, name=node.name, inputs=tuple(node.input), attributes=attributes_of(node))
-        for node in graph.nodes
-    )
-    head = ImportedHead(classes=classes, nodes=nodes, convolutions=tuple(batcher.convolutions), macs=batcher.macs)
-    architecture = Architecture(name=name, input_hw=(sizes[1], sizes[2]), normalise="imported", layers=(), head=head)
-    return architecture, {name: np.array(value, order="C") for name, value in graph.constants.items()}
+    sizes = (form.channels, *form.hw)
+    image = Expression.of(Stored(graph.add("Transpose", INPUT, scaled, perm=_CHANNELS_FIRST), sizes), sizes)
+    batch = image.tiled([form.copies, 1, 1, 1])
+    return batch.transposed(_CHANNELS_LAST) if form.has_channels_last else batch
 
 
-def _write_scores(batcher: Batcher, kind: OutputKind, classes: int, copies: int) -> None:
-    source, graph = batcher.source, batcher.graph
-    values = source.size(source.output) // copies // classes
-    layout = (classes, values) if kind == "capsules" else (classes,)
-    if copies == 1:
-        output = batcher.tensor(source.output, layout)
-    else:
-        output = batcher.add("Gather", batcher.tensor(source.output, (copies, *layout)), np.int64(0), axis=1)
-    if kind == "capsules":
-        graph.add("Sqrt", "scores", graph.add("ReduceSumSquare", "head/squared", output, axes=[2], keepdims=0))
-    elif kind == "logits":
+def _first_copy(translator: Translator, output: Expression, copies: int) -> str:
+    """Return the output for the first of the copies, as (batch, value)."""
+    output = translator.reshaped(output, (copies, count(chain(output.axes)) // copies))
+    evaluator = translator.evaluator
+    if not among(output.axes[0], output.varying):
+        return evaluator.laid_out(output, output.axes[1:])
+    return evaluator.add("Gather", evaluator.laid_out(output, output.axes), np.int64(0), axis=1)
+
+
+def _write_scores(graph: GraphWriter, output: str, scoring: Scoring) -> None:
+    if scoring.kind == "logits":
         graph.add("Softmax", "scores", output, axis=1)
+    elif scoring.kind == "scores":
+        graph.add("Reshape", "scores", output, shape(-1, scoring.classes))
     else:
-        graph.add("Reshape", "scores", output, shape(-1, classes))
-
-
-def _write_routing(batcher: Batcher, routing: Routing) -> None:
-    capsules, primary_values, classes, values = routing.weight.shape
-    features = find_features(batcher.source, routing)
-    direct = None if features is None else _write_features(batcher, features)
-    if direct is None:
-        primary, weight = _their_primary(batcher, routing), routing.weight
-    else:
-        maps, order = direct
-        primary, weight = write_primary(batcher.graph, maps, capsules, primary_values), routing.weight[order]
-    totals, value_axis = write_totals(batcher.graph, primary, weight, routing.rounds, routing.shares_capsules)
-    if (value_axis == 3) != routing.has_classes_first:
-        totals = batcher.add("Transpose", totals, perm=[0, 3, 2, 1])
-    batcher.define(routing.totals, totals, (classes, 1, values) if routing.has_classes_first else (values, 1, classes))
-    batcher.macs += capsules * classes * values * (primary_values + 2 * routing.rounds - 1)
-
-
-def _their_primary(batcher: Batcher, routing: Routing) -> str:
-    """Return the user's own primary capsules as (batch, capsule, 1, value)."""
-    capsules, values = routing.weight.shape[:2]
-    after = int(np.prod(batcher.source.shapes[routing.primary][routing.primary_axis + 1 :]))
-    primary = batcher.tensor(routing.primary, (capsules // after, values, after))
-    if after > 1:
-        primary = batcher.add("Transpose", primary, perm=[0, 1, 3, 2])
-    return batcher.add("Reshape", primary, shape(-1, capsules, 1, values))
-
-
-def _write_features(batcher: Batcher, features: Features) -> tuple[str, Ints] | None:
-    """Return maps in which each capsule's values lie side by side, and the user's number for each of those capsules.
-
-    The last convolutions become one, with its channels in the order that this needs. None means that no order does.
-    """
-    source = batcher.source
-    _, _, height, width = source.shapes[features.maps[0]]
-    channel, position = np.divmod(features.places, height * width)
-    channels = int(channel.max()) + 1
-    at_first_position = channel[(position == 0).all(1)].ravel()
-    is_channels_last = len(at_first_position) == channels
-    channel_order = at_first_position if is_channels_last else np.arange(channels)
-    places = position * channels + np.argsort(channel_order)[channel] if is_channels_last else features.places
-    order = np.argsort(places[:, 0])
-    if not np.array_equal(places[order].ravel(), np.arange(places.size)):
-        return None
-    if (merged := _merge_convolutions(source, features.maps, channel_order)) is None:
-        return None
-    maps = batcher.tensor(merged, (channels, height, width))
-    return (
-        batcher.graph.add("Transpose", "head/features", maps, perm=_CHANNELS_LAST) if is_channels_last else maps
-    ), order
-
-
-def _merge_convolutions(source: StaticGraph, maps: list[str], channel_order: Ints) -> str | None:
-    """Add one convolution that gives all those maps, and return its output. They must differ only in their weights."""
-    makers = {node.output[0]: node for node in source.nodes}
-    last = [makers[name] for name in maps]
-    convs = [node if node.op_type == "Conv" else makers[node.input[0]] for node in last]
-    forms = [(node.op_type, conv.input[0], attributes_of(conv)) for node, conv in zip(last, convs, strict=True)]
-    if any(form != forms[0] for form in forms) or forms[0][2].get("group", 1) != 1:
-        return None
-    if any(name not in source.constants for conv in convs for name in conv.input[1:]):
-        return None
-    weights = [source.constants[conv.input[1]] for conv in convs]
-    biases = [
-        source.constants[conv.input[2]] if len(conv.input) > 2 else np.zeros(len(weight), np.float32)
-        for conv, weight in zip(convs, weights, strict=True)
-    ]
-    source.constants["merged/weight"] = np.concatenate(weights)[channel_order]
-    source.constants["merged/bias"] = np.concatenate(biases)[channel_order]
-    op, maps_before, geometry = forms[0]
-    source.nodes.append(
-        helper.make_node("Conv", [maps_before, "merged/weight", "merged/bias"], ["merged/Conv"], **geometry)
-    )
-    source.nodes.append(helper.make_node("Relu", ["merged/Conv"], ["merged/Relu"]))
-    source.shapes["merged/Conv"] = source.shapes["merged/Relu"] = (1, len(channel_order), *source.shapes[maps[0]][2:])
-    return f"merged/{op}"
+        capsules = graph.add("Reshape", "head/capsules", output, shape(0, scoring.classes, -1))
+        squared = graph.add("ReduceSumSquare", "head/squared", capsules, axes=[2], keepdims=0)
+        if scoring.longest == 1:
+            graph.add("Sqrt", "scores", squared)
+        else:
+            shares = graph.add(
+                "Div", "head/shares", graph.add("Sqrt", "head/lengths", squared), np.float32(scoring.longest)
+            )
+            graph.add("Min", "scores", shares, np.float32(1))

@@ -2,22 +2,26 @@
 
 import copy
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnx.reference
+import onnx.version_converter
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from edgecaps.core.arrays import Floats
 from edgecaps.core.errors import ModelError
+from edgecaps.core.onnx.graphs import OPSET
 from edgecaps.core.onnx.sessions import cpu_session, simplify_graph
 
 Shape = tuple[int, ...]
 
+_STANDARD = ("", "ai.onnx")
 _CONTROL_FLOW = ("If", "Loop", "Scan")
+_SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
 class StaticGraph:
@@ -26,82 +30,76 @@ class StaticGraph:
     def __init__(self, model: onnx.ModelProto, input_shape: Shape) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             # ONNX Runtime inlines functions, takes branches that depend on shapes, and folds BatchNorm.
-            simplify_graph(_with_input_shape(model, input_shape).SerializeToString(), Path(scratch, "plain.onnx"))
-            self._model = onnx.load(Path(scratch, "plain.onnx"))
-        graph = self._model.graph
-        self.input = graph_input(self._model).name
-        self.output = graph.output[0].name
-        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self.opset = next(entry.version for entry in self._model.opset_import if entry.domain in ("", "ai.onnx"))
-        self.nodes: list[onnx.NodeProto] = []
+            simplify_graph(with_input_shape(model, input_shape).SerializeToString(), Path(scratch, "plain.onnx"))
+            model = _in_our_opset_or_later(onnx.load(Path(scratch, "plain.onnx")))
+        self.input = graph_input(model).name
+        self.output = model.graph.output[0].name
+        self.opset = _opset(model)
+        nodes = []
         varying = {self.input}
-        for node in graph.node:
-            _refuse_if_not_static(node)
+        for node in model.graph.node:
+            _refuse_if_not_static(node, depends_on_image=bool(varying.intersection(node.input)))
             if node.op_type not in ("Shape", "Size") and varying.intersection(node.input):
-                self.nodes.append(node)
-                varying.update(node.output)
+                nodes.append(node)
+                varying.update(filter(None, node.output))
         if self.output not in varying:
             raise ModelError("The network's first output does not depend on its input. Put the scores first.")
-        values = self._all_values(input_shape)
-        self.shapes: dict[str, Shape] = {name: values[name].shape for name in varying if name}
+        values = _all_values(model, input_shape)
+        self.shapes: dict[str, Shape] = {name: values[name].shape for name in varying}
+        self.floats = {name for name in varying if values[name].dtype == np.float32}
+        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
         self.constants |= {name: value for name, value in values.items() if name not in varying}
-        self.nodes = self.nodes_for([self.output])
+        self.use_nodes(nodes)
 
-    def size(self, name: str) -> int:
-        return int(np.prod(self.shapes[name]))
+    def use_nodes(self, nodes: Sequence[onnx.NodeProto]) -> None:
+        """Make those the graph, without any that its output does not need."""
+        self.nodes = _needed(nodes, self.output)[0]
+        self.makers = {name: node for node in self.nodes for name in node.output}
 
-    def nodes_for(self, targets: Iterable[str], given: Collection[str] = ()) -> list[onnx.NodeProto]:
-        """Return the nodes that those tensors need, in order, if the `given` ones are known."""
-        needed = set(targets) - set(given)
-        nodes = []
-        for node in reversed(self.nodes):
-            if needed.intersection(node.output):
-                nodes.append(node)
-                needed.update(name for name in node.input if name not in given)
-        return nodes[::-1]
+    def readers(self) -> dict[str, list[onnx.NodeProto]]:
+        readers: dict[str, list[onnx.NodeProto]] = {}
+        for node in self.nodes:
+            for name in node.input:
+                readers.setdefault(name, []).append(node)
+        return readers
 
-    def cuts(self) -> list[str]:
-        """Return the tensors through which all that follows depends on the input, in order."""
-        last_read = {name: at for at, node in enumerate(self.nodes) for name in node.input if name in self.shapes}
-        last_read[self.output] = len(self.nodes)
-        alive = {self.input}
-        cuts: list[str] = []
-        for at, node in enumerate(self.nodes):
-            alive = {name for name in (*alive, *node.output) if last_read.get(name, -1) > at}
-            if len(alive) == 1:
-                cuts += alive
-        return cuts
+    def run_node(self, node: onnx.NodeProto, first_input: NDArray[Any]) -> NDArray[Any]:
+        """Return the output of a node whose other inputs are constants."""
+        feed = {name: self.constants.get(name, first_input) for name in node.input}
+        results: Any = onnx.reference.ReferenceEvaluator(node).run(None, feed)
+        return np.asarray(results[0])
 
-    def between(self, starts: Sequence[str], end: str) -> Callable[..., Floats]:
-        """Return the part of the network from those tensors to that one, as a function."""
-        nodes = self.nodes_for([end], given=starts)
-        if not nodes:
-            return lambda value: np.asarray(value)
-        read = {name for node in nodes for name in node.input}
-        graph = helper.make_graph(
-            nodes,
-            "part",
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, self.shapes[name]) for name in starts],
-            [helper.make_empty_tensor_value_info(end)],
-            [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in read],
-        )
-        model = helper.make_model(graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version)
-        session = cpu_session(model.SerializeToString(), threads=1)
 
-        def run(*values: Floats) -> Floats:
-            feed = {name: np.ascontiguousarray(value, np.float32) for name, value in zip(starts, values, strict=True)}
-            return np.asarray(session.run(None, feed)[0])
+def _all_values(model: onnx.ModelProto, input_shape: Shape) -> dict[str, NDArray[Any]]:
+    probe = copy.deepcopy(model)
+    names = [name for node in probe.graph.node for name in node.output if name]
+    del probe.graph.output[:]
+    probe.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    example = {graph_input(model).name: np.random.default_rng(0).standard_normal(input_shape, np.float32)}
+    results = cpu_session(probe.SerializeToString(), threads=1).run(names, example)
+    for name, result in zip(names, results, strict=True):
+        if not isinstance(result, np.ndarray):
+            raise ModelError(
+                f"The network keeps a list of tensors ({name}), and an engine has only tensors. Use indexing in place "
+                "of split, chunk or unbind there."
+            )
+    return example | dict(zip(names, results, strict=True))
 
-        return run
 
-    def _all_values(self, input_shape: Shape) -> dict[str, NDArray[Any]]:
-        probe = copy.deepcopy(self._model)
-        names = [name for node in probe.graph.node for name in node.output if name]
-        del probe.graph.output[:]
-        probe.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
-        example = np.random.default_rng(0).standard_normal(input_shape, np.float32)
-        results = cpu_session(probe.SerializeToString(), threads=1).run(names, {self.input: example})
-        return {self.input: example, **dict(zip(names, results, strict=True))}
+def _opset(model: onnx.ModelProto) -> int:
+    return int(next(entry.version for entry in model.opset_import if entry.domain in _STANDARD))
+
+
+def _in_our_opset_or_later(model: onnx.ModelProto) -> onnx.ModelProto:
+    if _opset(model) >= OPSET:
+        return model
+    try:
+        return onnx.version_converter.convert_version(model, OPSET)
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        raise ModelError(
+            f"The network is in ONNX's opset {_opset(model)}, and cannot be brought to {OPSET} ({error}). Export it "
+            f"again with opset_version={OPSET}."
+        ) from error
 
 
 def graph_input(model: onnx.ModelProto) -> onnx.ValueInfoProto:
@@ -115,19 +113,25 @@ def graph_input(model: onnx.ModelProto) -> onnx.ValueInfoProto:
 
 def first_output_alone(model: onnx.ModelProto) -> onnx.ModelProto:
     """Return the model without what only its other outputs need, such as a decoder and the labels that it takes."""
-    needed = {model.graph.output[0].name}
-    nodes = []
-    for node in reversed(model.graph.node):
-        if needed.intersection(node.output):
-            nodes.append(node)
-            needed.update(_names_read(node))
+    nodes, needed = _needed(model.graph.node, model.graph.output[0].name)
     weights = [tensor for tensor in model.graph.initializer if tensor.name in needed]
     needed -= {tensor.name for tensor in weights} if model.ir_version > 3 else set()
     inputs = [value for value in model.graph.input if value.name in needed]
-    graph = helper.make_graph(nodes[::-1], "network", inputs, model.graph.output[:1], weights)
+    graph = helper.make_graph(nodes, "network", inputs, model.graph.output[:1], weights)
     return helper.make_model(
         graph, opset_imports=model.opset_import, ir_version=model.ir_version, functions=model.functions
     )
+
+
+def _needed(nodes: Sequence[onnx.NodeProto], output: str) -> tuple[list[onnx.NodeProto], set[str]]:
+    """Return the nodes and the tensors that an output needs."""
+    needed = {output}
+    kept = []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            kept.append(node)
+            needed.update(filter(None, _names_read(node)))
+    return kept[::-1], needed
 
 
 def _names_read(node: onnx.NodeProto) -> Iterator[str]:
@@ -138,7 +142,7 @@ def _names_read(node: onnx.NodeProto) -> Iterator[str]:
             yield from _names_read(inner)
 
 
-def _with_input_shape(model: onnx.ModelProto, input_shape: Shape) -> onnx.ModelProto:
+def with_input_shape(model: onnx.ModelProto, input_shape: Sequence[int | None]) -> onnx.ModelProto:
     model = copy.deepcopy(model)
     value = graph_input(model)
     value.CopyFrom(helper.make_tensor_value_info(value.name, TensorProto.FLOAT, input_shape))
@@ -146,7 +150,17 @@ def _with_input_shape(model: onnx.ModelProto, input_shape: Shape) -> onnx.ModelP
     return model
 
 
-def _refuse_if_not_static(node: onnx.NodeProto) -> None:
+def _refuse_if_not_static(node: onnx.NodeProto, depends_on_image: bool) -> None:
+    if depends_on_image and node.domain not in _STANDARD:
+        raise ModelError(
+            f"The network has the operator {node.op_type} ({node.name}) of {node.domain}, which is no part of standard "
+            "ONNX. Import the file that the exporter wrote, before any tool optimised it."
+        )
+    if depends_on_image and node.op_type in _SIZED_BY_DATA:
+        raise ModelError(
+            f"The network has the operator {node.op_type} ({node.name}), so a tensor's size depends on its data, and "
+            "an engine must be static. Multiply by a mask in place of indexing with it."
+        )
     if node.op_type in _CONTROL_FLOW:
         raise ModelError(
             f"The network has the operator {node.op_type} ({node.name}), so what it does may depend on its data, and "

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgecaps.core.arrays import Ints, Pixels
-from edgecaps.core.image.crops import resize_crop
+from edgecaps.core.image.crops import Size, height_and_width, resize_crop
 from edgecaps.core.model.catalogue import GTSRB, SignType
 from edgecaps.synthetic.drawing.canvas import Canvas, Colour, paste
 from edgecaps.synthetic.drawing.design import SURROUND
@@ -91,11 +91,11 @@ def photograph(
     return noisy
 
 
-def drawn_crops(per_class: int, size: int, seed: int = 0, signs: Sequence[SignType] = GTSRB) -> tuple[Pixels, Ints]:
-    """Return crops (count, size, size, 3) of each of the signs in turn, and each crop's position in `signs`."""
+def drawn_crops(per_class: int, size: Size, seed: int = 0, signs: Sequence[SignType] = GTSRB) -> tuple[Pixels, Ints]:
+    """Return crops (count, height, width, 3) of each of the signs in turn, and each crop's position in `signs`."""
     rng = np.random.default_rng(seed)
     positions = np.tile(np.arange(len(signs)), per_class)
-    crops = np.empty((len(positions), size, size, 3), np.uint8)
+    crops = np.empty((len(positions), *height_and_width(size), 3), np.uint8)
     for crop, at in zip(crops, positions.tolist(), strict=True):
         canvas = Canvas(CANVAS_PX)
         draw_sign(canvas, signs[at], rng)

@@ -50,10 +50,10 @@ class Classifier(Model[ClassifierCard]):
             raise InputError("classify takes a list of crops, and got one array. Write classify([crop]).")
         shape = self.backend.input_shape
         if len(crops_bgr) == 1:
-            return resize_crop(as_bgr(crops_bgr[0]), shape[0])[None]
+            return resize_crop(as_bgr(crops_bgr[0]), shape[:2])[None]
         batch = np.empty((len(crops_bgr), *shape), np.uint8)
         for at, crop in enumerate(crops_bgr):
-            resize_crop(as_bgr(crop), shape[0], batch[at])
+            resize_crop(as_bgr(crop), shape[:2], batch[at])
         return batch
 
     def predict(self, batch_bgr: Pixels) -> list[Prediction]:

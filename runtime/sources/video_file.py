@@ -20,6 +20,7 @@ from edgecaps.runtime.sources.video.decoding import (
     Decoder,
     Mishap,
     main_video_stream,
+    open_container,
     silence_ffmpeg,
 )
 from edgecaps.runtime.sources.video.recording_time import recording_time
@@ -92,7 +93,7 @@ class Video(Source):
         )
         try:
             # The prefix keeps a name with a colon from being taken for a protocol.
-            container = av.open(f"file:{self._path.absolute()}", "r", options=_OPTIONS, metadata_errors="ignore")
+            container = open_container(f"file:{self._path.absolute()}", _OPTIONS)
         except av.FFmpegError as error:
             if isinstance(error, PermissionError):
                 raise InputError(f"Cannot read {self._path}: {error.strerror}. Check its permissions.") from error

@@ -18,7 +18,7 @@ def edit_card(path, **changes):
         (lambda path: (path / CARD).unlink(), "not a model folder"),
         (lambda path: (path / CARD).write_text('{"format_v'), "model.json is damaged"),
         (lambda path: (path / CARD).write_text("[]"), "model.json is damaged"),
-        (lambda path: edit_card(path, format_version=4, novelty=1), "format 4, newer.*Upgrade"),
+        (lambda path: edit_card(path, format_version=5, novelty=1), "format 5, newer.*Upgrade"),
         (lambda path: edit_card(path, labels=["stop"]), "each needs one label"),
         (lambda path: edit_card(path, channel_order="rgb"), "channel_order"),
         (lambda path: edit_card(path, files={"../outside": "0"}), "in the model folder itself"),

@@ -118,7 +118,7 @@ def test_a_model_that_is_exported_while_it_loads_is_read_again(tiny, monkeypatch
     export_folder(tiny, tiny, ["int8"])
     monkeypatch.setattr(Classifier, "open_folder", lambda path: stale.pop() if stale else open_folder(path))
     with Classifier.load(tiny, backend="onnxruntime") as classifier:
-        assert classifier.card.format_version == 3
+        assert classifier.card.format_version == 4
 
 
 @pytest.mark.parametrize("name", [*GRAPH_PRECISIONS, SELF_CHECK])

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 import edgecaps
+from edgecaps.core.model.cards import Meaning
 from edgecaps.core.model.catalogue import CATALOGUE
-from edgecaps.importing.labels import read_labels
+from edgecaps.core.model.folder import open_classifier
+from edgecaps.importing.labels import labels_in_order
 from edgecaps.synthetic.photograph import drawn_crops
 from tests import support
 from tests.support import KEEP_RIGHT, LIMIT_50, NO_ENTRY, PRIORITY, STOP, class_folders, records, save, scene
@@ -91,43 +93,65 @@ def test_a_module_goes_to_gated_int8_with_the_same_scores(style, tmp_path, capfd
 @pytest.mark.parametrize(
     "change", [{"sharpness": 1.01}, {"keeps_logits": False}, {"epsilon": 1e-2}], ids=lambda change: next(iter(change))
 )
-def test_a_routing_that_differs_slightly_is_kept_and_never_replaced_by_ours(change, tmp_path):
+def test_a_routing_that_differs_slightly_from_the_usual_one_keeps_its_own_scores(change, tmp_path):
     network = networks.Broadcast(**change)
     network.load_state_dict(trained(networks.Broadcast).state_dict())
     result = edgecaps.import_model(as_file(network, tmp_path / "n.onnx"), tmp_path / "mine", **OPTIONS)
-    assert not result.routing_replaced and "only its convolutions are sped up" in result.notes[0]
-    np.testing.assert_allclose(our_scores(result.path), their_scores(network), atol=1e-4)
+    assert result.routing_replaced
+    np.testing.assert_allclose(our_scores(result.path), their_scores(network), atol=1e-5)
     assert np.abs(their_scores(network) - their_scores(trained(networks.Broadcast))).max() > 1e-4
 
 
 @pytest.mark.parametrize("style", networks.STYLES, ids=lambda style: style.__name__)
-def test_any_spelling_can_be_kept_as_it_is_and_tensorrt_builds_it(style, tmp_path):
-    """A file with a fixed batch of two is never matched, so all of its operators are written for any batch."""
-    result = edgecaps.import_model(as_file(trained(style), tmp_path / "n.onnx", batch=2), tmp_path / "mine", **OPTIONS)
-    np.testing.assert_allclose(
-        our_scores(result.path, crops=CROPS[::8]), their_scores(trained(style), CROPS[::8]), atol=1e-4
-    )
-    assert not result.routing_replaced and not edgecaps.export_model(result.path).failed_engines
+def test_a_file_with_a_fixed_batch_costs_no_more_than_one_for_a_single_image(style, tmp_path):
+    cards = []
+    for batch in (1, 3):
+        file = as_file(trained(style), tmp_path / "n.onnx", batch=batch)
+        result = edgecaps.import_model(file, tmp_path / str(batch), **OPTIONS)
+        np.testing.assert_allclose(our_scores(result.path), their_scores(trained(style)), atol=1e-4)
+        cards.append(open_classifier(result.path).card)
+        assert result.routing_replaced and cards[-1].architecture.takes_batches
+    assert cards[0].architecture.macs() == cards[1].architecture.macs()
+
+
+def test_shared_weights_stay_shared_and_many_small_convolutions_become_one(tmp_path):
+    shared, looped = trained(networks.LinearPerClass), trained(networks.ConvolutionLoop)
+    result = edgecaps.import_model(as_file(shared, tmp_path / "n.onnx"), tmp_path / "shared", **OPTIONS)
+    assert (result.path / "fp32.onnx").stat().st_size < 1.05 * 4 * sum(part.numel() for part in shared.parameters())
+    result = edgecaps.import_model(as_file(looped, tmp_path / "n.onnx"), tmp_path / "looped", **OPTIONS)
+    assert len(open_classifier(result.path).card.architecture.convolutions()) == 2
+
+
+def test_where_another_order_of_adding_moves_the_scores_the_network_s_own_products_are_kept(tmp_path):
+    class Underflowing(torch.nn.Module):
+        def forward(self, images):
+            tiny = images[:, 0, :6, 0] * 1e-30
+            return ((tiny * images[:, 1, :6, :1].sum(2) * 1e-30) * (images[:, 2, :6, 0] * 1e30) * 1e30).sigmoid()
+
+    result = edgecaps.import_model(as_file(Underflowing(), tmp_path / "n.onnx"), tmp_path / "mine", **OPTIONS)
+    assert result.largest_difference < 1e-4 and "another order" in result.notes[0]
 
 
 def test_routing_that_is_shared_across_a_batch_is_named(tmp_path):
     network = networks.SharedAcrossTheBatch()
     network.load_state_dict(trained(networks.Broadcast).state_dict())
     result = edgecaps.import_model(network, tmp_path / "mine", **OPTIONS)
-    assert "shared across the batch" in result.notes[-1]
+    assert "depend on the other images" in result.notes[-1]
+    from_a_file = edgecaps.import_model(as_file(network, tmp_path / "n.onnx"), tmp_path / "file", **OPTIONS)
+    assert "could not be checked" in from_a_file.notes[-1]
     alone = np.vstack([their_scores(network, crop[None]) for crop in CROPS[::20]])
     np.testing.assert_allclose(our_scores(result.path, crops=CROPS[::20]), alone, atol=1e-4)
 
 
 def test_what_cannot_be_made_static_is_refused_with_its_operator(tmp_path):
-    class Sorting(torch.nn.Module):
+    class Masking(torch.nn.Module):
         def forward(self, images):
-            return images.flatten(1).cumsum(1)[:, :6]
+            return images[images > -9][None, :6]
 
-    with pytest.raises(edgecaps.ModelError, match=r"Loop or If.*fixed number of rounds"):
+    with pytest.raises(edgecaps.ModelError, match=r"Loop or If.*line \d+ of networks.py.*fixed number of rounds"):
         edgecaps.import_model(networks.EndsOnItsData(), tmp_path / "mine", **OPTIONS)
-    with pytest.raises(edgecaps.ModelError, match="operator CumSum"):
-        edgecaps.import_model(as_file(Sorting(), tmp_path / "n.onnx"), tmp_path / "mine", **OPTIONS)
+    with pytest.raises(edgecaps.ModelError, match=r"operator NonZero.*Multiply by a mask"):
+        edgecaps.import_model(as_file(Masking(), tmp_path / "n.onnx"), tmp_path / "mine", **OPTIONS)
     assert not (tmp_path / "mine").exists()
 
 
@@ -146,7 +170,7 @@ def test_a_file_is_imported_without_pytorch_and_serves_every_command(tmp_path):
     code = "import sys; sys.modules['torch'] = None; from edgecaps.cli.main import main; main()"
     options = ["-o", "mine", "--labels", "labels.txt", "--mean", "0.4,0.35,0.3", "--std", "0.25"]
     said = subprocess.check_output([sys.executable, "-c", code, "import", file, *options], cwd=tmp_path, text=True)
-    assert "288 capsules, 3 rounds" in said
+    assert "Its routing is replaced" in said and "its time now goes to" in said
 
     def command(*arguments, **options):
         return support.edgecaps(*arguments, "--model", "mine", cwd=tmp_path, **options)
@@ -170,9 +194,20 @@ def test_a_file_is_imported_without_pytorch_and_serves_every_command(tmp_path):
         ("labels.txt", "stop\r\n\r\nno, left\r\n"),
         ("signnames.csv", 'Signs\nClassId;SignName\n1;"no, left"\n0;stop\n'),
         ("labels.json", '{"1": "no, left", "0": "stop"}'),
+        ("labels.txt", "0 stop\n1 no, left\n"),
+        ("labels.csv", '2,"no, left"\n1,stop\n,\n'),
+        ("labels.txt", "00_stop\n17_no, left\n"),
         ("data.yaml", "names: [stop, 'no, left']"),
     ],
 )
 def test_labels_read_the_same_however_they_are_saved(tmp_path, name, content):
     (tmp_path / name).write_text(content, encoding="utf-8-sig")
-    assert read_labels(tmp_path / name) == ["stop", "no, left"]
+    assert labels_in_order(tmp_path / name) == ["stop", "no, left"]
+
+
+def test_ids_and_numbers_in_labels_get_their_meaning():
+    assert labels_in_order({1: "stop", 0: "30 km/h"}) == ["30 km/h", "stop"]
+    assert [Meaning.of_label(label).kmh for label in labels_in_order(["30 km/h", "50 km/h"])] == [30, 50]
+    assert labels_in_order(sorted(map(str, range(43))))[:3] == ["speed limit 20", "speed limit 30", CATALOGUE[10].label]
+    with pytest.raises(edgecaps.InputError, match="sorted as text"):
+        labels_in_order(sorted(f"{number} class{number}" for number in range(12)))

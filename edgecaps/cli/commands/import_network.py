@@ -13,7 +13,7 @@ from edgecaps.core.errors import InputError
 
 
 def import_network(
-    network: Annotated[Path, typer.Argument(metavar="NETWORK.onnx", help="It takes float RGB, channels first.")],
+    network: Annotated[Path, typer.Argument(metavar="NETWORK.onnx", help="It takes float images, in RGB or grey.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="The model folder to make.")
     ],
@@ -21,7 +21,7 @@ def import_network(
     mean: Annotated[str, typer.Option(metavar="X|R,G,B", help="Its input is (pixel / 255 - mean) / std.")] = "0",
     std: Annotated[str, typer.Option(metavar="X|R,G,B", help="Likewise.")] = "1",
     size: Annotated[
-        int | None, typer.Option(metavar="PIXELS", help="The side of its input, if the file leaves that open.")
+        str | None, typer.Option(metavar="SIDE|WxH", help="The size of its input, if the file leaves that open.")
     ] = None,
     gives: Annotated[
         Literal["scores", "logits", "capsules"] | None,
@@ -32,7 +32,7 @@ def import_network(
         typer.Option(metavar="DIR", help="Your crops, to compare and calibrate on.", show_default="drawn signs"),
     ] = None,
 ) -> None:
-    """Make a model folder of your own classifier, with faster routing where ours gives the same scores."""
+    """Make a model folder of your own classifier, with its routing as matrix products."""
     options.limit_threads(None)
     from edgecaps.importing.importer import import_model
 
@@ -40,7 +40,7 @@ def import_network(
         network,
         output,
         labels=labels,
-        input_hw=None if size is None else (size, size),
+        input_hw=None if size is None else _height_and_width(size),
         mean=_numbers(mean, "--mean"),
         std=_numbers(std, "--std"),
         gives=gives,
@@ -58,3 +58,10 @@ def _numbers(text: str, option: str) -> list[float]:
         return [float(part) for part in re.split(r"[,\s]+", text.strip())]
     except ValueError:
         raise InputError(f"{option} is {text!r}. Give one number or three, such as 0.34,0.31,0.32.") from None
+
+
+def _height_and_width(size: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"(\d+)(?:x(\d+))?", size.strip().casefold())
+    if sides is None:
+        raise InputError(f"--size is {size!r}. Give a side, such as 32, or a width and a height, such as 48x32.")
+    return int(sides[2] or sides[1]), int(sides[1])

@@ -17,18 +17,27 @@ LEAST_BORDER_PX = 5
 _OUTWARDS = np.array([-1, -1, 1, 1])
 
 
-def resize_crop(crop_bgr: Pixels, size: int, out: Pixels | None = None) -> Pixels:
-    """Stretch a crop to a square.
+Size = int | tuple[int, ...]
+"""The side of a square, or a height and a width."""
+
+
+def height_and_width(size: Size) -> tuple[int, ...]:
+    return size if isinstance(size, tuple) else (size, size)
+
+
+def resize_crop(crop_bgr: Pixels, size: Size, out: Pixels | None = None) -> Pixels:
+    """Stretch a crop to a size.
 
     Bilinear sampling skips no pixel up to a halving, so it serves once or twice. Past that, areas are averaged,
     which is several times slower.
     """
     height, width = crop_bgr.shape[:2]
-    if height > 2 * size or width > 2 * size:
-        if height > 4 * size or width > 4 * size:
-            return cv2.resize(crop_bgr, (size, size), out, interpolation=cv2.INTER_AREA)
-        crop_bgr = cv2.resize(crop_bgr, (2 * size, 2 * size))
-    return cv2.resize(crop_bgr, (size, size), out)
+    rows, columns = height_and_width(size)
+    if height > 2 * rows or width > 2 * columns:
+        if height > 4 * rows or width > 4 * columns:
+            return cv2.resize(crop_bgr, (columns, rows), out, interpolation=cv2.INTER_AREA)
+        crop_bgr = cv2.resize(crop_bgr, (2 * columns, 2 * rows))
+    return cv2.resize(crop_bgr, (columns, rows), out)
 
 
 def with_border(boxes: Floats, margin: float, least_border_px: int) -> Floats:

@@ -70,12 +70,15 @@ class LinearHead(_ClassHead):
 
 
 class Node(Record):
-    """One ONNX operator, whose output has its name. An input is an earlier node or one of the weights."""
+    """One ONNX operator, whose first output has its name. An input is an earlier node or one of the weights."""
 
     op: str
     name: str
     inputs: tuple[str, ...]
-    attributes: dict[str, int | float | str | tuple[int, ...]] = Field(default_factory=dict)
+    outputs: PositiveInt = 1
+    attributes: dict[str, int | float | str | tuple[int, ...] | tuple[float, ...] | tuple[str, ...]] = Field(
+        default_factory=dict
+    )
 
 
 class ImportedHead(_ClassHead):
@@ -86,6 +89,8 @@ class ImportedHead(_ClassHead):
     nodes: tuple[Node, ...] = Field(min_length=1)
     convolutions: tuple[Conv, ...]
     macs: int
+    takes_batches: bool = True
+    """Whether its graph takes more than one image at a time."""
 
 
 class BoxHead(Record):
@@ -142,10 +147,16 @@ class Architecture(Record):
     def is_imported(self) -> bool:
         return isinstance(self.head, ImportedHead)
 
+    @property
+    def takes_batches(self) -> bool:
+        return not isinstance(self.head, ImportedHead) or self.head.takes_batches
+
     def input_shape(self) -> tuple[int, ...]:
         return *self.input_hw, 3
 
     def batch_sizes(self, on_gpu: bool) -> tuple[int, ...]:
+        if not self.takes_batches:
+            return (1,)
         return self.head.gpu_batch_sizes if on_gpu else self.head.cpu_batch_sizes
 
     def convolutions(self) -> list[Conv]:

@@ -13,7 +13,7 @@ from edgecaps.core.model.architecture import Architecture, BoxHead, Record
 from edgecaps.core.model.catalogue import Kind, limit_in_label, sign_named
 from edgecaps.core.model.cells import CELL_VALUES, LOGIT, SIGN_SCORE, joint_scores
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _USUAL_CLASS_SCORE, _HIGHEST_RAISED_THRESHOLD = 0.8, 0.5
 """With these, the detectors of 0.2.0 and 0.3.0 find about the signs that they did, with about as few false ones."""
 
@@ -166,6 +166,8 @@ def card_from_fields(fields: dict[str, Any]) -> Card:
         fields = _from_version_1(fields)
     if fields.get("format_version") == 2:
         fields = _from_version_2(fields)
+    if fields.get("format_version") == 3:  # version 4 only allows more: unreadable limits, and any imported operator
+        fields = fields | {"format_version": 4}
     if fields.get("format_version") != FORMAT_VERSION:
         raise ValueError(f"format_version is {fields.get('format_version')!r}")
     return _CARD.validate_python(fields)

@@ -136,7 +136,9 @@ LIMITS = tuple(sign for sign in CATALOGUE if sign.kind == "limit")
 ENDS = tuple(sign for sign in CATALOGUE if sign.kind == "end")
 
 _NUMBERED_LABEL = re.compile(
-    r"(end (?:of )?)?(?:(?:max(?:imum)? )?speed ?(?:limit)?|limit|tempo) ?([1-9]\d{0,2})(?: ?(?:km ?h|kph|mph))?"
+    r"(end (?:of )?)?"
+    r"(?:(?:(?:max(?:imum)? )?speed ?(?:limit)?|limit|tempo) ?|(?=\d+ ?(?:km ?h|kph|mph)))"  # a word, or else a unit
+    r"([1-9]\d{0,2})(?: ?(?:km ?h|kph|mph))?"
 )
 
 

@@ -24,6 +24,10 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
+def further_output(node_name: str, at: int) -> str:
+    return f"{node_name}:{at}"
+
+
 class GraphWriter:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -36,28 +40,33 @@ class GraphWriter:
         writer.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
         return writer
 
-    def add(self, op: str, name: str, *inputs: Input, **attributes: Any) -> str:
-        """Append a node whose one output has its name. Arrays among the inputs become constants."""
+    def add(self, op: str, name: str, *inputs: Input, outputs: int = 1, **attributes: Any) -> str:
+        """Append a node whose first output has its name. Arrays among the inputs become constants."""
         names = []
         for position, value in enumerate(inputs):
             if not isinstance(value, str):
                 self.constants[f"{name}.{position}"] = np.asarray(value)
             names.append(value if isinstance(value, str) else f"{name}.{position}")
-        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
+        further = [further_output(name, at) for at in range(1, outputs)]
+        self.nodes.append(helper.make_node(op, names, [name, *further], name, **attributes))
         return name
 
-    def inline(self, model: onnx.ModelProto, prefix: str, source: str) -> str:
-        """Append a whole graph under prefixed names, reading `source` as its input. Return its output."""
+    def inline(self, model: onnx.ModelProto, prefix: str, source: str, copy_name: str = "") -> str:
+        """Append a whole graph under prefixed names, reading `source` as its input. Return its output.
+
+        Copies of one graph under different `copy_name`s share their constants.
+        """
         part = GraphWriter.rewriting(model)
         self.constants |= {prefix + name: value for name, value in part.constants.items()}
+        names = {"": "", model.graph.input[0].name: source} | {name: prefix + name for name in part.constants}
         for node in model.graph.node:
-            inputs = (source if name == model.graph.input[0].name else prefix + name for name in node.input)
-            self.add_like(node, node.op_type, prefix + node.name, *inputs)
-        return prefix + str(model.graph.output[0].name)
+            inputs = (names.get(name, prefix + copy_name + name) for name in node.input)
+            self.add_like(node, node.op_type, prefix + copy_name + node.name, *inputs)
+        return prefix + copy_name + str(model.graph.output[0].name)
 
     def add_like(self, node: onnx.NodeProto, op: str, name: str, *inputs: Input) -> str:
         """Append a node with the attributes of another."""
-        return self.add(op, name, *inputs, **attributes_of(node))
+        return self.add(op, name, *inputs, outputs=len(node.output), **attributes_of(node))
 
     def finish(self, graph_input: onnx.ValueInfoProto, *graph_outputs: onnx.ValueInfoProto) -> onnx.ModelProto:
         """Nodes and constants that no output depends on are left out."""

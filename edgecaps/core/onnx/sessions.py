@@ -1,18 +1,24 @@
 """ONNX Runtime sessions on the CPU. The library is imported only here, and only when a session is needed."""
 
+import collections
 import importlib
+import json
 import platform
+import statistics
+import tempfile
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from edgecaps.core.arrays import Pixels
 from edgecaps.core.cores import thread_count
 from edgecaps.core.errors import BackendError
 
 CPU_LISTS = Path("/sys/devices/system/cpu")
 _COPES_WITH_OFFLINE_CORES = (1, 27)
 _ERRORS_ONLY = 3
+_FATAL_ONLY = 4
 
 
 def onnxruntime_version() -> str | None:
@@ -50,8 +56,9 @@ def _onnxruntime() -> Any:
     return importlib.import_module("onnxruntime")
 
 
-def _open(graph: bytes, options: Any, threads: int) -> Any:
-    options.log_severity_level, options.intra_op_num_threads = _ERRORS_ONLY, threads
+def _open(graph: bytes, options: Any, threads: int, log_level: int = _ERRORS_ONLY) -> Any:
+    options.log_severity_level = log_level
+    options.intra_op_num_threads = threads
     return _onnxruntime().InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
@@ -81,3 +88,25 @@ def session_options() -> Any:
 def cpu_session(graph: bytes, threads: int | None = None, options: Any = None) -> Any:
     """Open a session with `options`, or else with our settings."""
     return _open(graph, options or session_options(), thread_count(threads))
+
+
+def quiet_session(graph: bytes) -> Any:
+    """Open a session for a user's graph. Its failures are raised, and not printed as well."""
+    return _open(graph, session_options(), thread_count(None), _FATAL_ONLY)
+
+
+def node_times_ms(graph: bytes, batch: Pixels, threads: int | None, runs: int) -> dict[tuple[str, str], float]:
+    """Return the median time of each node, by its name and operator after ONNX Runtime's own rewriting."""
+    with tempfile.TemporaryDirectory() as scratch:
+        options = session_options()
+        options.enable_profiling = True
+        options.profile_file_prefix = f"{scratch}/profile"
+        session = cpu_session(graph, threads, options)
+        for _ in range(runs):
+            session.run(None, {session.get_inputs()[0].name: batch})
+        events = json.loads(Path(session.end_profiling()).read_bytes())
+    durations = collections.defaultdict(list)
+    for event in events:
+        if event["name"].endswith("_kernel_time"):
+            durations[event["name"], event["args"]["op_name"]].append(event["dur"] / 1000)
+    return {node: statistics.median(values) for node, values in durations.items()}

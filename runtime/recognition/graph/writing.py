@@ -88,10 +88,11 @@ class _Frame:
         planes = [_shrunk(self._planes[0], 2), *self._planes[1:]]
         return np.rint(self._as_bgr(planes) + _HALF_UP)
 
-    def crops(self, boxes: Tensor, side: int) -> Tensor:
-        """Return (place, side, side, 3), which is black outside the frame."""
-        columns, across = _taps(boxes[:, 0:1], boxes[:, 2:3], side, self.format.width)
-        rows, down = _taps(boxes[:, 1:2], boxes[:, 3:4], side, self.format.height)
+    def crops(self, boxes: Tensor, crop_hw: tuple[int, int]) -> Tensor:
+        """Return (place, height, width, 3), which is black outside the frame."""
+        crop_height, crop_width = crop_hw
+        columns, across = _taps(boxes[:, 0:1], boxes[:, 2:3], crop_width, self.format.width)
+        rows, down = _taps(boxes[:, 1:2], boxes[:, 3:4], crop_height, self.format.height)
         samples = []
         for plane in self._planes:
             height, width, channels = plane.shape
@@ -99,8 +100,8 @@ class _Frame:
             its_rows, its_columns = (np.floor(places * share).astype(np.int32) for places in (rows, columns))
             samples.append(plane.reshape(-1, channels)[its_rows[:, :, None] * width + its_columns[:, None]])
         taps = self._as_bgr(samples) * across[:, None, :, None]
-        taps = taps.reshape(PLACES, 2 * side, side, 2, 3).sum(3) * down[:, :, None, None]
-        return np.rint(taps.reshape(PLACES, side, 2, side, 3).sum(2))
+        taps = taps.reshape(PLACES, 2 * crop_height, crop_width, 2, 3).sum(3) * down[:, :, None, None]
+        return np.rint(taps.reshape(PLACES, crop_height, 2, crop_width, 3).sum(2))
 
     def _as_bgr(self, planes: list[Tensor]) -> Tensor:
         values: Tensor = (np.concatenate(planes, -1) if self.format.is_yuv else planes[0]).astype(np.float32)
@@ -133,16 +134,24 @@ def _taps(starts: Tensor, stops: Tensor, side: int, length: int) -> tuple[Tensor
     return places.clip(0, length - 1), weights * ((places >= 0) & (places < length))
 
 
-def _run(network: onnx.ModelProto, prefix: str, pixels: Tensor, output_shape: tuple[int, ...]) -> Tensor:
+def _run(
+    network: onnx.ModelProto, prefix: str, pixels: Tensor, output_shape: tuple[int, ...], copy_name: str = ""
+) -> Tensor:
     """TensorRT allows no bytes inside a graph, and the CPU's integer detector takes nothing else."""
     if any(node.op_type != "Cast" and network.graph.input[0].name in node.input for node in network.graph.node):
         pixels = pixels.astype(np.uint8)
-    return Traced(pixels.graph, pixels.graph.inline(network, prefix, pixels.name), output_shape)
+    return Traced(pixels.graph, pixels.graph.inline(network, prefix, pixels.name, copy_name), output_shape)
 
 
 def _classify(frame: _Frame, boxes: Tensor, part: Part, prefix: str) -> Tensor:
-    crops = frame.crops(boxes, part.card.architecture.input_hw[0])
-    return _run(onnx.load_from_string(part.graph), prefix, crops, (PLACES, len(part.card.labels)))
+    crops = frame.crops(boxes, part.card.architecture.input_hw)
+    network = onnx.load_from_string(part.graph)
+    classes = len(part.card.labels)
+    if part.card.architecture.takes_batches:
+        return _run(network, prefix, crops, (PLACES, classes))
+    return np.concatenate(
+        [_run(network, prefix, crops[at : at + 1], (1, classes), f"{at}/") for at in range(PLACES)], 0
+    )
 
 
 def _pyramid(frame: _Frame, card: DetectorCard) -> tuple[Tensor, Tensor]:

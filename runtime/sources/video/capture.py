@@ -22,7 +22,14 @@ from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import EdgecapsError, InputError
 from edgecaps.core.image.yuv import Image, from_camera, luma_or_bgr
 from edgecaps.runtime.sources.video.blank import checksum, is_blank
-from edgecaps.runtime.sources.video.decoding import BARE_FORMATS, Decoded, Decoder, Mishap, main_video_stream
+from edgecaps.runtime.sources.video.decoding import (
+    BARE_FORMATS,
+    Decoded,
+    Decoder,
+    Mishap,
+    main_video_stream,
+    open_container,
+)
 from edgecaps.runtime.sources.video.messages import GRACE_S, Header, Kind, Outbox, Request
 from edgecaps.runtime.sources.video.pictures import Picture
 from edgecaps.runtime.sources.video.ros import image_from_message, ros_module, ros_node
@@ -51,7 +58,7 @@ def _send_picture(parent: Outbox, picture: Picture, header: Header) -> None:
 
 def _read_stream(request: Request, parent: Outbox) -> None:
     own = dict(pair.partition(";")[::2] for pair in os.environ.get(_USER_OPTIONS, "").split("|") if pair)
-    with av.open(str(request.address), "r", options=_STREAM_OPTIONS | own, metadata_errors="ignore") as container:
+    with open_container(str(request.address), _STREAM_OPTIONS | own) as container:
         if (stream := main_video_stream(container)) is None:
             return
         name = container.format.name

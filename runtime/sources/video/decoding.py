@@ -4,7 +4,7 @@ import collections
 import enum
 import logging
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import av.logging
@@ -34,6 +34,12 @@ class Mishap(enum.Enum):
     """The decoder failed on a packet, or had to make up part of a frame."""
     BAD_DATA = enum.auto()
     """The demuxer skipped something. That may have been sound or padding, so frames are not always lost."""
+
+
+def open_container(address: str, options: dict[str, str]) -> InputContainer:
+    """Open a file or a stream, even if its tags are not UTF-8. PyAV does that from version 19, and had an option."""
+    older: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+    return av.open(address, "r", options=options, **older)
 
 
 def silence_ffmpeg() -> None:
