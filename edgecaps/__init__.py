@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     )
     from edgecaps.evaluation.comparison import Comparison
     from edgecaps.evaluation.crops import CropResults
-    from edgecaps.evaluation.drives import DriveScore
+    from edgecaps.evaluation.drives.score import DriveScore
     from edgecaps.evaluation.scenes import SceneResult
     from edgecaps.importing.importer import ImportResult, import_model
     from edgecaps.jobs.benchmarking import bench_model
@@ -89,7 +89,7 @@ __all__ = [
 _HOMES = {
     "evaluation.comparison": ("Comparison",),
     "evaluation.crops": ("CropResults",),
-    "evaluation.drives": ("DriveScore",),
+    "evaluation.drives.score": ("DriveScore",),
     "evaluation.scenes": ("SceneResult",),
     "importing.importer": ("ImportResult", "import_model"),
     "jobs.benchmarking": ("bench_model",),

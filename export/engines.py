@@ -30,11 +30,12 @@ class Engines(NamedTuple):
 def build_engines(export: Export[Card], precisions: Sequence[Precision], capability: str | None) -> Engines:
     """`capability`, such as sm86, names a GPU that need not be here."""
     outlines: dict[str, Outline] = {"": export.card.architecture, **export.frame_outlines}
+    files = export.files | export.graphs_of_runs
     graphs = {
         (prefix, precision): graph
         for prefix in outlines
         for precision in precisions
-        if (graph := export.files.get(prefix + graph_name(precision, "tensorrt")))
+        if (graph := files.get(prefix + graph_name(precision, "tensorrt")))
     }
     try:
         trt = load_tensorrt()

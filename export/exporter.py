@@ -69,6 +69,8 @@ class Export(Generic[CardT]):
     frame_outlines: dict[str, Outline] = field(default_factory=dict)
     frame_gates: dict[str, Callable[[str, int, Precision, Runner], object]] = field(default_factory=dict)
     """For each frame graph, by the prefix of its files: what a backend must know of it, and its own `gate`."""
+    graphs_of_runs: dict[str, bytes] = field(default_factory=dict)
+    """Frame graphs that a run makes for itself, and that so are not written."""
     _fp32_outputs: list[Floats] = field(default_factory=list)
     _outputs: dict[bytes, list[Floats]] = field(default_factory=dict)
 

@@ -12,6 +12,7 @@ import onnx
 from edgecaps.core.arrays import Floats, Pixels
 from edgecaps.core.errors import GateError
 from edgecaps.core.image.frame_format import FrameFormat, FrameOutline
+from edgecaps.core.image.yuv import ALL_COLOURS
 from edgecaps.core.model.cards import ClassifierCard, DetectorCard
 from edgecaps.core.model.catalogue import GTSRB
 from edgecaps.core.model.folder import GRAPH_PRECISIONS, ModelFolder, Precision, graph_name
@@ -39,10 +40,13 @@ _AGREEMENT = 0.9
 def add_frame_graphs(
     format: FrameFormat, classifier: Export[ClassifierCard], detector: Export[Any], mounting: Export[Any]
 ) -> None:
-    """Add a gated graph to the classifier's files for each precision that all three networks have."""
+    """Add a gated graph to the classifier's files for each precision that all three networks have.
+
+    The format in which a run takes streams gets no files. Its graphs are kept only to have their engines gated.
+    """
     parts = (classifier, detector, mounting)
     outline = FrameOutline(format, tuple(part.card.architecture for part in parts))
-    images = [format.image_of(frame) for frame in _drawn_frames(format)]
+    images = [format.image_of(frame, number) for number, frame in enumerate(_drawn_frames(format))]
     frames = [format.pack(image) for image in images]
     expected: dict[Precision, list[list[Sign]]] = {}
     gate = functools.partial(_gate, classifier, frames, expected)
@@ -61,6 +65,9 @@ def add_frame_graphs(
         onnx.checker.check_model(model, full_check=True)
         if name != graph_name("int8", "cpu"):
             check_rules(model, file, classifier.card.architecture.is_imported)
+        if format.names_its_colours:
+            classifier.graphs_of_runs[file] = model.SerializeToString()
+            continue
         classifier.files[file] = graph = model.SerializeToString()
         gate(file, len(graph), precision, OnnxRuntimeBackend(outline, precision, graph).run)
         _check_final_outputs(file, graph, frames[0], classifier.card, detector.card)
@@ -74,8 +81,9 @@ def _loaded(part: Export[Any], name: str) -> tuple[ModelFolder[Any], OnnxRuntime
 
 def _drawn_frames(format: FrameFormat) -> list[Pixels]:
     rng = np.random.default_rng(0)
+    count = len(ALL_COLOURS) if format.names_its_colours else _GATE_FRAMES
     road = cv2.resize(DrawnDrive().frame(0), (format.width, format.height))
-    return [_scene(road.copy(), _SIGNS_DOWN, _SIGNS_ACROSS, rng) for _ in range(_GATE_FRAMES)]
+    return [_scene(road.copy(), _SIGNS_DOWN, _SIGNS_ACROSS, rng) for _ in range(count)]
 
 
 def _scene(picture: Pixels, rows: int, columns: int, rng: np.random.Generator) -> Pixels:

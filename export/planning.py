@@ -87,7 +87,8 @@ def _add_hand_over(
             export = Export(folder.card, {name: folder.read(name) for name in folder.card.files}, ())
         companions.append(export)
     classifier.card = classifier.card.model_copy(update={"frames": tuple(map(str, formats))})
-    for format in formats:
+    of_streams = {format.for_streams() for format in formats if format.width % 2 == format.height % 2 == 0}
+    for format in (*formats, *sorted(of_streams)):
         add_frame_graphs(format, classifier, *companions)
 
 

@@ -22,7 +22,7 @@ LimitState = Literal["unknown", "limit", "unlimited"]
 Cause = Literal[
     "start", "sign", "zone", "plate", "end", "zone_end",
     "town", "town_end", "motorway", "motorway_end", "play_street", "play_street_end",
-    "unreadable", "conflict", "camera_fault", "timeout", "stopped", "vanished", "turn", "restored",
+    "unreadable", "conflict", "camera_fault", "timeout", "stopped", "vanished", "turn", "restored", "map",
 ]  # fmt: skip
 Reason = Literal["moving", "side_road", "reflection", "vanished", "gap", "replaced", "ahead"]
 """Why a sign was not passed."""
@@ -33,6 +33,7 @@ _PROMISING_DETECTION, _PROMISING_READING = 0.5, 0.3
 """A refused box that scores either of these may be a sign that is not yet readable."""
 _NEW = Log(is_new=True)
 _MERGED = Log(is_merged=True)
+_POSITION = Log(is_merged=True, only_if=lambda event: event.position)
 _WITH_MOTION = Log(only_if=lambda result: result.motion)
 
 
@@ -42,6 +43,13 @@ class Motion(NamedTuple):
     speed_kmh: float
     yaw_rate_dps: float | None = None
     """Left is positive."""
+
+
+class LatLon(NamedTuple):
+    """A place on the earth, in degrees."""
+
+    latitude: Annotated[float, Log(digits=7)]
+    longitude: Annotated[float, Log(digits=7)]
 
 
 @dataclass(frozen=True)
@@ -98,6 +106,8 @@ class Header:
     """The time of day, which only a live source has."""
     drive: int = 0
     """The number of its drive within the run. All cameras share one, and each recording has its own."""
+    clip_time_s: Annotated[float | None, Log(digits=6, only_if=lambda header: header.clip_time_s is not None)] = None
+    """The time in `source`, if that is one clip of a longer drive."""
 
     @property
     def _time_of_day(self) -> Annotated[str, Log("time", only_if=lambda header: header.unix_time_s is not None)]:
@@ -148,6 +158,8 @@ class Sign:
     mounting: Mounting = PLAIN
     looks_like_a_limit: bool = False
     """Whether it is unknown, and yet may be a limit."""
+    predicted: Annotated[bool, Log(only_if=lambda sign: sign.predicted)] = False
+    """Whether it was not looked at in this frame. Then this is its track's expected box, and its last reading."""
 
     @property
     def zone(self) -> Annotated[bool, _NEW]:
@@ -194,6 +206,8 @@ class FrameResult(_Event):
     latency_ms: Annotated[float, Log(digits=3)]
     """The time from the frame's `captured_ns` to this result."""
     motion: Motion | None = None
+    position: Annotated[LatLon | None, _POSITION] = None
+    """The vehicle's."""
 
     @property
     def speed_kmh(self) -> Annotated[float | None, _WITH_MOTION]:
@@ -252,6 +266,8 @@ class PassedEvent(_AboutASign, _BetweenFrames):
     """The vehicle has gone by a sign. Its prediction is unknown for a limit that could not be read."""
 
     type: Annotated[Literal["passed"], Log()] = field(init=False, repr=False, default="passed")
+    position: Annotated[LatLon | None, _POSITION] = None
+    """The sign's own."""
 
 
 @dataclass(frozen=True)

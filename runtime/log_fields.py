@@ -65,6 +65,10 @@ def line_type(record_type: type) -> Any:
 def _kinds_of(record_type: type) -> dict[str, Any]:
     kinds: dict[str, Any] = {}
     for _, name, kind, log, is_a_list_of_records in _fields_of(record_type):
+        if log.is_merged and log.only_if:
+            merged = _kinds_of(get_args(kind)[0])  # the value may be None
+            kinds.update({name: NotRequired[its_kind] for name, its_kind in merged.items()})
+            continue
         if log.is_merged:
             kinds.update(_kinds_of(kind))
             continue

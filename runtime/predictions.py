@@ -1,7 +1,7 @@
 """What the classifier says about one crop."""
 
 from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from edgecaps.core.model.cards import ClassifierCard, Meaning
 from edgecaps.core.model.catalogue import UNKNOWN, Kind
 from edgecaps.core.units import Unit, to_kmh
 from edgecaps.runtime.log_fields import Line, Log, as_line
+
+Refusal = Literal["threshold", "rival", "unreadable"]
+"""Only the first depends on the threshold."""
 
 TOP = 3
 _NO_MEANING = Meaning()
@@ -92,16 +95,26 @@ def has_rival(scores: Floats, card: ClassifierCard) -> Marks:
     return rivals
 
 
+def refusal(scores: Floats, card: ClassifierCard) -> Refusal | None:
+    """Return why one crop's scores give unknown, or None if they do not."""
+    at = int(scores.argmax())
+    meaning = card.meanings[at]
+    if meaning.is_unreadable_limit:
+        return "unreadable"
+    if meaning.kmh is not None and has_rival(scores, card):
+        return "rival"
+    return "threshold" if scores.item(at) < card.threshold else None
+
+
 def predictions_from_scores(scores: Floats, card: ClassifierCard) -> list[Prediction]:
     """Return a prediction for each row of scores. Raises BackendError if a score is not a number."""
-    predictions, threshold = [], card.threshold
+    predictions = []
     for number, at in enumerate(scores.argmax(1).tolist()):
         row, meaning = scores[number], card.meanings[at]
         score = row.item(at)
         if score != score:  # argmax finds a NaN first
             raise BackendError("The network gave a score that is not a number. Use another --precision or --backend.")
-        is_contested = meaning.kmh is not None and has_rival(row, card)
-        if score < threshold or is_contested or meaning.is_unreadable_limit:
+        if refusal(row, card):
             predictions.append(Prediction(None, UNKNOWN, score, row, card))
         else:
             predictions.append(Prediction(card.class_ids[at], card.labels[at], score, row, card, meaning))

@@ -14,7 +14,7 @@ from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, GTSRB_CLASSES, Si
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.data.sampling import validation_mask
 from edgecaps.data.scenes import Scene, find_scenes, hold_out
-from edgecaps.evaluation.drives import Truth
+from edgecaps.evaluation.drives.truth import Truth
 from edgecaps.synthetic.drawing.canvas import Canvas, paste
 from edgecaps.synthetic.retouching import inside_border
 from edgecaps.synthetic.subjects.signs import draw_sign

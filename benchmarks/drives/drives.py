@@ -2,7 +2,7 @@
 
     python benchmarks/drives/drives.py --data DIR [--minutes 60] [--validation] [--compare MINUTES]
 
-DIR holds GTSRB, GTSDB and TT100K. --compare also runs so many minutes of the drives at 30 frames a second with a
+DIR holds GTSRB, GTSDB and TT100K. --compare also runs so many minutes of the drives at each rate with a
 search of every whole frame, and says how the default search, which is mostly in windows, differs.
 """
 
@@ -17,8 +17,10 @@ from pathlib import Path
 import cv2
 from composed_drives import STOP_SHARE, ComposedDrive, Materials, find_materials
 
-from edgecaps.evaluation.drives import score_drive
+from edgecaps.core.model.catalogue import CATALOGUE
+from edgecaps.evaluation.drives.score import score_drive
 from edgecaps.runtime import Event, FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, Recogniser, SignEvent
+from edgecaps.runtime.outputs.history.history import History
 
 DRIVE_S, SIZE = 120, (960, 540)
 SHARES = ("limit_right", "limit_wrong", "limit_unknown")
@@ -26,10 +28,10 @@ SAME_EVENT_S = 3.0
 
 
 def events_of(recogniser: Recogniser, drive: ComposedDrive, fps: int, search: str) -> list[Event]:
-    """Return all events but the frames' results, of which only the last is kept."""
+    """Return all events but the frames' results, of which only the first and the last are kept."""
     events, last = [], []
     for event in Pipeline(Frames(drive.frames(fps), fps), recogniser, search=search):
-        if isinstance(event, FrameResult):
+        if isinstance(event, FrameResult) and event.frame.number:
             last = [event]
         else:
             events.append(event)
@@ -67,9 +69,12 @@ def run_drive(args: argparse.Namespace, materials: Materials, seed: int) -> tupl
     )
     with Recogniser.load(args.model, backend="onnxruntime", precision="int8", threads=1) as recogniser:
         events = events_of(recogniser, drive, fps, "auto")
-        if fps == 30 and seed // 2 * DRIVE_S < args.compare * 60:
+        if seed // 2 * DRIVE_S < args.compare * 60:
             differences(events, events_of(recogniser, drive, fps, "full"), counts, delays)
-    score = score_drive(events, drive.truth())
+    history = History(None, "M1", has_pictures=False, keeps_all=True)
+    for event in events:
+        history.note(event)
+    score = score_drive(history, drive.truth(), {sign.class_id: sign.label for sign in CATALOGUE})
     figures = {name: value for name, value in vars(score).items() if isinstance(value, int | float)}
     return fps, figures, counts, delays
 
@@ -101,7 +106,7 @@ def main() -> None:
         report[group] = {name: round(value, 4) for name, value in figures.items()}
     if delays:
         report["the default search against the full one"] = dict(sorted(compared.items())) | {
-            "signs passed within a frame of the same moment": sum(abs(delay) < 1.5 / 30 for delay in delays),
+            "signs passed within 0.1 s of the same moment": sum(abs(delay) < 0.11 for delay in delays),
             "longest difference_s": round(max(map(abs, delays)), 3),
         }
     print(json.dumps(report, indent=1))

@@ -22,7 +22,9 @@ from simulated_roads import Road, Route
 from edgecaps import Drive, IgnoredEvent, LimitEvent, PassedEvent, Recogniser
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.core.model.mountings import Mounting
-from edgecaps.evaluation.drives import GRACE_S, changes_followed, score_limits
+from edgecaps.evaluation.drives.shares import GRACE_S, changes_followed, score_limits
+from edgecaps.runtime.drive.motion.recorded.track import MotionTrack, Playback
+from edgecaps.runtime.drive.motion.reports import Report
 from edgecaps.runtime.drive.records import Tick
 from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
 from edgecaps.runtime.events import Event, Frame, Header, Motion, Sign
@@ -72,20 +74,31 @@ def as_sign(box: Box, card: ClassifierCard) -> Sign:
     return Sign(box.xyxy, prediction, None, box.detector_score, mounting)
 
 
-def events_of(recogniser: Recogniser, shots: Sequence[Shot], fov_deg: float, has_motion: bool) -> Iterator[Event]:
-    """Observe and take each shot, as `Drive.push` does."""
+def events_of(
+    recogniser: Recogniser, shots: Sequence[Shot], fov_deg: float | None, reports: Sequence[Report]
+) -> Iterator[Event]:
+    """Observe and take each shot after the reports up to its time, as a pipeline does."""
     card = recogniser.classifier.card
-    drive = Drive("DE", fov_deg=fov_deg if has_motion else None, recogniser=recogniser)
+    drive = Drive("DE", fov_deg=fov_deg, recogniser=recogniser)
     search, flow = SimulatedSearch(recogniser), SimulatedFlow()
     viewpoint = Viewpoint(search, CameraSetup(checks_pictures=False, picture_motion=lambda: flow), StageTimes())
+    playback = Playback(MotionTrack("simulated", reports), 0.0)
     for number, shot in enumerate(shots):
         header = Header("camera", number, shot.time_s)
-        if has_motion:
-            yield from drive.take(Tick(header, reports=((shot.time_s, Motion(shot.speed_kmh, shot.yaw_rate_dps)),)))
+        if reports:
+            yield from drive.take(Tick(header, reports=tuple(playback.take_until(shot.time_s))))
         if not shot.is_lost:
             flow.latest_pace = shot.pace
             search.signs = [as_sign(box, card) for box in shot.boxes]
             yield from drive.take(drive.observe(viewpoint, header, Frame(number, NO_PICTURE, 0, shot.time_s)))
+
+
+def sensor_reports(shots: Sequence[Shot]) -> list[Report]:
+    return [Report(shot.time_s, Motion(shot.speed_kmh, shot.yaw_rate_dps)) for shot in shots]
+
+
+def limits_in(events: Sequence[Event]) -> list[tuple[float, int | str]]:
+    return [(event.time_s, event.kmh or event.state) for event in events if isinstance(event, LimitEvent)]
 
 
 def simulate(trip: Trip) -> tuple[Route, Road, Camera]:
@@ -126,8 +139,9 @@ def run_trip(trip: Trip) -> dict[str, dict[str, float]]:
     totals = {}
     with Recogniser.load(finds_signs=False, backend="onnxruntime", threads=1) as recogniser:
         for has_motion in (True, False):
-            events = list(events_of(recogniser, shots, camera.stated_fov_deg, has_motion))
-            limits = [(event.time_s, event.kmh or event.state) for event in events if isinstance(event, LimitEvent)]
+            inputs = (camera.stated_fov_deg, sensor_reports(shots)) if has_motion else (None, [])
+            events = list(events_of(recogniser, shots, *inputs))
+            limits = limits_in(events)
             totals[f"{trip.fps} fps, {'with' if has_motion else 'without'} motion"] = totals_of(limits, route, road) | {
                 "lower_true_signs_ignored": lower_true_signs_ignored(events, shots)
             }

@@ -66,4 +66,8 @@ def frame_lines(report: Report) -> list[str]:
             f"{limit['int8']:.0f} in INT8. "
             'The column "of limit" is the share of that rate which the network reaches.'
         )
+        if any((row.get("share_of_limit") or 0) > 1 for row in report["results"]):
+            lines.append(
+                "A share over 100% means that the machine was busy while its limit was measured. Run it again."
+            )
     return lines

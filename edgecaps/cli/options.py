@@ -58,6 +58,22 @@ Vehicle = Annotated[
     str,
     typer.Option(metavar="CLASS", help="M1 (a car), M2, M3 (buses), N1, N2 or N3 (lorries).", rich_help_panel=LIMIT),
 ]
+Motion = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE|gps|ros:/TOPIC|can",
+        rich_help_panel=LIMIT,
+        help="The vehicle's motion: a table, GPX or NMEA; gps for the file beside each clip; a topic; or its bus.",
+    ),
+]
+MotionOffset = Annotated[
+    float, typer.Option(metavar="SECONDS", rich_help_panel=LIMIT, help="It is added to the times of recorded motion.")
+]
+MapTopic = Annotated[
+    str | None,
+    typer.Option("--map", metavar="ros:/TOPIC", rich_help_panel=LIMIT, help="The limit by the vehicle's own map."),
+]
+Topic = Annotated[str | None, typer.Option(metavar="/NAME", help="The images to read from a bag that has several.")]
 Fov = Annotated[
     float | None,
     typer.Option(

@@ -23,7 +23,7 @@ from edgecaps.runtime import (
 from edgecaps.runtime.drive.journey import MOTION
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.files.writing import writing
-from edgecaps.runtime.outputs.words import limit_words
+from edgecaps.runtime.outputs.history.words import FAULTS, Explainer
 
 _STAGES = ("no longer over the limit", "over the limit", "still over the limit")
 
@@ -39,6 +39,7 @@ class RunDisplay(Output[Callable[[], None]]):
         self._owns_stdout = owns_stdout
         self._started_s = time.monotonic()
         self._status = ""
+        self._explainers: dict[int, Explainer] = {}
         self._last_labels: dict[str, list[str]] = {}
         self._notes: collections.deque[str] = collections.deque(maxlen=self.capacity)
         self._live = Live(
@@ -58,21 +59,23 @@ class RunDisplay(Output[Callable[[], None]]):
 
     def select(self, event: Event) -> Callable[[], None] | None:
         where = f"{event.source}, " if len(self._pipeline.sources) > 1 else ""
+        when = f"{where}{event.time_s if event.header.clip_time_s is None else event.header.clip_time_s:.1f} s"
         line = None
         match event:
             case Problem():
                 return partial(complain, event.message)
             case HealthEvent() if event.source == MOTION:
-                return partial(note, f"Motion: {'ok' if event.state == 'ok' else 'none comes'}")
+                return partial(note, f"Motion: {FAULTS.get(event.state, 'ok')}")
             case HealthEvent():
                 self._status = f"{where}camera {event.state}"
                 return partial(note, f"{event.source if where else 'Camera'}: {event.state}")
-            case LimitEvent() if event.cause != "start":
-                words = limit_words(event)
-                words += f", or {event.conditional_kmh} km/h if its plate applies" if event.conditional_kmh else ""
-                line = f"{where}{event.time_s:.1f} s: in force: {words} ({event.cause})"
+            case LimitEvent():
+                rules = self._pipeline.rules
+                explainer = self._explainers.setdefault(event.header.drive, Explainer(rules.name, rules.vehicle))
+                explanation = explainer.explain(event.as_json())
+                line = None if event.cause == "start" else f"{when}: in force: {explanation}"
             case OverLimitEvent():
-                line = f"{where}{event.time_s:.1f} s: {_STAGES[event.over_limit]}"
+                line = f"{when}: {_STAGES[event.over_limit]}"
             case FrameResult():
                 line = self._frame_line(event, where)
             case SignEvent():

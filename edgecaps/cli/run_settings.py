@@ -10,10 +10,11 @@ from pathlib import Path
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import Frames
 from edgecaps.runtime.can_link import BAD_IDS, CanLink, CanSettings
-from edgecaps.runtime.drive.motion.base import LiveMotion
-from edgecaps.runtime.drive.motion.can import CanMotion, VehicleSignals
-from edgecaps.runtime.drive.motion.ros import RosMotion
+from edgecaps.runtime.drive.motion.live.base import LiveMotion
+from edgecaps.runtime.drive.motion.live.can import CanMotion, VehicleSignals
+from edgecaps.runtime.drive.motion.live.ros import RosMap, RosMotion
 from edgecaps.runtime.outputs.files.jsonl import LogSettings
+from edgecaps.runtime.sources.bag.images import BagImages
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.boxes.regions import FixedRegions, Regions, WholeFrame
 
@@ -87,24 +88,43 @@ def can_settings(address: str | None, ids: str | None, bitrate: int | None) -> C
     return CanSettings(address, bitrate, numbers)
 
 
-def vehicle_signals(motion: str | None, dbc: Path | None, speed: str | None, yaw: str | None) -> VehicleSignals | None:
-    if motion != "can":
-        if dbc or speed or yaw:
-            raise InputError("--vehicle-dbc and its signals are for --motion can. Add it, or leave them out.")
-        return None
-    if dbc is None or speed is None:
+def vehicle_signals(
+    motion: str | None, dbc: Path | None, speed: str | None, yaw: str | None, map_limit: str | None
+) -> VehicleSignals | None:
+    if motion != "can" and (speed or yaw or (dbc and not map_limit)):
+        raise InputError("--vehicle-dbc and its signals are for --motion can. Add it, or leave them out.")
+    if motion == "can" and (dbc is None or speed is None):
         raise InputError("--motion can reads the vehicle's own frames. Add --vehicle-dbc and --speed-signal.")
-    return VehicleSignals(dbc, speed, yaw)
+    if map_limit and dbc is None:
+        raise InputError("--map-signal reads the vehicle's own frames. Add --vehicle-dbc.")
+    return None if dbc is None else VehicleSignals(dbc, speed, yaw, map_limit)
 
 
-def open_motion(
-    motion: str | None, link: CanLink | None, signals: VehicleSignals | None, stack: ExitStack
-) -> LiveMotion | str | None:
-    """Return the live motion, or the path of a table as it was given."""
-    if signals is not None:
-        if link is None:
-            raise InputError("--motion can listens on the bus of --can. Add it, such as --can socketcan:can0.")
-        return stack.enter_context(CanMotion(link, signals))
-    if motion is not None and motion.startswith("ros:"):
-        return stack.enter_context(RosMotion(motion))
-    return motion
+def open_signals(link: CanLink | None, signals: VehicleSignals | None, stack: ExitStack) -> CanMotion | None:
+    if signals is None:
+        return None
+    if link is None:
+        raise InputError("The vehicle's signals come on the bus of --can. Add it, such as --can socketcan:can0.")
+    return stack.enter_context(CanMotion(link, signals))
+
+
+def open_reporters(
+    motion: str | None, map_limit: str | None, on_the_bus: CanMotion | None, sources: Sequence[Source], stack: ExitStack
+) -> tuple[LiveMotion | str | None, LiveMotion | str | None]:
+    """Return what reports the motion and the map's limit. A file, and a topic of a bag, stay as they were given."""
+    if map_limit is not None and not map_limit.startswith("ros:"):
+        raise InputError(f"--map is {map_limit!r}. Give ros:/TOPIC, or use --map-signal or a table's column map_kmh.")
+    topics_are_live = not any(isinstance(source, BagImages) for source in sources)
+    motion_reporter: LiveMotion | str | None = motion
+    map_reporter: LiveMotion | str | None = map_limit
+    if motion == "can":
+        motion_reporter = on_the_bus
+    elif on_the_bus is not None:
+        if map_limit is not None:
+            raise InputError("Give either --map or --map-signal.")
+        map_reporter = on_the_bus
+    if topics_are_live and motion is not None and motion.startswith("ros:"):
+        motion_reporter = stack.enter_context(RosMotion(motion))
+    if topics_are_live and map_limit is not None:
+        map_reporter = stack.enter_context(RosMap(map_limit))
+    return motion_reporter, map_reporter

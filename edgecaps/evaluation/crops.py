@@ -1,5 +1,6 @@
 """Accuracy on labelled crops."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.image.reading import read_image
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.data.crop_sets import CropSet
-from edgecaps.runtime.predictions import Prediction, has_rival
+from edgecaps.runtime.predictions import Prediction, Refusal, refusal
 from edgecaps.runtime.recognition.classifier import Classifier
 
 CLASSIFIER_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -57,8 +58,7 @@ class CropResults:
     answers: Ints
     scores: Floats
     accepted: NDArray[np.bool_]
-    has_rival: NDArray[np.bool_]
-    """Whether a second class makes it unknown at any threshold."""
+    refusals: list[Refusal | None]
     faults: list[str]
     """One for each image that was left out."""
     ran_on: dict[str, str]
@@ -68,6 +68,14 @@ class CropResults:
     @property
     def top1(self) -> float:
         return float((self.truths == self.answers).mean())
+
+    @functools.cached_property
+    def has_rival(self) -> NDArray[np.bool_]:
+        """Whether each is unknown at any threshold."""
+        return np.array([reason not in (None, "threshold") for reason in self.refusals])
+
+    def accepted_at(self, threshold: float) -> NDArray[np.bool_]:
+        return (self.scores >= threshold) & ~self.has_rival
 
     def in_words(self) -> list[str]:
         summary = self.as_json()
@@ -105,7 +113,7 @@ class CropResults:
 def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[], None] = lambda: None) -> CropResults:
     card = classifier.card
     targets = crops.indices(card.class_ids, card.labels, card.keeps_classes)
-    read, answers, scores, accepted, rivals, unreadable = [], [], [], [], [], []
+    read, answers, scores, accepted, refusals, unreadable = [], [], [], [], [], []
     for at, result in enumerate(classify_files(classifier, crops.paths)):
         if isinstance(result, InputError):
             unreadable.append(str(result))
@@ -114,11 +122,11 @@ def evaluate_crops(classifier: Classifier, crops: CropSet, advance: Callable[[],
             answers.append(result.scores.argmax())
             scores.append(result.score)
             accepted.append(result.class_id is not None)
-            rivals.append(has_rival(result.scores, card))
+            refusals.append(refusal(result.scores, card))
         advance()
     if not read:
         raise InputError(f"No image in {crops.folder} can be read. {unreadable[0]}")
     paths = [crops.paths[at] for at in read]
     ran_on = {"backend": classifier.backend.name, "precision": classifier.backend.precision}
-    columns = (np.array(targets)[read], np.array(answers), np.array(scores), np.array(accepted), np.array(rivals))
-    return CropResults(card, crops.description, paths, *columns, unreadable, ran_on, crops.origins)
+    columns = (np.array(targets)[read], np.array(answers), np.array(scores), np.array(accepted))
+    return CropResults(card, crops.description, paths, *columns, refusals, unreadable, ran_on, crops.origins)

@@ -1,7 +1,8 @@
 """`evaluate_model`"""
 
 import collections
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -11,20 +12,22 @@ from edgecaps.core.arguments import Count, checks_arguments
 from edgecaps.core.errors import InputError
 from edgecaps.core.files.overwriting import refuse_foreign_file, refuse_overwriting
 from edgecaps.core.model.cards import DetectorCard
-from edgecaps.core.model.folder import open_folder
+from edgecaps.core.model.folder import open_classifier, open_folder
 from edgecaps.data.class_names import ClassNames
 from edgecaps.data.scene_crops import labelled_crops
 from edgecaps.data.scenes import find_scenes, holds_scenes
 from edgecaps.evaluation.comparison import Comparison, compare_on_crops, compare_on_scenes
 from edgecaps.evaluation.crops import CropResults, evaluate_crops
-from edgecaps.evaluation.drives import DriveScore, read_truth, score_drive
+from edgecaps.evaluation.drives.score import DriveScore
+from edgecaps.evaluation.matching import detector_card
 from edgecaps.evaluation.scenes import SceneResult, evaluate_scenes
+from edgecaps.jobs.evaluating_drives import is_a_log, score_log, score_recordings
 from edgecaps.jobs.shared import ProgressChoice, as_path, named_model, progress_for
-from edgecaps.runtime import Event, FrameResult, Pipeline, Recogniser
+from edgecaps.runtime import Pipeline, Recogniser
 from edgecaps.runtime.backends.choice import PrecisionChoice
-from edgecaps.runtime.drive.motion.table import MotionTable
-from edgecaps.runtime.outputs.history import History
-from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
+from edgecaps.runtime.recognition.recogniser import least_joint_score
+from edgecaps.runtime.sources.choice import SourceSettings, is_camera
+from edgecaps.runtime.sources.clips import open_sources
 
 _Folder = Path | str | None
 
@@ -41,6 +44,9 @@ def evaluate_model(
     drive: Path | str | None = None,
     truth: Path | str | None = None,
     motion: Path | str | None = None,
+    motion_offset_s: float = 0.0,
+    map_limit: str | None = None,
+    topic: str | None = None,
     country: Path | str | None = None,
     vehicle: str = "M1",
     fov_deg: float | None = None,
@@ -63,8 +69,8 @@ def evaluate_model(
         names: A table of name and label, for your own class names.
         crops: On scenes, whether to classify the labelled boxes alone.
         scene_range: Only the scenes with these numbers, such as "500-599".
-        drive, truth: In place of `data`, a video and its table of time_s, sign and limit.
-        motion: The drive's table of speeds, which adds the shares of distance.
+        drive, truth: In place of `data`, a video, a folder of clips, a bag or a run's log, and its table of truth.
+        motion, motion_offset_s, map_limit, topic: As `Pipeline.open` takes them. Motion adds the regulation's verdict.
         country, vehicle, fov_deg: As `Drive` takes them.
         html: A page to write, which explains each mistake.
         progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
@@ -82,16 +88,31 @@ def evaluate_model(
     refuse_overwriting([page], inputs=[data, names, model, against, detector, drive, truth, motion, country])
     refuse_foreign_file(page, "page")
     if drive is not None and truth is not None and not (data or scene_range or names or crops or against):
-        if is_camera(drive) or Path(drive).is_dir():
-            raise InputError("--drive takes a video file. Record the camera first, or use --data for images.")
-        with (
-            load(model, detector=detector) as recogniser,
-            open_source(drive, SourceSettings(threads=threads)) as source,
-            Pipeline(source, recogniser, country=country, vehicle=vehicle, fov_deg=fov_deg, motion=motion) as pipeline,
-            progress_for(progress) as bars,
-        ):
-            return _drive(pipeline, Path(truth), as_path(motion), page, bars)
-    if data is None or drive or truth or country or motion or fov_deg:
+        if is_camera(drive):
+            raise InputError("--drive takes a recording or a log. Record the camera first, with run --jsonl.")
+        if is_a_log(Path(drive)):
+            if country or fov_deg or detector or threshold or topic or map_limit or vehicle != "M1":
+                raise InputError(f"{drive} is scored as its run went. Give it only --truth, and perhaps --motion.")
+            card = open_classifier(model).card
+            return score_log(Path(drive), Path(truth), card, as_path(motion), motion_offset_s, page)
+        with ExitStack() as stack:
+            sources = open_sources([drive], SourceSettings(threads=threads, topic=topic), stack)
+            if not (clips := [source for source in sources if not source.stills]):
+                raise InputError("--drive takes a video, a folder of clips, a bag or a log. Use --data for images.")
+            pipeline = Pipeline(
+                clips,
+                stack.enter_context(load(model, detector=detector)),
+                country=country,
+                vehicle=vehicle,
+                fov_deg=fov_deg,
+                motion=motion,
+                motion_offset_s=motion_offset_s,
+                map_limit=map_limit,
+                one_drive=len(clips) > 1,
+            )
+            stack.enter_context(pipeline)
+            return score_recordings(pipeline, Path(truth), page, stack.enter_context(progress_for(progress)))
+    if data is None or drive or truth or country or motion or fov_deg or map_limit or topic:
         raise InputError(
             "Give either --data and perhaps --against, or --drive with --truth and perhaps --country and --motion."
         )
@@ -163,7 +184,8 @@ def _scenes(
         from edgecaps.reports.scenes_page import write_scenes_page
 
         ignored = collections.Counter(name for scene in scenes for name in scene.ignored_names)
-        write_scenes_page(page, result, _subject(recogniser, data), dict(ignored.most_common()))
+        joint_threshold = least_joint_score(detector_card(recogniser), recogniser.classifier.card.leniency)
+        write_scenes_page(page, result, _subject(recogniser, data), dict(ignored.most_common()), joint_threshold)
     return result
 
 
@@ -180,25 +202,3 @@ def _crops(
 
         write_errors_page(page, results, _subject(recogniser, data))
     return results
-
-
-def _drive(pipeline: Pipeline, table: Path, motion: Path | None, page: Path | None, bars: Progress) -> DriveScore:
-    if pipeline.sources[0].stills:
-        raise InputError("--drive takes a video file. Use --data for images.")
-    truth = read_truth(table, pipeline.recogniser.classifier.card)
-    history = History()
-    bar = bars.add_task("Frames", total=None)
-
-    def events() -> Iterator[Event]:
-        for event in pipeline:
-            history.note(event)
-            if isinstance(event, FrameResult):
-                bars.advance(bar)
-            yield event
-
-    score = score_drive(events(), truth, None if motion is None else MotionTable(motion).metres_at)
-    if page is not None:
-        from edgecaps.reports.drive_page import write_drive_page
-
-        write_drive_page(page, history, pipeline, truth, score)
-    return score

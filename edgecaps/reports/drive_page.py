@@ -1,19 +1,30 @@
 """`edgecaps run --html` and `edgecaps eval --drive --html`"""
 
-import time
+from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from edgecaps.core.files.overwriting import refuse_foreign_file
 from edgecaps.core.files.whole import move_aside
-from edgecaps.evaluation.drives import DriveScore, Truth
+from edgecaps.core.units import Unit
+from edgecaps.evaluation.drives.score import DriveScore
+from edgecaps.evaluation.drives.truth import Truth
 from edgecaps.reports.page import write_page
+from edgecaps.reports.route_map import RouteMap
 from edgecaps.reports.timeline import Timeline
-from edgecaps.runtime import Event, Pipeline, Problem
-from edgecaps.runtime.events import Header
+from edgecaps.runtime import Event, Pipeline
+from edgecaps.runtime.events import LatLon
+from edgecaps.runtime.log_fields import Line
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.files.writing import try_writing, writing
-from edgecaps.runtime.outputs.history import History, picture_url
-from edgecaps.runtime.outputs.words import OUTCOMES, cause_words, limit_words, sign_words
+from edgecaps.runtime.outputs.history.history import History, picture_url
+from edgecaps.runtime.outputs.history.itinerary import Clip, Itinerary, Route, Stretch
+from edgecaps.runtime.outputs.history.words import OUTCOMES, clock, sign_words, speed_words, where_words
+
+_COLOURS = ((30, "#7b2cbf"), (50, "#1f6fd2"), (80, "#0b8f6a"), (1000, "#5c6b00"))
+"""On the map, each is for the limits up to its km/h."""
+_UNKNOWN_COLOUR = "#9aa5b1"
 
 
 class DriveReport(Output[None]):
@@ -25,7 +36,8 @@ class DriveReport(Output[None]):
         refuse_foreign_file(path, "page")
         self._path = path
         self._pipeline = pipeline
-        self._history = History()
+        self._history = History(pipeline.rules.name, pipeline.rules.vehicle, has_pictures=True, keeps_all=False)
+        self._failure: str | None = None
 
     def __str__(self) -> str:
         return f"The report {self._path}"
@@ -39,79 +51,122 @@ class DriveReport(Output[None]):
     def select(self, event: Event) -> None:
         self._history.note(event)
 
+    def note_failure(self, message: str) -> None:
+        self._failure = message
+
     def write(self, item: None) -> None:
         return
 
     def close(self) -> None:
-        if self._history.version or self._history.spans or self._pipeline.times.frames:
-            with writing(self):
-                write_drive_page(self._path, self._history, self._pipeline)
+        pipeline = self._pipeline
+        if not (self._history.version or pipeline.times.frames or self._failure):
+            return
+        ending = None
+        if self._failure is not None:
+            ending = f"The run failed, so this page ends early. {self._failure}"
+        elif pipeline.stopping.is_set() and not pipeline.is_live:
+            ending = "The run was stopped, so this page ends early."
+        classifier = pipeline.recogniser.classifier
+        with writing(self):
+            origin = f"{classifier.folder.path}, {classifier.backend}"
+            write_drive_page(self._path, self._history, origin, pipeline.names, ending)
 
 
 def write_drive_page(
-    path: Path, history: History, pipeline: Pipeline, truth: Truth | None = None, score: DriveScore | None = None
+    path: Path,
+    history: History,
+    origin: str,
+    sources: Sequence[str] = (),
+    ending: str | None = None,
+    truth: Truth | None = None,
+    score: DriveScore | None = None,
 ) -> None:
-    # Recordings may have been worked on side by side, and are listed in the order in which they were given.
-    place = {name: at for at, name in enumerate(pipeline.names)}
+    """`origin` says what made the results. `sources` give the order of clips that were worked on side by side."""
+    drives = [drive for drive in history.drives.values() if drive.clips]
+    sources = sources or [clip.source for drive in drives for clip in drive.clips]
+    is_live = any(drive.began_unix_s is not None for drive in drives)
+    ranks = {} if is_live else {name: at for at, name in enumerate(sources)}
+    drives.sort(key=lambda drive: ranks.get(drive.clips[0].source, 0))
 
-    def in_order(header: Header) -> tuple[int, float]:
-        return 0 if pipeline.has_one_drive else place.get(header.source, len(place)), header.time_s
+    def in_order(line: Line) -> tuple[int, float]:
+        return ranks.get(line["source"], len(ranks)), line["time_s"]
 
-    has_country = bool(pipeline.rules.name)
-    changes = [
-        {
-            "where": _where(event.header),
-            "limit": limit_words(event),
-            "conditional_kmh": event.conditional_kmh,
-            "why": cause_words(event.cause, event.state == "unknown", has_country, event.source),
-            "sign": sighting and sign_words(sighting.sign),
-            "picture": picture_url(sighting),
-        }
-        for event, sighting in sorted(history.changes, key=lambda change: in_order(change.event.header))
-        if event.cause != "start"
-    ]
+    timeline = Timeline(drives, truth.limits if truth else ())
+    positions = [sample.position for drive in drives for sample in drive.samples if sample.position]
+    route_map = RouteMap(positions) if positions else None
+    unit: Unit = next((drive.changes[0].line.get("unit", "km/h") for drive in drives if drive.changes), "km/h")
+    stretches: list[dict[str, Any]] = []
+    over_limit: list[dict[str, Any]] = []
+    for drive in drives:
+        route = Route(drive)
+        stretches += [_card(one, drive, route, timeline, route_map) for one in drive.stretches()]
+        for one in drive.over_limit():
+            top_speed = speed_words(round(route.top_speed_kmh(one)), unit)
+            over_limit.append(_card(one, drive, route, timeline, route_map) | {"top_speed": top_speed})
     signs = [
         {
-            "where": _where(sighting.header),
-            "sign": sign_words(sighting.sign),
-            "outcome": "not reached" if sighting.outcome == "ahead" else OUTCOMES[sighting.outcome],
-            "picture": picture_url(sighting),
+            "where": where_words(sign.line),
+            "sign": sign_words(sign.line),
+            "outcome": "not reached" if sign.outcome == "ahead" else OUTCOMES[sign.outcome],
+            "picture": picture_url(sign.sighting),
+            "point": _point(sign.line, route_map),
         }
-        for sighting in sorted(history.signs, key=lambda sighting: in_order(sighting.header))
+        for sign in sorted(history.signs, key=lambda sign: in_order(sign.line))
     ]
-    faults = [
-        (*_where(event.header), event.message if isinstance(event, Problem) else event.state.replace("_", " "))
-        for event in sorted(history.faults, key=lambda event: in_order(event.header))
-    ]
-    card = pipeline.recogniser.classifier.card
-    labels = dict(zip(card.class_ids, card.labels, strict=True))
-    true_rows = [(time_s, labels[class_id], "") for time_s, class_id in truth.signs] if truth else []
-    true_rows += [(time_s, "", str(value)) for time_s, value in truth.limits] if truth else []
     write_page(
         path,
         "drive.html",
         title="edgecaps drive report",
-        sources=pipeline.names,
-        model=pipeline.recogniser.classifier,
-        rules=pipeline.rules,
-        timeline=Timeline(history, pipeline.names, truth.limits if truth else ()),
-        clock=_clock,
-        changes=changes,
+        sources=sources,
+        origin=origin,
+        ending=ending,
+        history=history,
+        unit=unit,
+        timeline=timeline,
+        route_map=route_map,
+        colours=_COLOURS,
+        clock=clock,
+        name_of=lambda source: Path(source).name or source,
+        stretches=stretches,
+        over_limit=over_limit,
         signs=signs,
-        sign_count=history.sign_count,
-        faults=faults,
+        faults=[
+            (fault, where_words(fault.line)) for fault in sorted(history.faults, key=lambda one: in_order(one.line))
+        ],
         score=score,
-        true_rows=[(_clock(time_s), *rest) for time_s, *rest in sorted(true_rows)],
+        true_signs=[(one, _place_of(one.time_s, timeline.clips)) for one in score.sign_outcomes] if score else [],
     )
 
 
-def _where(header: Header) -> tuple[str, str]:
-    if header.unix_time_s is None:
-        return header.source, _clock(header.time_s, decimals=1)
-    return header.source, f"{_clock(header.time_s)} ({time.strftime('%H:%M:%S', time.localtime(header.unix_time_s))})"
+def _card(
+    stretch: Stretch, drive: Itinerary, route: Route, timeline: Timeline, route_map: RouteMap | None
+) -> dict[str, Any]:
+    line, explanation, sighting = stretch.change
+    clip = stretch.clip
+    where = f"{clip.source}, {clock(stretch.start_s - clip.zero_s, 1)} to {clock(stretch.end_s - clip.zero_s, 1)}"
+    if drive.began_unix_s is not None:
+        where += f" (from {datetime.fromtimestamp(drive.began_unix_s + stretch.start_s):%H:%M:%S})"
+    kmh = line["kmh"] or _COLOURS[-1][0]
+    return {
+        "explanation": explanation,
+        "where": where,
+        "seconds": stretch.seconds,
+        "is_unknown": stretch.is_unknown,
+        "sign": sighting and sign_words(sighting.sign.as_json()),
+        "picture": picture_url(sighting),
+        "bar": timeline.bar(stretch),
+        "path": route_map and route_map.path(route.lines(stretch)),
+        "colour": _UNKNOWN_COLOUR if stretch.is_unknown else next(colour for top, colour in _COLOURS if kmh <= top),
+    }
 
 
-def _clock(time_s: float, decimals: int = 0) -> str:
-    """Return minutes and seconds, as a player shows them."""
-    minutes, seconds = divmod(round(max(time_s, 0), decimals), 60)
-    return f"{minutes:.0f}:{seconds:0{3 + decimals if decimals else 2}.{decimals}f}"
+def _point(sign: Line, route_map: RouteMap | None) -> tuple[float, float] | None:
+    if route_map is None or "latitude" not in sign:
+        return None
+    return route_map.point(LatLon(sign["latitude"], sign["longitude"]))
+
+
+def _place_of(time_s: float, clips: Sequence[Clip]) -> str:
+    """Return a time of the drive as a clip and a time in it."""
+    clip = next((clip for clip in reversed(clips) if clip.start_s <= time_s), clips[0])
+    return f"{Path(clip.source).name}, {clock(time_s - clip.zero_s, decimals=1)}"

@@ -14,7 +14,7 @@ from edgecaps.core.image.crops import resize_crop
 from edgecaps.core.image.reading import read_image
 from edgecaps.evaluation.crops import CLASSIFIER_THRESHOLDS, CropResults
 from edgecaps.reports.charts import chart_style, half_width_axes, png
-from edgecaps.reports.page import data_url, write_page
+from edgecaps.reports.page import data_url, refusal_words, write_page
 
 GALLERY_PICTURES = 36
 _CONFUSED_PAIRS = 15
@@ -66,16 +66,13 @@ def write_errors_page(path: Path, results: CropResults, subject: str) -> None:
 
 
 def _verdict(results: CropResults, at: int) -> str:
-    if results.accepted[at]:
-        return "accepted"
-    if results.scores[at] < results.card.threshold:
-        return "rejected: under the threshold"
-    return f"rejected: it has a number, and a second class scores {results.card.rival_threshold:.2f} or more"
+    reason = results.refusals[at]
+    return "accepted" if reason is None else f"rejected: {refusal_words(reason, results.card)}"
 
 
 def _at_threshold(results: CropResults, threshold: float) -> tuple[float, int]:
     """Return the share of the images that it accepts, and how many of those are mistakes."""
-    accepted = (results.scores >= threshold) & ~results.has_rival
+    accepted = results.accepted_at(threshold)
     return float(accepted.mean()), int((accepted & (results.truths != results.answers)).sum())
 
 

@@ -11,7 +11,8 @@ from edgecaps.core.image.crops import cut_box, resize_crop
 from edgecaps.core.image.reading import read_image
 from edgecaps.evaluation.mistakes import Cause, Mistake
 from edgecaps.evaluation.scenes import SceneResult, percent
-from edgecaps.reports.page import jpeg_url, write_page
+from edgecaps.reports.page import jpeg_url, refusal_words, write_page
+from edgecaps.runtime.predictions import refusal
 
 _CONTEXT = 0.6
 """A box is shown with this much of its size around it."""
@@ -42,7 +43,9 @@ _CAUSES: dict[Cause, tuple[str, str, str | None]] = {
 """Each cause's title, and a remedy besides the threshold with its command."""
 
 
-def write_scenes_page(path: Path, result: SceneResult, subject: str, ignored_classes: Mapping[str, int]) -> None:
+def write_scenes_page(
+    path: Path, result: SceneResult, subject: str, ignored_classes: Mapping[str, int], joint_threshold: float
+) -> None:
     by_cause = {cause: [one for one in result.mistakes if one.cause == cause] for cause in get_args(Cause)}
     for mistakes in by_cause.values():  # the largest misses and the surest false reports say most
         mistakes.sort(key=lambda one: one.box_xyxy[2] - one.box_xyxy[0] if one.true_label else one.joint_score or 0)
@@ -55,7 +58,9 @@ def write_scenes_page(path: Path, result: SceneResult, subject: str, ignored_cla
             "lower": _lower_threshold(mistakes, result),
             "remedy": _CAUSES[cause][1],
             "command": _CAUSES[cause][2],
-            "mistakes": [{**one.as_json(), **crops[id(one)], "box": one.box_xyxy} for one in mistakes],
+            "mistakes": [
+                {**one.as_json(), **crops[id(one)], "box": one.box_xyxy, "why": _why_refused(one)} for one in mistakes
+            ],
         }
         for cause, mistakes in by_cause.items()
         if mistakes
@@ -77,6 +82,7 @@ def write_scenes_page(path: Path, result: SceneResult, subject: str, ignored_cla
         result=result,
         subject=subject,
         ignored_classes=ignored_classes,
+        joint_threshold=joint_threshold,
         percent=percent,
         causes=causes,
         scenes=scenes,
@@ -87,6 +93,14 @@ def write_scenes_page(path: Path, result: SceneResult, subject: str, ignored_cla
             for label, (found, signs) in sorted(result.by_class.items(), key=lambda row: row[1].found / row[1].signs)
         ],
     )
+
+
+def _why_refused(mistake: Mistake) -> str | None:
+    if mistake.sign is None or mistake.cause != "refused":
+        return None
+    prediction = mistake.sign.prediction
+    reason = refusal(prediction.scores, prediction.card)
+    return reason and refusal_words(reason, prediction.card)
 
 
 def _lower_threshold(mistakes: Sequence[Mistake], result: SceneResult) -> dict[str, float] | None:

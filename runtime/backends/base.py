@@ -66,6 +66,9 @@ class Backend(Closing):
         for picture, output in zip(pictures_bgr, outputs, strict=True):
             yield output[: math.ceil(picture.shape[0] / stride_px), : math.ceil(picture.shape[1] / stride_px)]
 
+    def prepare_to_build(self) -> None:
+        """Do now whatever part of opening a further graph would hold up other threads."""
+
     def close(self) -> None:
         if not self._closed:
             self._closed = True

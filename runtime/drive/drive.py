@@ -18,7 +18,7 @@ from edgecaps.core.image.crops import check_box
 from edgecaps.runtime.drive.journey import MOTION, Journey
 from edgecaps.runtime.drive.limit.machine import Limit
 from edgecaps.runtime.drive.limit.rules import Rules, load_rules
-from edgecaps.runtime.drive.motion.odometer import check_motion
+from edgecaps.runtime.drive.motion.reports import Report, check_map_kmh, check_motion, check_position
 from edgecaps.runtime.drive.own_clock import OwnClock
 from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.tuning import FORGET_AFTER_S
@@ -92,7 +92,7 @@ class Drive(Closing):
     @property
     def limit(self) -> Limit:
         """The limit in force, as of the latest frame or motion."""
-        return self._journey.keeper.limit
+        return self._journey.keeper.in_force
 
     @property
     def time_s(self) -> float:
@@ -147,7 +147,14 @@ class Drive(Closing):
         """Wait until frames like this one take the fastest way. On TensorRT, that may mean building an engine."""
         self._searches.prepare(Frame(0, own_image(image, pixel_format), time.monotonic_ns(), 0.0))
 
-    def move(self, time_s: float, speed_kmh: float | None = None, yaw_rate_dps: float | None = None) -> list[Event]:
+    def move(
+        self,
+        time_s: float,
+        speed_kmh: float | None = None,
+        yaw_rate_dps: float | None = None,
+        position: tuple[float, float] | None = None,
+        map_kmh: float | None = None,
+    ) -> list[Event]:
         """Take the vehicle's motion, and return the events that follow. With the time alone, only the clock moves on.
 
         Call it at least once a second. While frames may fail to come, call it anyway, so that the drive notices.
@@ -156,6 +163,8 @@ class Drive(Closing):
             time_s: In seconds, on the clock that `push` is given too.
             speed_kmh: Negative while reversing.
             yaw_rate_dps: In degrees a second, with left positive.
+            position: The latitude and the longitude. With it, passed signs get a place of their own.
+            map_kmh: The limit by your own map: 0 where it knows none, and -1 on a road without one.
 
         Raises:
             InputError: If the time cannot be seconds, or no vehicle moves like that.
@@ -163,9 +172,10 @@ class Drive(Closing):
         if speed_kmh is None and yaw_rate_dps is not None:
             raise InputError("A yaw rate needs a speed. Give speed_kmh too.")
         motion = None if speed_kmh is None else check_motion(Motion(speed_kmh, yaw_rate_dps))
+        fix = None if position is None else check_position(position)
+        map_kmh = None if map_kmh is None else check_map_kmh(map_kmh)
         time_s = self._on_our_clock(time_s, camera=None)
-        reports = () if motion is None else ((time_s, motion),)
-        return self.take(Tick(Header(MOTION, None, time_s), reports=reports))
+        return self.take(Tick(Header(MOTION, None, time_s), reports=(Report(time_s, motion, fix, map_kmh),)))
 
     def finish(self) -> list[Event]:
         """End a recording: pass the signs that had left the picture and only waited for their moment."""

@@ -67,8 +67,8 @@ class Journey:
         if not self._coverage and isinstance(record, Observation):
             return list(record.events)  # stills and fixed regions give no limit
         is_first = self._reported is None
-        has_news = bool(record.events) or pose.motion is not None
-        if is_first and not (has_news and (self._coverage or pose.motion)):
+        has_begun = pose.motion is not None or self.keeper.in_force.cause == "map" or (record.events and self._coverage)
+        if is_first and not has_begun:
             return [*self._watch_motion(self.now), *record.events]
 
         events = [*self._watch_motion(self.now)]
@@ -79,12 +79,12 @@ class Journey:
         # The limit is forgotten at the moment when any camera goes blind. What the others pass after that holds.
         if gone_blind:
             self.keeper.interrupt(Forgetting("camera_fault"))
-        is_anothers_fault = gone_blind and gone_blind[0] != header.source
+        is_anothers_fault = gone_blind and gone_blind[0] != header.source and header.clip_time_s is None
         at_fault = dataclasses.replace(header, source=gone_blind[0], frame=None) if is_anothers_fault else header
         events += self._report_limit(at_fault)
         if isinstance(record, Observation):
             events += self._pass_places(record, pose)
-        self.keeper.drive_to(pose.distance_m)
+        self.keeper.drive_to(pose.distance_m, pose.time_s)
         events += [*self._report_limit(header), *self._warn(header, pose)]
         is_the_start = is_first and not self._is_restored
         return [*record.events, *events] if is_the_start else [*events, *record.events]
@@ -92,9 +92,13 @@ class Journey:
     def _take_tick(self, tick: Tick) -> None:
         if tick.expected != "none":
             self._motion.expect(tick.header.time_s, yaw_rate_too=tick.expected == "speed and yaw rate")
-        for time_s, motion in tick.reports:
-            if self._motion.believes(time_s, motion) and self.odometer.report(time_s, motion):
+        for time_s, motion, position, map_kmh in tick.reports:
+            if motion is not None and self._motion.believes(time_s, motion) and self.odometer.report(time_s, motion):
                 self.keeper.interrupt(Turn())
+            if position is not None:
+                self.odometer.locate(time_s, position)
+            if map_kmh is not None:
+                self.keeper.hear_map(map_kmh, time_s, self.odometer.at(time_s).distance_m)
         if tick.camera is not None:
             self._coverage.expect(tick.camera, tick.header.source, self.odometer.at(tick.header.time_s).distance_m)
 
@@ -133,10 +137,11 @@ class Journey:
         return events
 
     def _report_limit(self, header: Header) -> list[LimitEvent]:
-        limit, before = self.keeper.limit, self._reported
+        limit, before = self.keeper.in_force, self._reported
         if before is not None and (limit.value, limit.posted) == (before.value, before.posted):
             is_first_doubt = before.cause == "start" and limit.cause in ("vanished", "unreadable", "conflict")
-            if not is_first_doubt:
+            has_another_source = limit.state != "unknown" and (limit.cause == "map") != (before.cause == "map")
+            if not is_first_doubt and not has_another_source:
                 return []
         self._reported = limit
         cause = (limit.cause, limit.track_id, limit.label)
@@ -144,7 +149,7 @@ class Journey:
 
     def _warn(self, header: Header, pose: Pose) -> list[OverLimitEvent]:
         speed_kmh = None if pose.motion is None else pose.motion.speed_kmh
-        limit_kmh = self.keeper.limit.kmh
+        limit_kmh = self.keeper.in_force.kmh
         before = self.warning.stage
         self.warning.update(pose.time_s, speed_kmh, limit_kmh)
         if self.warning.stage == before:

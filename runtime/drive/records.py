@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from edgecaps.runtime.drive.motion.picture import Pace
+from edgecaps.runtime.drive.motion.reports import Report
 from edgecaps.runtime.drive.motion.watch import Signals
-from edgecaps.runtime.events import Event, Header, IgnoredEvent, Motion, PassedEvent
+from edgecaps.runtime.events import Event, Header, IgnoredEvent, PassedEvent
 
 Place = tuple[PassedEvent | IgnoredEvent, ...]
 """What became of the signs that stand at one place along the road."""
@@ -42,12 +43,12 @@ class Observation:
 
 @dataclass(frozen=True)
 class Tick:
-    """The time, and any motion that was reported up to it."""
+    """The time, and whatever the vehicle has reported up to it."""
 
     header: Header
     events: tuple[Event, ...] = ()
     """Faults and changes of health, which are passed on in their turn."""
-    reports: tuple[tuple[float, Motion], ...] = ()
+    reports: tuple[Report, ...] = ()
     expected: Signals = "none"
     """From now on it is a fault if these do not come."""
     camera: int | None = None

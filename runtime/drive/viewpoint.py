@@ -72,7 +72,7 @@ class Viewpoint:
     ) -> Observation:
         """Without `boxes`, the detector finds the signs."""
         if self.setup.is_stills:
-            return Observation(header, (self._result(header, frame, pose, self._signs_in(frame, boxes, (), unit)),))
+            return Observation(header, (self._result(header, frame, pose, self._signs_in(frame, boxes, unit)),))
         started_ns = monotonic_ns()
         self._lens = Lens(*frame.size, frame.pixel_aspect, fov_deg)
         picture, health = self._check.look_at(header, frame)
@@ -82,13 +82,13 @@ class Viewpoint:
         # A repeated picture shows the signs where they were, so for the tracks no time passes.
         last_pose = self._pose or pose
         self._advance(last_pose if picture == "repeated" else pose, self._pace(pose))
-        windows = self._tracker.windows(self._lens)
 
         searching_ns = monotonic_ns()
-        signs = self._signs_in(frame, boxes, windows, unit)
+        signs = self._signs_in(frame, boxes, unit)
         search_ns = monotonic_ns() - searching_ns
 
-        tracked = self._tracker.update(signs, self._lens, self.setup.boxes_are_tight)
+        has_searched_all = boxes is not None or self.search.has_searched_all
+        tracked = self._tracker.update(signs, self._lens, self.setup.boxes_are_tight, has_searched_all)
         if follows_a_gap and self.setup.sees_passings:
             self._tracker.interrupt()
         place = self._place(header, [*tracked.replaced, *self._tracker.take_outcomes(self._lens)])
@@ -126,9 +126,9 @@ class Viewpoint:
         )
         self._tracker.advance(step, self._lens)
 
-    def _signs_in(self, frame: Frame, boxes: Sequence[Box] | None, windows: Sequence[Box], unit: Unit) -> list[Sign]:
+    def _signs_in(self, frame: Frame, boxes: Sequence[Box] | None, unit: Unit) -> list[Sign]:
         if boxes is None:
-            signs = self.search.signs_in(frame, windows, self._times)
+            signs = self.search.signs_in(frame, lambda: self._tracker.expectations(self._lens), self._times)
         else:
             signs = self.search.recogniser.read(frame.image, boxes, self.setup.boxes_are_tight, self._times)
         for at, sign in enumerate(signs):
@@ -140,11 +140,12 @@ class Viewpoint:
         return signs
 
     def _place(self, header: Header, outcomes: Sequence[Outcome]) -> Place:
-        if not self.setup.sees_passings:
+        pose = self._pose
+        if pose is None or not self.setup.sees_passings:
             return ()
         return tuple(
-            PassedEvent(header, sign) if reason is None else IgnoredEvent(header, sign, reason)
-            for sign, reason in outcomes
+            IgnoredEvent(header, sign, reason) if reason else PassedEvent(header, sign, pose.position_at(*offset_m))
+            for sign, reason, offset_m in outcomes
         )
 
     def _view(self, pose: Pose) -> View | None:
@@ -161,7 +162,8 @@ class Viewpoint:
         self._times.add_frame(frame.captured_ns, done_ns, frame.dropped)
         kept = [sign for sign in signs if not sign.is_rejected]
         rejected = [sign for sign in signs if sign.is_rejected]
-        return FrameResult(header, frame, kept, rejected, (done_ns - frame.captured_ns) / 1e6, pose.motion)
+        latency_ms = (done_ns - frame.captured_ns) / 1e6
+        return FrameResult(header, frame, kept, rejected, latency_ms, pose.motion, pose.position_at())
 
     def _pace(self, pose: Pose) -> Pace | None:
         """Return how the vehicle moves: by its own word, or else by the picture while a sign depends on it."""

@@ -36,6 +36,9 @@ class Output(Closing, Generic[Item]):
     def note_turn(self, now: Header) -> None:
         """The loop calls it on every turn, with the present."""
 
+    def note_failure(self, message: str) -> None:
+        """It is called before `close`, if an error ends the run."""
+
     def select_end(self, source: str) -> Item | None:
         """Return what to queue now that this source has ended, or None. The loop calls it."""
         return None

@@ -12,6 +12,7 @@ from edgecaps.runtime.can_link import CanLink
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.can_bus import CanBus
 from edgecaps.runtime.outputs.fan_out import Outputs
+from edgecaps.runtime.outputs.files.geojson import GeoJson
 from edgecaps.runtime.outputs.files.jsonl import JsonLines, LogSettings, describe_run
 from edgecaps.runtime.outputs.files.sign_table import SignTable
 from edgecaps.runtime.outputs.files.state_file import StateFile
@@ -29,7 +30,10 @@ class OutputSettings:
     video: Path | None = None
     table: Path | None = None
     thumbnails: Path | None = None
+    geojson: Path | None = None
     view_address: str | None = None
+    view_stays: bool = False
+    """Whether the live page is served on after the run, until the process ends."""
     can: CanLink | None = None
     ros_node: str | None = None
     state: Path | None = None
@@ -41,7 +45,8 @@ class OutputSettings:
     def files(self, sources: int) -> list[Path]:
         """Return the files that a run on that many sources writes."""
         videos = video_paths(self.video, sources) if self.video else []
-        return [path for path in (self.log.path if self.log else None, self.table, self.state, *videos) if path]
+        log = self.log.path if self.log else None
+        return [path for path in (log, self.table, self.geojson, self.state, *videos) if path]
 
 
 def open_outputs(pipeline: Pipeline, settings: OutputSettings, *own: Output[Any]) -> Outputs:
@@ -60,14 +65,17 @@ def _open_each(pipeline: Pipeline, settings: OutputSettings) -> Iterator[Output[
     if settings.log is not None:
         yield JsonLines(settings.log, describe_run(pipeline.recogniser, pipeline.rules), keep_earlier=pipeline.is_live)
     if settings.table or settings.thumbnails:
-        yield SignTable(settings.table, settings.thumbnails, pipeline.is_live)
+        has_outcomes = pipeline.regions is None or pipeline.regions.are_tight
+        yield SignTable(settings.table, settings.thumbnails, pipeline.is_live, has_outcomes)
+    if settings.geojson is not None:
+        yield GeoJson(settings.geojson, pipeline.rules, pipeline.is_live)
     if settings.video is not None:
         yield from _videos(pipeline, settings.video)
     if settings.view_address is not None:
         from edgecaps.runtime.outputs.view.output import LiveView
         from edgecaps.runtime.outputs.view.state import ViewState
 
-        view = LiveView(settings.view_address, ViewState(pipeline, StatusBoard(live_drive)))
+        view = LiveView(settings.view_address, ViewState(pipeline, StatusBoard(live_drive)), settings.view_stays)
         log.info("Live view: %s", view.url)
         yield view
     if settings.can is not None:

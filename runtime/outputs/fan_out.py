@@ -178,6 +178,12 @@ class Outputs(Closing):
                 self._workers.remove(worker)
                 raise worker.failure
 
+    def __exit__(self, *failure: object) -> None:
+        if isinstance(error := failure[1], Exception):
+            for worker in self._workers:
+                worker.output.note_failure(str(error) or type(error).__name__)
+        self.close()
+
     def close(self) -> None:
         workers, self._workers = self._workers, []
         for worker in workers:

@@ -16,13 +16,13 @@ from edgecaps.core.image.orientation import Orientation
 from edgecaps.runtime.backends.choice import PrecisionChoice
 from edgecaps.runtime.drive.drive import Drive
 from edgecaps.runtime.drive.limit.rules import load_rules
-from edgecaps.runtime.drive.motion.base import LiveMotion
-from edgecaps.runtime.drive.motion.table import MotionTable
+from edgecaps.runtime.drive.motion.live.base import LiveMotion
 from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.tuning import FORGET_AFTER_S
 from edgecaps.runtime.drive.viewpoint import CameraSetup, Viewpoint
 from edgecaps.runtime.events import Event, Header
 from edgecaps.runtime.pipeline.clip_clock import ClipClock, in_order_of_stamps
+from edgecaps.runtime.pipeline.clip_motion import ClipMotion
 from edgecaps.runtime.pipeline.lanes import Lanes
 from edgecaps.runtime.pipeline.source_loop import LoopSettings, SourceLoop
 from edgecaps.runtime.recognition.recogniser import Recogniser
@@ -56,7 +56,9 @@ class Pipeline(Closing):
         max_frames: It holds for each source.
         realtime: Whether recordings play at their own pace.
         country, vehicle, fov_deg, forget_after_s, search: As `Drive` takes them.
-        motion: A recording's table of motion, or a vehicle's live motion.
+        motion: For recordings, a table, GPX or NMEA; "gps" for the file beside each clip; or a bag's "ros:/TOPIC".
+        motion_offset_s: It is added to the times of that motion.
+        map_limit: A bag's "ros:/TOPIC" with the limit by the vehicle's own map.
         one_drive: Whether the recordings are the clips of one drive. They are read in the order of their stamps.
         helpers: More copies of the recogniser. With each, one more recording is worked on at the same time.
 
@@ -84,12 +86,16 @@ class Pipeline(Closing):
         fov_deg: float | None = None,
         forget_after_s: float = FORGET_AFTER_S,
         motion: str | Path | LiveMotion | None = None,
+        motion_offset_s: float = 0.0,
+        map_limit: str | LiveMotion | None = None,
         one_drive: bool = False,
         search: SearchChoice = "auto",
         helpers: Sequence[Recogniser] = (),
     ) -> None:
         self.sources = [sources] if isinstance(sources, Source) else list(sources)
-        _check_sources(self.sources, regions, motion, one_drive)
+        _check_sources(self.sources, regions, one_drive)
+        for reporter in filter(None, (motion, map_limit)):
+            _check_reporter(self.sources, regions, reporter, one_drive)
         if one_drive:
             self.sources = in_order_of_stamps(self.sources)
         self.names = _distinct_names(self.sources)
@@ -110,14 +116,18 @@ class Pipeline(Closing):
         self.on_source_end: Callable[[str], None] = lambda name: None
         """It is called with a source's name, after that source's last event."""
 
-        self._live_motion = motion if isinstance(motion, LiveMotion) else None
+        self._live_motions = [one for one in (motion, map_limit) if isinstance(one, LiveMotion)]
+        recorded_motion, recorded_map = (
+            str(one) if isinstance(one, str | Path) else None for one in (motion, map_limit)
+        )
         self._settings = LoopSettings(
             began_s=min(time.monotonic(), *(source.opened_s for source in self.sources)),
             regions=regions,
             orientation=Orientation.checked(rotate, flip),
             max_frames=max_frames,
-            realtime=realtime or self._live_motion is not None,
-            motion_table=MotionTable(Path(motion)) if isinstance(motion, str | Path) else None,
+            realtime=realtime or bool(self._live_motions),
+            clip_motion=ClipMotion(self.sources, recorded_motion, recorded_map, motion_offset_s, one_drive),
+            is_alone=len(self.sources) == 1,
             clip_clock=ClipClock(self.sources) if one_drive else None,
         )
         self._searches = [Searches(one, search) for one in (recogniser, *(() if one_drive else helpers))]
@@ -148,14 +158,16 @@ class Pipeline(Closing):
         threads: int | None = None,
         threshold: float | None = None,
         clips_at_once: int = 1,
+        topic: str | None = None,
         **options: Any,
     ) -> "Pipeline":
         """Open one source or a list of them, and load the models. Without `regions`, a detector finds the signs.
 
         Args:
-            source: A camera's index, a URL, a video, a folder, `Frames`, or a list of these.
+            source: A camera's index, a URL, a video, a bag, a folder, `Frames`, or a list of these.
             model, detector, backend, precision, threads, threshold: As `Recogniser.load` takes them.
             clips_at_once: How many recordings are worked on at the same time, each with its own copy of the models.
+            topic: The images to read from a bag that has several.
             **options: What the constructor takes, such as `country` and `motion`.
 
         Raises:
@@ -169,7 +181,9 @@ class Pipeline(Closing):
                 if are_open:
                     sources += [stack.enter_context(cast(Source, one)) for one in some]
                 else:
-                    sources += open_sources(cast(list[str], list(some)), SourceSettings(threads=threads), stack)
+                    sources += open_sources(
+                        cast(list[str], list(some)), SourceSettings(threads=threads, topic=topic), stack
+                    )
             if regions is not None:
                 stack.enter_context(regions)
             load = partial(Recogniser.load, model, detector=detector, backend=backend, precision=precision)
@@ -205,8 +219,9 @@ class Pipeline(Closing):
                 self.on_progress()
             self.playing = self.drive if self.is_live else loop.drive
             self.on_turn(loop.header())
-            if self._live_motion is not None and loop.drive is self.drive:
-                yield from loop.drive.take(_motion_of(self._live_motion, loop, record.header))
+            if loop.drive is self.drive:
+                for motion in self._live_motions:
+                    yield from loop.drive.take(_motion_of(motion, loop, record.header))
             yield from loop.drive.take(record)
             if is_the_last:
                 self.finished += 1
@@ -256,12 +271,12 @@ class Pipeline(Closing):
 
 def _motion_of(motion: LiveMotion, loop: SourceLoop, header: Header) -> Tick:
     """Return what the vehicle has reported since the last turn, on the loop's clock."""
-    reports = tuple((loop.time_at(monotonic_s), report) for monotonic_s, report in motion.take())
+    reports = tuple(report._replace(time_s=loop.time_at(report.time_s)) for report in motion.take())
     problem = motion.take_problem()
     return Tick(header, () if problem is None else (loop.problem(problem),), reports, motion.signals)
 
 
-def _check_sources(sources: Sequence[Source], regions: Regions | None, motion: object, one_drive: bool) -> None:
+def _check_sources(sources: Sequence[Source], regions: Regions | None, one_drive: bool) -> None:
     cameras = sum(source.is_live for source in sources)
     check_camera_count(cameras)
     if not sources:
@@ -270,13 +285,15 @@ def _check_sources(sources: Sequence[Source], regions: Regions | None, motion: o
         raise InputError("An upstream detector's boxes belong to one source. Start one run for each source.")
     if one_drive and (cameras or any(source.stills for source in sources)):
         raise InputError("--one-drive joins video clips. Leave out the cameras and the images.")
-    if motion is None:
-        return
+
+
+def _check_reporter(sources: Sequence[Source], regions: Regions | None, motion: object, one_drive: bool) -> None:
+    cameras = any(source.is_live for source in sources)
     if cameras and not isinstance(motion, LiveMotion):
-        raise InputError("A table of motion belongs to a recording. For a camera, give --motion can or ros:/TOPIC.")
-    if not cameras and len(sources) > 1 and not one_drive:
+        raise InputError("A file of motion belongs to a recording. For a camera, give --motion can or ros:/TOPIC.")
+    if isinstance(motion, LiveMotion) and not cameras and len(sources) > 1 and not one_drive:
         raise InputError(f"--motion is one drive's, and there are {len(sources)} clips. Give one, or add --one-drive.")
-    if any(source.stills for source in sources) or (regions is not None and not regions.are_tight):
+    if all(source.stills for source in sources) or (regions is not None and not regions.are_tight):
         raise InputError("--motion serves the limit, which images, --crops and --roi do not give. Leave it out.")
 
 

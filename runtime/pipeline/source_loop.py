@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from time import monotonic_ns
 
 from edgecaps.core.arrays import Box
@@ -12,15 +12,16 @@ from edgecaps.core.errors import InputError
 from edgecaps.core.image.crops import check_box
 from edgecaps.core.image.orientation import UPRIGHT, Orientation
 from edgecaps.runtime.drive.drive import Drive
-from edgecaps.runtime.drive.motion.table import MotionTable
 from edgecaps.runtime.drive.records import Observation, Tick
 from edgecaps.runtime.drive.viewpoint import Viewpoint
 from edgecaps.runtime.events import Event, Frame, Header, HealthEvent, Problem
 from edgecaps.runtime.pipeline.box_numbering import NumberingCheck
 from edgecaps.runtime.pipeline.clip_clock import ClipClock
+from edgecaps.runtime.pipeline.clip_motion import ClipMotion, ClipPlayback
 from edgecaps.runtime.sources.base import Fault, HealthChange, Source
 from edgecaps.runtime.sources.boxes.regions import Given, Regions
 from edgecaps.runtime.sources.cameras.health import STALLED_AFTER_S
+from edgecaps.runtime.sources.clips import Unreadable
 from edgecaps.runtime.timing import StageTimes
 
 _TURN_S = 0.1
@@ -38,7 +39,9 @@ class LoopSettings:
     max_frames: int | None = None
     realtime: bool = False
     """Whether a recording is played at its own pace."""
-    motion_table: MotionTable | None = None
+    clip_motion: ClipMotion | None = None
+    is_alone: bool = True
+    """Whether the run has no other source to go on with."""
     clip_clock: ClipClock | None = None
     """It is there if all clips are one drive."""
 
@@ -61,6 +64,8 @@ class SourceLoop:
         self._latest_s = start.time_s
         self._clock_offset_s = settings.began_s if source.is_live else None
         """What the monotonic clock reads at this source's time zero, if it runs at a real pace."""
+        self._clip_start_s = None if settings.clip_clock is None else start.time_s
+        """Where this clip begins on its drive's clock, if that is not its own."""
         self._answered_s: float | None = None
         self._lacks_boxes = False
         has_numbered_boxes = not (source.is_live or settings.regions is None or settings.regions.serves_any_source)
@@ -68,6 +73,7 @@ class SourceLoop:
 
     def turns(self, stopping: threading.Event, times: StageTimes) -> Iterator[Observation | Tick]:
         """Yield a record on each turn, also while it waits, until the source ends or `stopping` is set."""
+        playbacks = yield from self._open_motion()
         frames = 0
         asked_ns = monotonic_ns()
         for reading in self.source:
@@ -81,9 +87,10 @@ class SourceLoop:
                 if self._settings.realtime and not self.source.is_live:
                     yield from self._wait_until_due(frame.time_s, stopping)
                     frame = frame.captured_now()
-                if (table := self._settings.motion_table) is not None:
-                    reports = tuple(table.take_until(frame.time_s))
-                    yield Tick(self.header(frame.number, frame.time_s), reports=reports, expected=table.signals)
+                for playback, is_on_the_drives_clock in playbacks:
+                    shift_s = 0.0 if is_on_the_drives_clock else frame.time_s - reading.time_s
+                    reports = tuple(playback.take_until(frame.time_s - shift_s, shift_s))
+                    yield Tick(self.header(frame.number, frame.time_s), reports=reports, expected=playback.signals)
                 while (record := self._observe(frame)) is None:
                     yield self.tick()
                     if stopping.is_set():
@@ -116,7 +123,8 @@ class SourceLoop:
         """Return the header for that frame and time, or for the present."""
         if not self.source.is_live:
             self._latest_s = self._latest_s if time_s is None else time_s
-            return Header(self.name, number, self._latest_s, drive=self.drive_number)
+            clip_time_s = None if self._clip_start_s is None else max(self._latest_s - self._clip_start_s, 0.0)
+            return Header(self.name, number, self._latest_s, drive=self.drive_number, clip_time_s=clip_time_s)
         now_s = self.time_at(time.monotonic())
         time_s = now_s if time_s is None else time_s
         # The time of day is read anew each time, since a board's clock is often set only after it has started.
@@ -126,6 +134,18 @@ class SourceLoop:
         """Return this source's time at a moment of the monotonic clock."""
         return self._latest_s if self._clock_offset_s is None else monotonic_s - self._clock_offset_s
 
+    def _open_motion(self) -> Generator[Tick, None, list[ClipPlayback]]:
+        """One clip among many is still read if its motion cannot be."""
+        if self._settings.clip_motion is None or self.source.stills or isinstance(self.source, Unreadable):
+            return []
+        try:
+            return self._settings.clip_motion.playbacks_for(self.source)
+        except InputError as error:
+            if self._settings.is_alone:
+                raise
+            yield self.tick(self.problem(str(error)))
+            return []
+
     def _on_our_clock(self, frame: Frame) -> Frame | None:
         """Return the frame upright and with its time on the drive, or None if it is to be left out."""
         time_s: float | None = frame.time_s
@@ -133,6 +153,7 @@ class SourceLoop:
             time_s = self.time_at(frame.time_s)
         elif self._settings.clip_clock is not None:
             time_s = self._settings.clip_clock.time_of(self.source, frame)
+            self._clip_start_s = self._clip_start_s if time_s is None else time_s - frame.time_s
         if time_s is None:
             return None
         orientation = self._settings.orientation

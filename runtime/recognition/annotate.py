@@ -20,7 +20,8 @@ _MOST_LABELS, _MOST_ROWS_AWAY = 16, 8
 def annotate(result: FrameResult, size: tuple[int, int], zoom: float = 1.0, rejected: bool = False) -> Pixels:
     """Return a new picture of that width and height, with the frame fitted into its top left corner.
 
-    Lines and labels have the same size in any picture, times `zoom`. Rejected boxes are drawn only on request.
+    Lines and labels have the same size in any picture, times `zoom`. A predicted box has a thinner line, and rejected
+    ones are drawn only on request.
     """
     frame = result.frame
     return draw_signs(
@@ -64,8 +65,8 @@ def draw_signs(
     labels = place_labels(
         boxes, [(width + 2 * padding_px, text_height + descent + padding_px) for width in widths], size
     )
-    for box, colour, label in itertools.zip_longest(boxes, colours, labels):
-        cv2.rectangle(picture, box[:2], box[2:], colour, 2 * line_px)
+    for sign, box, colour, label in itertools.zip_longest(signs, boxes, colours, labels):
+        cv2.rectangle(picture, box[:2], box[2:], colour, line_px if sign.predicted else 2 * line_px)
         if label is not None:
             x = min(max((box[0] + box[2]) // 2, label[0]), label[2])
             cv2.line(picture, (x, box[1] if label[1] < box[1] else box[3]), (x, label[1]), colour, line_px)

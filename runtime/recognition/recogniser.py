@@ -12,7 +12,7 @@ import numpy as np
 from edgecaps.core.arrays import Box, Floats, Marks, Pixels
 from edgecaps.core.closing import Closing
 from edgecaps.core.errors import InputError
-from edgecaps.core.image.boxes import areas, intersections, iou, suppressed
+from edgecaps.core.image.boxes import areas, holds_centre, intersections, iou, suppressed
 from edgecaps.core.image.checking import as_bgr, as_image
 from edgecaps.core.image.crops import cut_boxes
 from edgecaps.core.image.reading import read_image
@@ -117,10 +117,14 @@ class Recogniser(Closing):
         pixel_aspect: float = 1.0,
         times: StageTimes | None = None,
         around: Sequence[Box] | None = None,
+        mounted: Sequence[Sign] = (),
     ) -> list[Sign]:
-        """Return what `recognise` does, and the rejected boxes too. `times` gets the time of each stage."""
+        """Return what `recognise` does, and the rejected boxes too. `times` gets the time of each stage.
+
+        A sign that is found where one of `mounted` is, and shows the same, takes that one's zone and plate unread.
+        """
         card = self._detector().card
-        return settle(self.candidates(frame, card.threshold, pixel_aspect, times, around), card)
+        return settle(self.candidates(frame, card.threshold, pixel_aspect, times, around, mounted), card)
 
     def candidates(
         self,
@@ -129,6 +133,7 @@ class Recogniser(Closing):
         pixel_aspect: float = 1.0,
         times: StageTimes | None = None,
         around: Sequence[Box] | None = None,
+        mounted: Sequence[Sign] = (),
     ) -> list[Sign]:
         """Return every box of the detector down to that score, each with its reading, for `settle` to judge."""
         started_ns = monotonic_ns()
@@ -136,14 +141,19 @@ class Recogniser(Closing):
         detections = self._detector().detect(frame, lowest_score, pixel_aspect, around)
         if times is not None:
             times.add("detect", started_ns, monotonic_ns())
-        signs = self.read(frame, [detection.box_xyxy for detection in detections], times=times)
+        signs = self.read(frame, [detection.box_xyxy for detection in detections], True, times, mounted)
         return [
             Sign(sign.box_xyxy, sign.prediction, None, detection.score, sign.mounting)
             for sign, detection in zip(signs, detections, strict=True)
         ]
 
     def read(
-        self, frame: Image, boxes_xyxy: Sequence[Box], are_tight: bool = True, times: StageTimes | None = None
+        self,
+        frame: Image,
+        boxes_xyxy: Sequence[Box],
+        are_tight: bool = True,
+        times: StageTimes | None = None,
+        mounted: Sequence[Sign] = (),
     ) -> list[Sign]:
         """Return a sign for each box, clipped to the frame. Tight boxes get the border that the model expects."""
         started_ns = monotonic_ns()
@@ -159,14 +169,16 @@ class Recogniser(Closing):
         cropped_ns = monotonic_ns()
         predictions = self.classifier.predict(batch)
         # A region that is not a sign's own box does not say where its surroundings are.
-        mountings = self._mountings(frame, boxes, predictions) if are_tight else {}
+        mountings = self._mountings(frame, boxes, predictions, mounted) if are_tight else {}
         if times is not None:
             times.add("crop", started_ns, cropped_ns)
             times.add("inference", cropped_ns, monotonic_ns())
         clipped = [(max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)) for x1, y1, x2, y2 in boxes]
         return [Sign(box, predictions[at], mounting=mountings.get(at, PLAIN)) for at, box in enumerate(clipped)]
 
-    def _mountings(self, frame: Image, boxes: Sequence[Box], predictions: Sequence[Prediction]) -> dict[int, Mounting]:
+    def _mountings(
+        self, frame: Image, boxes: Sequence[Box], predictions: Sequence[Prediction], mounted: Sequence[Sign]
+    ) -> dict[int, Mounting]:
         """Return the mounting of each limit and end, by position. A box beyond the frame's size has no surroundings."""
         height, width = frame.shape[:2]
         limits = [
@@ -174,9 +186,15 @@ class Recogniser(Closing):
             for at, (x1, y1, x2, y2) in enumerate(boxes)
             if predictions[at].kind in MAY_BE_MOUNTED and x2 - x1 <= width and y2 - y1 <= height
         ]
-        if not limits or self.mounting_reader is None:
-            return {}
-        return dict(zip(limits, self.mounting_reader.read(frame, [boxes[at] for at in limits]), strict=True))
+        known = {
+            at: sign.mounting
+            for at, sign in itertools.product(limits, mounted)
+            if sign.prediction.class_id == predictions[at].class_id and holds_centre(sign.box_xyxy, boxes[at])
+        }
+        unread = [at for at in limits if at not in known]
+        if not unread or self.mounting_reader is None:
+            return known
+        return known | dict(zip(unread, self.mounting_reader.read(frame, [boxes[at] for at in unread]), strict=True))
 
     def _detector(self) -> Detector:
         if self.detector is None:

@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import monotonic_ns
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from edgecaps.core.arrays import Box, Pixels
 from edgecaps.core.closing import Closing
@@ -22,14 +22,26 @@ SearchChoice = Literal["auto", "full", "graph"]
 
 _FULL_SEARCH_EVERY_S = 0.19
 """At 130 km/h that is 7 m, and a sign can be found over 20 m or more. Less finds it sooner; more costs less."""
-_SLOWEST_FRAME_S = 0.055
+_SLOWEST_FRAME_S = 0.11
 """Between slower frames than this, signs move too far to be followed in small windows."""
 
 log = logging.getLogger(__name__)
 
 
+class Expectations(NamedTuple):
+    """What the tracks say of a frame."""
+
+    windows: Sequence[Box] = ()
+    """Where the signs are expected that need another look."""
+    mounted: Sequence[Sign] = ()
+    """The signs whose zone and plate need none, with their expected boxes."""
+
+
 class Search:
     """All of every frame."""
+
+    has_searched_all = True
+    """Whether it has, in the latest frame. If not, a sign without a window has not been looked at."""
 
     def __init__(self, recogniser: Recogniser) -> None:
         self.recogniser = recogniser
@@ -38,24 +50,26 @@ class Search:
         """Whether the search that was asked for can take this frame. If not, `signs_in` searches it level by level."""
         return True
 
-    def signs_in(self, frame: Frame, windows: Sequence[Box], times: StageTimes) -> list[Sign]:
-        """`windows` are where the tracks expect signs."""
+    def signs_in(self, frame: Frame, expect: Callable[[], Expectations], times: StageTimes) -> list[Sign]:
         return self.recogniser.search(frame.image, frame.pixel_aspect, times)
 
 
 class WindowSearch(Search):
-    """A few frames a second are searched whole, for new signs. Between them, known signs are followed in windows."""
+    """A few frames a second are searched whole, for new signs. Between them, the tracks say where to look."""
 
     def __init__(self, recogniser: Recogniser) -> None:
         super().__init__(recogniser)
         self._last: tuple[float, tuple[int, ...], Pixels] | None = None
         self._searched_s = -math.inf
 
-    def signs_in(self, frame: Frame, windows: Sequence[Box], times: StageTimes) -> list[Sign]:
-        if self._continues(frame) and frame.time_s - self._searched_s < _FULL_SEARCH_EVERY_S:
-            return self.recogniser.search(frame.image, frame.pixel_aspect, times, list(windows))
-        self._searched_s = frame.time_s
-        return super().signs_in(frame, windows, times)
+    def signs_in(self, frame: Frame, expect: Callable[[], Expectations], times: StageTimes) -> list[Sign]:
+        continues = self._continues(frame)
+        self.has_searched_all = not continues or frame.time_s - self._searched_s >= _FULL_SEARCH_EVERY_S
+        windows, mounted = expect() if continues else Expectations()
+        if self.has_searched_all:
+            self._searched_s = frame.time_s
+            return self.recogniser.search(frame.image, frame.pixel_aspect, times, None, mounted)
+        return self.recogniser.search(frame.image, frame.pixel_aspect, times, windows, mounted) if windows else []
 
     def _continues(self, frame: Frame) -> bool:
         """A frame does not at the start, after a gap or a cut, and on a slow camera."""
@@ -80,6 +94,8 @@ class Searches(Closing):
             choice == "auto" and recogniser.classifier.backend.name == "tensorrt"
         )
         self._graphs = FrameGraphs(recogniser, is_required=choice == "graph")
+        if self._prefers_graph:
+            recogniser.classifier.backend.prepare_to_build()
 
     def for_source(self, is_stills: bool) -> Search:
         backend = self.recogniser.classifier.backend
@@ -105,7 +121,7 @@ class _GraphSearch(Search):
     def is_ready(self, frame: Frame, wait_s: float) -> bool:
         return not self._graphs.is_required or self._graphs.wait_for(frame, wait_s)
 
-    def signs_in(self, frame: Frame, windows: Sequence[Box], times: StageTimes) -> list[Sign]:
+    def signs_in(self, frame: Frame, expect: Callable[[], Expectations], times: StageTimes) -> list[Sign]:
         if (graph := self._graphs.ready_for(frame)) is not None:
             started_ns = monotonic_ns()
             if (signs := graph.search(frame.image)) is not None:
@@ -115,4 +131,4 @@ class _GraphSearch(Search):
                 message = "Frame %d has more boxes than the frame graph's %d places. Such frames are searched again."
                 log.warning(message, frame.number, PLACES)
             self._has_overflowed = True
-        return super().signs_in(frame, windows, times)
+        return super().signs_in(frame, expect, times)

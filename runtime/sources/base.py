@@ -9,6 +9,10 @@ from pathlib import Path
 from edgecaps.core.closing import Closing
 from edgecaps.runtime.events import Frame, Health
 
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp"}
+    | {".h264", ".264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+)
 MAX_CAMERAS = 16
 """Each takes a process and two threads."""
 

@@ -13,6 +13,8 @@ from edgecaps.core.cores import thread_count
 from edgecaps.core.errors import InputError
 from edgecaps.core.files.secrets import looks_like_address, public_url
 from edgecaps.core.image.reading import IMAGE_SUFFIXES, is_image, list_images
+from edgecaps.runtime.sources.bag.images import BagImages
+from edgecaps.runtime.sources.bag.reading import is_bag
 from edgecaps.runtime.sources.base import Source
 from edgecaps.runtime.sources.cameras.live import Camera, LiveSource
 from edgecaps.runtime.sources.recorded import Stills
@@ -37,6 +39,8 @@ class SourceSettings:
     wait: bool = False
     """Whether to keep trying a camera that is away at the start."""
     threads: int | None = None
+    topic: str | None = None
+    """The images to read from a bag."""
 
 
 def has_gstreamer() -> bool:
@@ -106,7 +110,7 @@ def is_camera(address: int | str | Path) -> bool:
 
 
 def open_source(source: int | str | Path, settings: SourceSettings | None = None) -> Source:
-    """Open a camera's index or device, csi:N, ros:/TOPIC, a URL, a GStreamer pipeline, a video, an image or a folder.
+    """Open a camera's index or device, csi:N, ros:/TOPIC, a URL, a GStreamer pipeline, a video, a bag, or images.
 
     Raises InputError if it is none of these.
     """
@@ -138,6 +142,8 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def _files(path: Path, settings: SourceSettings) -> Source:
+    if is_bag(path):
+        return BagImages(path, settings.topic)
     if path.is_dir():
         return Stills(images_in(path), str(path))
     if is_image(path):

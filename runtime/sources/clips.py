@@ -9,15 +9,14 @@ from pathlib import Path
 
 from edgecaps.core.errors import InputError
 from edgecaps.core.image.reading import list_images
-from edgecaps.runtime.sources.base import MAX_CAMERAS, Reading, Source
-from edgecaps.runtime.sources.choice import SourceSettings, is_camera, open_source
+from edgecaps.runtime.sources.bag.reading import METADATA, is_bag
+from edgecaps.runtime.sources.base import MAX_CAMERAS, VIDEO_SUFFIXES, Reading, Source
+from edgecaps.runtime.sources.choice import SourceSettings, is_camera, is_on_disk, open_source
 from edgecaps.runtime.sources.recorded import Stills
 from edgecaps.runtime.sources.video.recording_time import recording_time
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp"}
-    | {".h264", ".264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
-)
+TRACK_SUFFIXES = (".csv", ".tsv", ".gpx", ".nmea", ".nma", ".gps", ".log", ".txt")
+"""What may hold the motion of the clip whose name it has."""
 MAX_CLIPS = 20_000
 """That is two weeks of a dash camera's one-minute files."""
 
@@ -49,10 +48,14 @@ def open_sources(addresses: Sequence[int | str | Path], settings: SourceSettings
         try:
             sources.append(one if isinstance(one, Source) else stack.enter_context(open_source(one, settings)))
         except InputError as error:
-            if len(expanded) == 1 or isinstance(one, int) or not os.path.isfile(str(one)):  # noqa: PTH113
+            if len(expanded) == 1 or isinstance(one, int) or not _is_a_recording(str(one)):
                 raise
             sources.append(Unreadable(str(one), error))
     return sources
+
+
+def _is_a_recording(address: str) -> bool:
+    return is_on_disk(address) and (Path(address).is_file() or is_bag(Path(address)))
 
 
 def check_camera_count(count: int) -> None:
@@ -63,12 +66,18 @@ def check_camera_count(count: int) -> None:
 def _expand(address: int | str | Path) -> list[int | str | Path | Source]:
     if isinstance(address, int) or not os.path.isdir(address):  # noqa: PTH112  (a pipeline is too long a name)
         return [address]
+    if is_bag(Path(address)):
+        return [address]
     others: list[Path] = []
     images = list_images(Path(address), others=others)
-    clips = [path for path in others if path.suffix.lower() in VIDEO_SUFFIXES]
+    bag_folders = [path.parent for path in others if path.name == METADATA]
+    others = [path for path in others if path.parent not in bag_folders]
+    clips = [*bag_folders, *(path for path in others if path.suffix.lower() in VIDEO_SUFFIXES or is_bag(path))]
     if not clips:
         return [address]
-    if skipped := [path for path in others if path.suffix.lower() not in VIDEO_SUFFIXES]:
+    tracks = {(clip.parent, f"{clip.stem}{suffix}".casefold()) for clip in clips for suffix in TRACK_SUFFIXES}
+    used = set(clips)
+    if skipped := [path for path in others if path not in used and (path.parent, path.name.casefold()) not in tracks]:
         suffixes = ", ".join(sorted({path.suffix or "no suffix" for path in skipped}))
         message = "Skipping %d files in %s (%s), such as %s. To read one as a video, name it."
         log.warning(message, len(skipped), address, suffixes, skipped[0].name)

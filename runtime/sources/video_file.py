@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from edgecaps.core.errors import InputError
 from edgecaps.runtime.events import Frame
-from edgecaps.runtime.sources.base import Fault, Reading, Source
+from edgecaps.runtime.sources.base import VIDEO_SUFFIXES, Fault, Reading, Source
 from edgecaps.runtime.sources.video.decoding import (
     BARE_FORMATS,
     MAX_FRAME_PIXELS,
@@ -28,6 +28,9 @@ from edgecaps.runtime.sources.video.timeline import Damage, Timeline
 
 _OPTIONS = {"fflags": "+sortdts"}
 """This has an AVI read by its index. Otherwise FFmpeg skips damage in silence, and numbers the rest wrongly."""
+_NO_VIDEO_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
+_BARE_STARTS = (b"\xff\xd8", b"--", b"\r\n--", b"\0\0\1", b"\0\0\0\1")
+"""A JPEG, a multipart boundary, or an MPEG start code."""
 _HIGHEST_FPS = 1000
 """A higher rate is the resolution of the timestamps, which FFmpeg gives when it finds no rate."""
 _MOST_PROMISED_FRAMES = 10**8
@@ -98,12 +101,22 @@ class Video(Source):
             if isinstance(error, PermissionError):
                 raise InputError(f"Cannot read {self._path}: {error.strerror}. Check its permissions.") from error
             raise InputError(f"{self._path} {cause}. Copy or record it again, or convert it with ffmpeg.") from error
-        stream = main_video_stream(container)
-        if stream is None or stream.width * stream.height > MAX_FRAME_PIXELS:
+        stream = None if self._is_scraped(container) else main_video_stream(container)
+        if stream is None or stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
             container.close()
             too_large = f"has frames of over {MAX_FRAME_PIXELS // 10**6} megapixels, the limit"
             raise InputError(f"{self._path} {too_large if stream else cause}. Convert it with ffmpeg.")
         return container, stream
+
+    def _is_scraped(self, container: InputContainer) -> bool:
+        """FFmpeg finds bare pictures inside any file, and shows a text as a video. Their times would be made up."""
+        if container.format.name in _NO_VIDEO_FORMATS:
+            return True
+        is_named_as_a_video = self._path.suffix.lower() in VIDEO_SUFFIXES
+        if container.format.name not in BARE_FORMATS or is_named_as_a_video or not self._path.is_file():
+            return False
+        with self._path.open("rb") as file:
+            return not file.read(max(map(len, _BARE_STARTS))).startswith(_BARE_STARTS)
 
     def _read(self) -> Generator[Frame | Fault, None, None]:
         container, stream = self._pipe or self._open()

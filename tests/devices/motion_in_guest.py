@@ -8,7 +8,7 @@ from pathlib import Path
 import can
 
 from edgecaps.runtime.can_link import CanLink, CanSettings
-from edgecaps.runtime.drive.motion.can import CanMotion, VehicleSignals
+from edgecaps.runtime.drive.motion.live.can import CanMotion, VehicleSignals
 
 SPEED = 0x0B4
 

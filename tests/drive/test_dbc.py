@@ -6,8 +6,8 @@ import pytest
 
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import Motion
-from edgecaps.runtime.drive.motion.base import LiveMotion
-from edgecaps.runtime.drive.motion.dbc import SPEED, YAW_RATE, DbcSignal
+from edgecaps.runtime.drive.motion.live.base import LiveMotion
+from edgecaps.runtime.drive.motion.live.dbc import SPEED, YAW_RATE, DbcSignal
 from tests.adapters import cantools
 
 can = pytest.importorskip("can")
@@ -70,4 +70,4 @@ def test_a_yaw_rate_that_cannot_be_one_does_not_cost_the_speed():
             return
 
     (wheels := Wheels()).add(1, Motion(50, 900))
-    assert (list(wheels.take()), "yaw rate" in wheels.take_problem()) == ([(1, Motion(50))], True)
+    assert (list(wheels.take()), "yaw rate" in wheels.take_problem()) == ([(1, Motion(50), None, None)], True)

@@ -10,7 +10,7 @@ import pytest
 
 from edgecaps.core.errors import InputError, OutputError
 from edgecaps.runtime import FrameResult, Frames, HealthEvent, LimitEvent, Motion, Pipeline
-from edgecaps.runtime.drive.motion.table import MotionTable
+from edgecaps.runtime.drive.motion.recorded.table import read_table
 from edgecaps.runtime.drive.motion.twist import TwistReader
 from edgecaps.runtime.outputs.files.state_file import StateFile
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
@@ -34,7 +34,7 @@ def limits(log):
 )
 def test_a_table_reads_the_same_however_it_is_saved(tmp_path, table):
     (path := tmp_path / "motion.csv").write_text(table, encoding="utf-8-sig", newline="")
-    assert list(MotionTable(path).take_until(1)) == [(0, Motion(48.5, -1.25)), (0.5, Motion(50, None))]
+    assert [report[:2] for report in read_table(path)] == [(0, Motion(48.5, -1.25)), (0.5, Motion(50, None))]
 
 
 @pytest.mark.parametrize(
@@ -43,14 +43,14 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, table):
         ("0,fast", "line 2"),
         ("0,900", "km/h"),
         ("0,50\n100,50\n200,50", "in seconds"),
-        ("1.7e9,50", "own seconds"),
+        ("2026-13-01T00:00:00,50", "line 2"),
         ("", "no motion"),
     ],
 )
 def test_a_table_that_cannot_be_a_vehicle_s_is_explained(tmp_path, rows, message):
     (path := tmp_path / "motion.csv").write_text(f"time_s,speed_kmh\n{rows}\n")
     with pytest.raises(InputError, match=message):
-        MotionTable(path)
+        read_table(path)
 
 
 @pytest.mark.parametrize(("third_s", "last"), [(4, (70, "sign")), (9, (None, "camera_fault"))])
@@ -83,7 +83,7 @@ def test_a_run_that_is_killed_comes_back_with_its_limit_only_if_it_stood(tmp_pat
 @pytest.mark.parametrize("column", ["yaw_rate", "Yaw rate (rad/s)", "gyro_z", "Speed (mph)"])
 def test_a_column_that_looks_like_motion_and_is_not_read_is_named(tmp_path, caplog, column):
     (path := tmp_path / "motion.csv").write_text(f"Speed log\ntime_s;speed_kmh;{column};rpm\n0;50;1;900\n")
-    MotionTable(path)
+    read_table(path)
     assert [column in record.getMessage() for record in caplog.records] == [True]
 
 

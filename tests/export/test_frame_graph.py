@@ -10,6 +10,7 @@ import pytest
 
 from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
 from edgecaps.core.image.frame_format import PLACES, FrameFormat
+from edgecaps.core.image.yuv import ALL_COLOURS, YuvImage
 from edgecaps.core.model.folder import (
     GRAPH_PRECISIONS,
     open_classifier,
@@ -23,6 +24,7 @@ from edgecaps.runtime import FrameResult, Frames, Pipeline, SignEvent
 from edgecaps.runtime.backends.tensorrt.builder import build_engine
 from edgecaps.runtime.backends.tensorrt.library import TensorRT
 from edgecaps.runtime.recognition.graph import writing as frame_graph_writer
+from edgecaps.runtime.recognition.graph.running import FrameGraph
 from edgecaps.synthetic.demo.drive import HEIGHT, WIDTH, DrawnDrive, Post
 from tests.support import LIMIT_50, STOP, edgecaps, scene
 
@@ -89,6 +91,15 @@ def test_a_run_makes_its_own_graph_for_any_size_without_an_export(pixel_format):
         [result] = (event for event in pipeline if isinstance(event, FrameResult))
         assert "detect" not in pipeline.times.summary()
     assert {sign.prediction.class_id for sign in result.signs} == {STOP, LIMIT_50}
+
+
+def test_one_graph_serves_streams_of_any_colours(recogniser):
+    picture = scene([(STOP, 250, 170, 60), (LIMIT_50, 10, 20, 30)], (322, 246))
+    images = [YuvImage.from_bgr(picture, colours) for colours in ALL_COLOURS]
+    [format] = {FrameFormat.of(image) for image in images}
+    with FrameGraph(recogniser, format) as graph:
+        scores = np.array([sorted(sign.prediction.score for sign in graph.search(image))[-2:] for image in images])
+    assert np.ptp(scores, axis=0).max() < 0.02 and scores.min() > 0.7
 
 
 def test_a_graph_that_reads_other_crops_is_neither_exported_nor_run(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ import pytest
 from edgecaps.core.errors import InputError
 from edgecaps.runtime import FrameResult, Frames, LimitEvent, Pipeline, Problem
 from edgecaps.runtime.can_link import CanLink, CanSettings
-from edgecaps.runtime.drive.motion.can import CanMotion, VehicleSignals
+from edgecaps.runtime.drive.motion.live.can import CanMotion, VehicleSignals
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.choice import OutputSettings, open_outputs
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post

@@ -2,6 +2,10 @@
 
 import itertools
 import json
+import os
+import pty
+import re
+import signal
 import urllib.error
 import urllib.request
 
@@ -46,15 +50,20 @@ class Played:
 
 
 def test_the_limit_s_sign_reason_and_speed_fit_phones_and_laptops(browser, recogniser, tmp_path):
-    (tmp_path / "motion.csv").write_text("time_s,speed_kmh\n" + "".join(f"{n},53\n" for n in range(9)))
-    frames = Frames(map(DRIVE.frame, range(0, 230, 3)), 12.2)
+    (tmp_path / "motion.csv").write_text("time_s,speed_kmh\n" + "".join(f"{n},53\n" for n in range(14)))
+    drive = DrawnDrive([Post("speed limit 30", 30, 3), Post("stop", 400, 3)])
+    frames = Frames(map(drive.frame, range(0, 330, 3)), 12.2)
     played = Played(Pipeline(frames, recogniser, country="GB", motion=tmp_path / "motion.csv"))
     with played.view:
         played.until(lambda event: event.time_s > 3)
         browser.get(played.view.url)
         wait_until(lambda: text(browser, "limit") == "30", "the limit")
         assert [text(browser, name) for name in ("cause", "because", "vehicle")] == [
-            *("30 mph (48 km/h): from a sign", "speed limit 30 mph", "Going 33 mph, over the limit")
+            *(
+                "30 mph (48 km/h): from the sign \u201cspeed limit 30\u201d",
+                "speed limit 30 mph",
+                "Going 33 mph, over the limit",
+            )
         ]
         assert browser.execute_script("return document.getElementById('cause-picture').naturalWidth") > 20
         for width, height in SCREENS:
@@ -63,6 +72,23 @@ def test_the_limit_s_sign_reason_and_speed_fit_phones_and_laptops(browser, recog
             assert all(0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height for x1, y1, x2, y2 in boxes), boxes
             assert not any(itertools.starmap(overlap, itertools.combinations(boxes, 2)))
             assert_nothing_is_cut(browser, width)
+        assert edges(browser, "signs")[1] < height and browser.find_elements("css selector", "#signs img")
+        first_stage = browser.find_element("id", "glance").value_of_css_property("background-color")
+        played.until(lambda event: False)
+        wait_until(lambda: "long over the limit" in text(browser, "vehicle"), "the second stage")
+        assert browser.find_element("id", "glance").value_of_css_property("background-color") != first_stage
+
+
+def test_the_page_of_a_recording_stays_up_for_a_person_at_the_terminal(tmp_path):
+    person, terminal = pty.openpty()
+    video = save_video(tmp_path / "a.avi", [DRIVE.frame(0)] * 3)
+    with start("run", video, "--view-address", "127.0.0.1:0", stdin=terminal, stderr=terminal) as process:
+        said = bytearray()
+        wait_until(lambda: said.extend(os.read(person, 4096)) or b"Ctrl-C" in said, "the run to end")
+        url = re.search(r"http://[\d.:]+/", said.decode())[0]
+        assert json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}state.json"))["ended"]
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
 
 
 def test_a_folder_shows_the_playing_clip_and_keeps_all_that_was_found(browser, tmp_path):
@@ -86,7 +112,7 @@ def test_a_folder_shows_the_playing_clip_and_keeps_all_that_was_found(browser, t
             wait_until(lambda: text(browser, "health").endswith("3.avi: finished"), "the last clip")
     wait_until(lambda: text(browser, "health") == "run ended", "the end")
     assert len(browser.find_elements("tag name", "figure")) == 1 and edges(browser, "cameras")[3] > 300
-    assert text(browser, "signs").count("passed") == 2 and "30 km/h from a sign" in text(browser, "limits")
+    assert text(browser, "signs").count("passed") == 2 and "30 km/h from the sign" in text(browser, "limits")
     assert "2.mp4" in text(browser, "faults")
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline
+from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, SignEvent
 from edgecaps.runtime.recognition.pyramid import level_step, whole_levels, windows
-from edgecaps.synthetic.demo.drive import DrawnDrive
+from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.support import KEEP_RIGHT, STOP, scene
 
 SIZE = (1280, 720)
@@ -53,10 +53,37 @@ def test_a_sign_that_appears_anywhere_is_found_within_a_fifth_of_a_second_and_th
 def test_a_slow_camera_and_unrelated_frames_get_the_full_search(recogniser, pixels_searched):
     first, second = scene([(STOP, 900, 500, 60)], SIZE), scene([(KEEP_RIGHT, 100, 100, 60)], SIZE) // 2
     whole = sum(region.pixels_bgr[..., 0].size for region in whole_levels(first, ANY_SIZE))
-    for source in (Frames([first] * 3, fps=15), Frames([first, second, first])):
+    for source in (Frames([first] * 3, fps=8), Frames([first, second, first])):
         pixels_searched.clear()
         assert all(event.signs for event in Pipeline(source, recogniser) if isinstance(event, FrameResult))
         assert pixels_searched == [whole] * 3
+
+
+def test_a_confirmed_sign_is_predicted_between_looks_and_its_plate_is_seldom_read(recogniser, monkeypatch):
+    plates, read = [], recogniser.mounting_reader.read
+    monkeypatch.setattr(recogniser.mounting_reader, "read", lambda *inputs: plates.append(1) or read(*inputs))
+    drive = DrawnDrive([Post("speed limit 50", 30, 3), Post("stop", 400, 3)])
+    signs, reads = {}, {}
+    for search in ("full", "auto"):
+        plates.clear()
+        events = Pipeline(Frames(map(drive.frame, range(60))), recogniser, search=search)
+        signs[search] = [event.signs[0] for event in events if isinstance(event, FrameResult)]
+        reads[search] = len(plates)
+    predicted = [pair for pair in zip(signs["auto"], signs["full"], strict=True) if pair[0].predicted]
+    assert len(predicted) > 30 and reads["auto"] < reads["full"] / 4 and not any(s.predicted for s in signs["full"])
+    for ours, seen in predicted:
+        assert (ours.prediction.label, ours.track_id, ours.as_json()["predicted"]) == ("speed limit 50", 1, True)
+        assert ours.box_xyxy == pytest.approx(seen.box_xyxy, abs=(seen.box_xyxy[2] - seen.box_xyxy[0]) / 3)
+
+
+@pytest.mark.parametrize("fps", [10, 30])
+def test_a_sign_that_changes_between_looks_is_caught(recogniser, pixels_searched, fps):
+    pictures = [scene([(class_id, 900, 200, 60)], SIZE) for class_id in (8, 3) for _ in range(2 * fps)]
+    for number, picture in enumerate(pictures):
+        picture[0, 0] = number
+    events = [event for event in Pipeline(Frames(pictures, fps), recogniser) if isinstance(event, SignEvent)]
+    assert [event.prediction.kmh for event in events] == [120, 60] and events[1].time_s < 2 + 0.2 + 6 / fps
+    assert sum(pixels > SIZE[0] * SIZE[1] / 4 for pixels in pixels_searched) == 20
 
 
 @given(st.integers(-20, 1279), st.integers(-20, 719), st.integers(21, 600))

@@ -62,7 +62,8 @@ def test_a_pipeline_may_end_in_its_camera_s_own_format(named, pixels):
     assert np.abs(whole_bgr(image).astype(int) - PICTURE).mean() < 1.5
 
 
-def test_a_pipeline_in_another_yuv_format_is_not_taken_for_grey():
-    request = Request("gstreamer", "videotestsrc ! video/x-raw,format=I420 ! appsink", (320, 240), 30, 1)
-    with pytest.raises(InputError, match="End it in BGR"):
+@pytest.mark.parametrize("caps", ["video/x-raw,format=I420", "video/x-raw"])
+def test_a_pipeline_in_another_yuv_format_or_in_an_unnamed_one_is_not_taken_for_grey(caps):
+    request = Request("gstreamer", f"videotestsrc ! {caps} ! appsink", (320, 240), 30, 1)
+    with pytest.raises(InputError, match="End it in format=BGR"):
         _image_of(packed("nv12"), request)

@@ -18,11 +18,14 @@ def evaluate(
     against: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Compare with this older model folder, or 'builtin', on --data.")
     ] = None,
-    drive: Annotated[Path | None, typer.Option(metavar="VIDEO", help="A drive to score against --truth.")] = None,
-    truth: Annotated[Path | None, typer.Option(metavar="FILE", help="Its table of time_s, sign and limit.")] = None,
-    motion: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Its table of speeds, which adds the shares of distance.")
+    drive: Annotated[
+        Path | None, typer.Option(metavar="VIDEO|DIR|BAG|LOG", help="A drive to score against --truth.")
     ] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FILE", help="Its table of time_s, sign and limit.")] = None,
+    motion: options.Motion = None,
+    motion_offset: options.MotionOffset = 0,
+    map_limit: options.MapTopic = None,
+    topic: options.Topic = None,
     country: options.Country = None,
     vehicle: options.Vehicle = "M1",
     fov: options.Fov = None,
@@ -40,6 +43,7 @@ def evaluate(
 ) -> None:
     """Measure accuracy on a test set, or on a whole drive."""
     options.limit_threads(threads)
+    from edgecaps.evaluation.drives.score import DriveScore
     from edgecaps.jobs.evaluating import evaluate_model
 
     result = evaluate_model(
@@ -52,6 +56,9 @@ def evaluate(
         drive=drive,
         truth=truth,
         motion=motion,
+        motion_offset_s=motion_offset,
+        map_limit=map_limit,
+        topic=topic,
         country=country,
         vehicle=vehicle,
         fov_deg=fov,
@@ -67,7 +74,7 @@ def evaluate(
     if as_json:
         say_json(figures)
     else:
-        say(*result.in_words())
+        say(*result.in_words(), *(result.mistakes_in_words() if isinstance(result, DriveScore) else ()))
         imperfect = [row for row in figures.get("classes", ()) if row["top1"] < 1]
         if weakest := sorted(imperfect, key=lambda row: row["top1"])[:_WEAKEST_CLASSES]:
             rows = ((row["label"], str(row["images"]), f"{row['top1']:.1%}") for row in weakest)

@@ -1,5 +1,6 @@
 """edgecaps run"""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,7 +10,7 @@ import typer
 from edgecaps.cli import options
 from edgecaps.cli.options import LIMIT
 from edgecaps.cli.signals import stop_on_signals
-from edgecaps.cli.terminal import stderr
+from edgecaps.cli.terminal import note, stderr
 from edgecaps.core.errors import InputError
 
 _DEFAULT_VIEW_ADDRESS = "127.0.0.1:8765"
@@ -24,7 +25,8 @@ def run(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...", help="Videos, images, folders of them, URLs, ros:/TOPIC or GStreamer pipelines."
+            metavar="[SOURCE]...",
+            help="Videos, bags, images, folders of them, URLs, ros:/TOPIC or GStreamer pipelines.",
         ),
     ] = None,
     camera: Annotated[
@@ -32,6 +34,7 @@ def run(
     ] = None,
     demo: Annotated[bool, _option(_SOURCES, "--demo", help="Play a drawn drive.")] = False,
     loop: Annotated[bool, _option(_SOURCES, "--loop", help="Repeat the demo until it is stopped.")] = False,
+    topic: options.Topic = None,
     size: Annotated[str, _option(_SOURCES, metavar="WxH", help="The size to ask of a camera.")] = "1280x720",
     fps: Annotated[
         float | None,
@@ -55,19 +58,21 @@ def run(
     ] = False,
     country: options.Country = None,
     vehicle: options.Vehicle = "M1",
-    motion: Annotated[
-        str | None,
-        _option(LIMIT, metavar="FILE|ros:/TOPIC|can", help="Where the vehicle's speed and yaw rate come from."),
-    ] = None,
+    motion: options.Motion = None,
+    motion_offset: options.MotionOffset = 0,
+    map_limit: options.MapTopic = None,
     fov: options.Fov = None,
     vehicle_dbc: Annotated[
-        Path | None, _option(LIMIT, metavar="FILE", help="For --motion can: the vehicle's own DBC file.")
+        Path | None, _option(LIMIT, metavar="FILE", help="The vehicle's own DBC file, for its signals on --can.")
     ] = None,
     speed_signal: Annotated[
         str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its speed. Add :UNIT if the file lacks it.")
     ] = None,
     yaw_signal: Annotated[
         str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="Its yaw rate. Add :- if right is positive.")
+    ] = None,
+    map_signal: Annotated[
+        str | None, _option(LIMIT, metavar="MESSAGE.SIGNAL", help="The limit by its own map.")
     ] = None,
     state: Annotated[
         Path | None,
@@ -108,6 +113,9 @@ def run(
     ] = None,
     csv: Annotated[
         Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write one row for each sign.")
+    ] = None,
+    geojson: Annotated[
+        Path | None, _option(_OUTPUTS, metavar="FILE", dir_okay=False, help="Write the signs and the route for a map.")
     ] = None,
     thumbnails: Annotated[
         Path | None, _option(_OUTPUTS, metavar="DIR", file_okay=False, help="Write each sign's best crop.")
@@ -158,10 +166,14 @@ def run(
         raise InputError("Give at most one of --crops, --roi, --boxes and --detector.")
     if loop and not demo:
         raise InputError("--loop repeats the demo. Add --demo, or leave it out.")
+    if geojson is not None and motion is None:
+        raise InputError(
+            "--geojson needs the vehicle's positions. Add --motion with GPX, NMEA, gps or a topic of fixes."
+        )
     load_rules(country, vehicle)  # a mistake is found before any camera is opened
     bus = run_settings.can_settings(can, can_ids, can_bitrate)
-    signals = run_settings.vehicle_signals(motion, vehicle_dbc, speed_signal, yaw_signal)
-    source_settings = SourceSettings(run_settings.size(size), fps, wait, threads)
+    signals = run_settings.vehicle_signals(motion, vehicle_dbc, speed_signal, yaw_signal, map_signal)
+    source_settings = SourceSettings(run_settings.size(size), fps, wait, threads, topic)
 
     with ExitStack() as stack:
         wanted = OutputSettings(
@@ -169,13 +181,16 @@ def run(
             video=save,
             table=csv,
             thumbnails=thumbnails,
+            geojson=geojson,
             view_address=view_address or (_DEFAULT_VIEW_ADDRESS if view else None),
+            view_stays=stderr.is_terminal and sys.stdin.isatty(),
             can=None if bus is None else stack.enter_context(CanLink(bus)),
             ros_node="edgecaps" if ros else None,
             state=state,
         )
-        vehicle_motion = run_settings.open_motion(motion, wanted.can, signals, stack)
+        on_the_bus = run_settings.open_signals(wanted.can, signals, stack)
         opened = open_sources(addresses, source_settings, stack) or [run_settings.demo(loop)]
+        vehicle_motion, vehicle_map = run_settings.open_reporters(motion, map_limit, on_the_bus, opened, stack)
         refuse_overwriting(
             outputs=[*wanted.files(len(opened)), html],
             inputs=[
@@ -206,6 +221,8 @@ def run(
             vehicle=vehicle,
             fov_deg=fov,
             motion=vehicle_motion,
+            motion_offset_s=motion_offset,
+            map_limit=vehicle_map,
             one_drive=one_drive,
             forget_after_s=forget_after,
             search=search,
@@ -224,4 +241,7 @@ def run(
             display.start()
             for event in pipeline:
                 outputs.write(event)
+        if wanted.view_address is not None and wanted.view_stays and not pipeline.stopping.is_set():
+            note("The run has ended. Its page stays up until you press Ctrl-C.")
+            pipeline.stopping.wait()
     raise typer.Exit(int(outputs.problems > 0))

@@ -12,12 +12,13 @@ from edgecaps.core.model.folder import BUILT_IN, CARD, MODEL_FILES
 
 _LABEL_SUFFIXES = (".csv", ".txt", ".json", ".xml", ".yaml", ".yml", ".names")
 
-OutputKind = Literal["run log", "table of signs", "annotated video", "page"]
+OutputKind = Literal["run log", "table of signs", "annotated video", "page", "GeoJSON file"]
 VIDEO_MARK = "Annotated by edgecaps"
 _SIGNATURES: dict[OutputKind, bytes] = {
     "run log": rb'\A\x00*\{"type": "\w+", "format_version": ',
     "table of signs": rb"\Asource,time_s,class_id,label,kmh,score,thumbnail,",
     "annotated video": VIDEO_MARK.encode(),
+    "GeoJSON file": rb'\A\{"type": "FeatureCollection", "name": "edgecaps"',
     "page": rb"(?s)\A\s*<!doctype html>.{0,200}<title>edgecaps ",
 }
 """How each kind of output starts."""

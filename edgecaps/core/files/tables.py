@@ -1,13 +1,17 @@
 """Delimited text as people and spreadsheets save it."""
 
 import csv
+import functools
 import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
 
 from edgecaps.core.errors import InputError
 
@@ -18,6 +22,10 @@ BOX_COLUMNS = {
     "x2": ("x2", "right", "xmax", "rightCol"),
     "y2": ("y2", "bottom", "ymax", "bottomRow"),
 }
+TIME_COLUMN = {"time_s": ("time_s", "time", "seconds", "timestamp", "stamp", "datetime", "time_utc", "utc")}
+EARLIEST_DATE_S = 9e8
+"""A time after this, which is in 1998, is a date. No recording lasts for 28 years."""
+_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]")
 _DELIMITERS = ";\t,| "
 _TITLE_LINES = 20
 _LONGEST_QUOTED_ROW = 4096
@@ -58,11 +66,25 @@ class Row:
         return value
 
     def seconds(self, column: str) -> float:
-        """A time is seconds, or is written as a player shows it, such as 1:02.5."""
-        parts = [_number(part) for part in self.text(column).split(":")]
+        """Return a time as seconds. It may be written as a player shows it, such as 1:02.5, or be a date.
+
+        A date is in ISO 8601, or counts from 1970 in seconds or a finer unit. It is returned as seconds since then.
+        """
+        text = self.text(column)
+        remedy = f"{self.place}: {column} is {text!r}. Give seconds, minutes:seconds, or 2026-05-04T12:00:00Z."
+        if _DATE.match(text):
+            try:
+                date = _dates().validate_python(text.replace(",", "."))
+            except ValidationError:
+                raise InputError(remedy) from None
+            return date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()
+        parts = [_number(part) for part in text.split(":")]
         if len(parts) > 3 or None in parts:
-            raise InputError(f"{self.place}: {column} is {self.text(column)!r}. Give seconds, or minutes:seconds.")
-        return sum((part or 0) * 60.0**place for place, part in enumerate(reversed(parts)))
+            raise InputError(remedy)
+        seconds = sum((part or 0) * 60.0**place for place, part in enumerate(reversed(parts)))
+        while seconds > 1000 * EARLIEST_DATE_S:
+            seconds /= 1000
+        return seconds
 
     def whole_number(self, column: str) -> int:
         value = self.number(column)
@@ -123,6 +145,11 @@ def parse_rows(
             )
 
 
+def has_header(lines: Sequence[str], columns: Mapping[str, Sequence[str]]) -> bool:
+    filled = (line for line in lines if line.strip(_DELIMITERS + '"\r\n\xa0'))
+    return any(_find_layout(line, columns, headerless=False) for line in itertools.islice(filled, _TITLE_LINES + 1))
+
+
 def other_columns(lines: Sequence[str], key: Sequence[str], columns: Mapping[str, Sequence[str]]) -> list[str]:
     """Return the header's cells that are none of `columns`. It is the first line with a spelling of `key`."""
     filled = (line for line in lines if line.strip(_DELIMITERS + '"\r\n\xa0'))
@@ -171,6 +198,11 @@ def _number(text: str) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) else None
+
+
+@functools.cache
+def _dates() -> TypeAdapter[datetime]:
+    return TypeAdapter(datetime)
 
 
 def _plain(name: str) -> str:

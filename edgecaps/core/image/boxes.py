@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgecaps.core.arrays import Floats, Marks
+from edgecaps.core.arrays import Box, Floats, Marks
 
 _SUPPRESSION_ROUNDS = 3
 """Each round settles one more link in a chain of boxes that overlap each other."""
@@ -42,3 +42,8 @@ def suppressed(clashes: Marks, may_win: Marks) -> Marks:
         losers: Marks = (with_earlier & winners).any(1)
         winners = may_win & ~losers
     return losers
+
+
+def holds_centre(box: Box, other: Box) -> bool:
+    x1, y1, x2, y2 = box
+    return x1 <= (other[0] + other[2]) / 2 <= x2 and y1 <= (other[1] + other[3]) / 2 <= y2

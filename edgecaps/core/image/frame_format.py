@@ -9,7 +9,7 @@ import numpy as np
 
 from edgecaps.core.arrays import Pixels
 from edgecaps.core.errors import InputError
-from edgecaps.core.image.yuv import Colours, Image, YuvImage
+from edgecaps.core.image.yuv import ALL_COLOURS, Colours, Image, YuvImage
 from edgecaps.core.model.architecture import Architecture, Conv
 
 PLACES = 32
@@ -28,7 +28,12 @@ class FrameFormat(NamedTuple):
     width: int
     height: int
     pixels: Packing = "bgr"
-    colours: Colours = Colours()
+    names_its_colours: bool = False
+    """Whether a further row starts with the frame's position in `ALL_COLOURS`, so that one engine serves any stream.
+
+    That is the format in which a run gives a decoder's planes. The graphs that are written for other programs take
+    what cameras give.
+    """
 
     @classmethod
     def parse(cls, text: str, pixels: str = "bgr") -> "FrameFormat":
@@ -49,7 +54,10 @@ class FrameFormat(NamedTuple):
     @classmethod
     def of(cls, image: Image) -> "FrameFormat":
         height, width = image.shape[:2]
-        return cls(width, height, "nv12", image.colours) if isinstance(image, YuvImage) else cls(width, height)
+        return cls(width, height).for_streams() if isinstance(image, YuvImage) else cls(width, height)
+
+    def for_streams(self) -> "FrameFormat":
+        return self._replace(pixels="nv12", names_its_colours=True)
 
     def __str__(self) -> str:
         return f"{self.width}x{self.height}" + ("" if self.pixels == "bgr" else f"_{self.pixels}")
@@ -57,7 +65,7 @@ class FrameFormat(NamedTuple):
     @property
     def prefix(self) -> str:
         """It goes before the usual name of a graph."""
-        return f"frame_{self}_"
+        return f"frame_{self}_" + "any_colours_" * self.names_its_colours
 
     @property
     def has_usable_size(self) -> bool:
@@ -70,22 +78,23 @@ class FrameFormat(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         if self.pixels == "nv12":
-            return self.height * 3 // 2, self.width
+            return self.height * 3 // 2 + self.names_its_colours, self.width
         return self.height, self.width, {"bgr": 3, "bgrx": 4, "yuyv": 2}[self.pixels]
 
-    def image_of(self, frame_bgr: Pixels) -> Image:
-        """Return the frame as a camera of this format would give it."""
-        return YuvImage.from_bgr(frame_bgr, self.colours) if self.is_yuv else frame_bgr
+    def image_of(self, frame_bgr: Pixels, number: int = 0) -> Image:
+        """Return the frame as a source of this format would give it. `number` picks among all colours."""
+        colours = ALL_COLOURS[number % len(ALL_COLOURS)] if self.names_its_colours else Colours()
+        return YuvImage.from_bgr(frame_bgr, colours) if self.is_yuv else frame_bgr
 
     def pack(self, image: Image) -> Pixels:
         """Return the graph's input for a frame of this format."""
         if not isinstance(image, YuvImage):
             return (image if self.pixels == "bgr" else cv2.cvtColor(image, cv2.COLOR_BGR2BGRA))[None]
         chroma = cv2.merge(list(image.chroma)).reshape(-1, self.width)
-        packed = (
-            np.vstack([image.luma, chroma]) if self.pixels == "nv12" else np.dstack([image.luma, chroma.repeat(2, 0)])
-        )
-        return packed[None]
+        if self.pixels == "yuyv":
+            return np.dstack([image.luma, chroma.repeat(2, 0)])[None]
+        last_row = np.full((int(self.names_its_colours), self.width), ALL_COLOURS.index(image.colours), np.uint8)
+        return np.vstack([image.luma, chroma, last_row])[None]
 
 
 @dataclass(frozen=True)

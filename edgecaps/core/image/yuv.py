@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import cv2
 import numpy as np
@@ -20,6 +20,9 @@ class Colours(NamedTuple):
 
     standard: Standard = "bt601"
     is_full_range: bool = False
+
+
+ALL_COLOURS = tuple(Colours(standard, is_full) for standard in get_args(Standard) for is_full in (False, True))
 
 
 @functools.cache

@@ -82,22 +82,21 @@ def _input_form(run: Callable[[Floats], Floats], hw: tuple[int, int]) -> InputFo
 
 def _recorded(torch: Any, first_output: Callable[[Any], Any], example: Any) -> Any:
     """Return the operations that lead to the output, as a module. Raises ModelError if Python read the data first."""
-    from torch.fx.experimental.proxy_tensor import make_fx
-    from torch.utils._python_dispatch import TorchDispatchMode
-
+    make_fx = require("torch.fx.experimental.proxy_tensor", "train", "Importing a module").make_fx
+    dispatching = require("torch.utils._python_dispatch", "train", "Importing a module")
     lines_that_read: list[str] = []
 
     def reads_data(operator: Any) -> bool:
         return torch.Tag.data_dependent_output in getattr(operator, "tags", ())
 
-    class NoteReads(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    class NoteReads(dispatching.TorchDispatchMode):  # type: ignore[misc, name-defined]
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             if reads_data(operator):
                 lines_that_read.append(_users_line(traceback.extract_stack()))
             return operator(*args, **(kwargs or {}))
 
     def noting_reads(images: Any) -> Any:
-        with NoteReads():  # type: ignore[no-untyped-call]
+        with NoteReads():
             return first_output(images)
 
     recorded = make_fx(noting_reads, _error_on_data_dependent_ops=False)(example)

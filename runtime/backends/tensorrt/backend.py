@@ -43,6 +43,9 @@ class TensorRtBackend(Backend):
             self.close()
             raise
 
+    def prepare_to_build(self) -> None:
+        _ = load_tensorrt().builder
+
     @contextmanager
     def _cuda_errors(self) -> Iterator[None]:
         try:

@@ -19,7 +19,7 @@ WORKSPACE_BYTES = 2**30
 def build_engine(trt: TensorRT, graph: bytes, max_batch: int, capability: str, timings: bytes) -> tuple[bytes, bytes]:
     """Return the engine and the grown timing cache. Only RTX takes `capability`; TensorRT builds for its own GPU."""
     api = trt.api
-    builder = trt.create("Builder")
+    builder = trt.builder
     # Strong typing takes every precision from the graph. The flag's value differs between versions.
     network = trt.check(
         builder.create_network(1 << int(api.NetworkDefinitionCreationFlag.STRONGLY_TYPED)), "create a network"

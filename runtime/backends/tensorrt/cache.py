@@ -55,7 +55,8 @@ def engine_for(trt: TensorRT, graph: bytes, max_batch: int, gpu: Gpu, rebuild: b
             gpu.name or gpu.capability,
         )
         timings = path.with_name(f"{_key(trt, gpu)}.timing")
-        plan, grown = build_engine(trt, graph, max_batch, gpu.capability, read_cached(timings))
+        with trt.building:
+            plan, grown = build_engine(trt, graph, max_batch, gpu.capability, read_cached(timings))
         write_cached(path, plan)
         if grown:
             write_cached(timings, grown)

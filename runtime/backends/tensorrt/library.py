@@ -4,6 +4,7 @@ import collections
 import functools
 import importlib
 import logging
+import threading
 from typing import Any
 
 from edgecaps.core.errors import BackendError
@@ -40,6 +41,13 @@ class TensorRT:
                     _warn_once(message.strip())
 
         self.logger, self._errors = Logger(), errors
+        self.building = threading.Lock()
+        """It is held for a build, and for a capture of a CUDA graph, which a build's work on the GPU would spoil."""
+
+    @functools.cached_property
+    def builder(self) -> Any:
+        """Making it stops all of Python's threads for seconds, so there is only one."""
+        return self.create("Builder")
 
     def create(self, name: str) -> Any:
         """Return a new Builder or Runtime. One that cannot start CUDA raises a TypeError that says nothing."""

@@ -129,7 +129,8 @@ class EngineSession:
         if trt.is_rtx:  # it captures its graphs itself
             return enqueue
         try:
-            return stream.capture(enqueue)
+            with trt.building:
+                return stream.capture(enqueue)
         except CaptureError as error:
             log.warning("Batches of %d run without a CUDA graph, which is a little slower. %s", size, error)
             return enqueue

@@ -12,6 +12,9 @@ from edgecaps.core.errors import BackendError, require
 from edgecaps.runtime.backends.tensorrt.gpu import load_pycuda, primary_context
 from edgecaps.runtime.backends.tensorrt.gpu_thread import StuckContextError
 
+_NON_BLOCKING = 1
+"""CU_STREAM_NON_BLOCKING. Work on the default stream, such as a host program's, would spoil any other's capture."""
+
 log = logging.getLogger(__name__)
 
 
@@ -28,7 +31,7 @@ class CudaStream:
         stack.callback(self._pop_context)
         self._held: dict[str, Any] = {}
         stack.callback(self._held.clear)  # streams and events have no free(); they go with their last reference
-        self._held["stream"] = self._driver.Stream()
+        self._held["stream"] = self._driver.Stream(_NON_BLOCKING)
         self._held["events"] = [self._driver.Event() for _ in range(4)]
         self.handle: int = self._held["stream"].handle
         self._host_input, self._host_output = (

@@ -43,6 +43,10 @@ class Forgetting(NamedTuple):
     cause: Literal["camera_fault", "timeout"]
 
 
+class Outdated(NamedTuple):
+    """The map shows a lower limit, whose sign was missed."""
+
+
 class Turn(NamedTuple):
     """The vehicle has turned into another road."""
 
@@ -81,10 +85,12 @@ class Limit:
         return self.state, self.kmh, self.conditional_kmh
 
 
-def step(limit: Limit, happening: Passing | Forgetting | Turn, rules: Rules) -> Limit:
+def step(limit: Limit, happening: Passing | Forgetting | Outdated | Turn, rules: Rules) -> Limit:
     """Return the limit after a happening. The order of the signs within one passing does not matter."""
     if isinstance(happening, Forgetting):
         after = Limit(cause=happening.cause)
+    elif isinstance(happening, Outdated):
+        after = _unknown("map", None, limit.surroundings)
     elif isinstance(happening, Turn):
         after = _after_turn(limit, rules)
     else:

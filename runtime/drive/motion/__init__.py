@@ -1,1 +1,1 @@
-"""The vehicle's speed and yaw rate: where they come from, and the way that they add up to."""
+"""The vehicle's speed, yaw rate, position and map: where they come from, and the way that they add up to."""

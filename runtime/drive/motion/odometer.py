@@ -1,21 +1,33 @@
 """How far the vehicle has come and where it is heading, from its reported motion or else from an assumed speed."""
 
+import cmath
 import collections
 import math
-from typing import NamedTuple, SupportsFloat
+from typing import NamedTuple
 
-from edgecaps.core.errors import InputError
+from edgecaps.runtime.drive.motion.earth import moved, way_between
 from edgecaps.runtime.drive.tuning import TURN_DEG, TURN_WITHIN_M, USUAL_SPEED_M_S
-from edgecaps.runtime.events import Motion
+from edgecaps.runtime.events import LatLon, Motion
 
 LOST_AFTER_S = 1.5
 """A report of motion holds for this long, which covers a satellite receiver's one report a second."""
 STANDING_KMH = 0.5
 """Wheel sensors report nothing below about this."""
-_HIGHEST_KMH, _HIGHEST_YAW_DPS = 400, 200
-"""No road vehicle reaches these, so such a value is in another unit, or is a sensor's code for a fault."""
+_POSITION_HOLDS_S = 5.0
+"""For this long after a fix, the vehicle's own motion says well enough where it is."""
+_SHORTEST_BEARING_M = 6.0
+"""Two fixes that are closer than this give no direction, for their noise."""
 _PATH_POINTS = 50
 """The stretch in which a turn is looked for is remembered at this many points."""
+
+
+class Anchor(NamedTuple):
+    """A fix, which ties the odometer to the earth."""
+
+    position: LatLon
+    pose: "Pose"
+    east_rad: float | None
+    """The odometer's heading when the vehicle drives east, once two fixes have shown it."""
 
 
 class Pose(NamedTuple):
@@ -27,6 +39,18 @@ class Pose(NamedTuple):
     """Left is positive."""
     motion: Motion | None = None
     """What the vehicle reports for this moment, if anything."""
+    anchor: Anchor | None = None
+
+    def position_at(self, ahead_m: float = 0.0, right_m: float = 0.0) -> LatLon | None:
+        """Return the vehicle's place on the earth, or that of something near it, if a recent fix tells."""
+        if self.anchor is None or self.time_s - self.anchor.pose.time_s > _POSITION_HOLDS_S:
+            return None
+        position, at_the_fix, east_rad = self.anchor
+        if east_rad is None:
+            return position
+        driven = cmath.rect(self.distance_m - at_the_fix.distance_m, (self.heading_rad + at_the_fix.heading_rad) / 2)
+        beside = complex(ahead_m, -right_m) * cmath.rect(1, self.heading_rad)
+        return moved(position, (driven + beside) * cmath.rect(1, -east_rad))
 
     @property
     def is_standing(self) -> bool:
@@ -36,7 +60,7 @@ class Pose(NamedTuple):
         """Return the pose at another time. The reported motion holds for a while, and then the usual speed does."""
         elapsed_s = time_s - self.time_s
         if self.motion is None:
-            return Pose(time_s, self.distance_m + USUAL_SPEED_M_S * elapsed_s, self.heading_rad)
+            return Pose(time_s, self.distance_m + USUAL_SPEED_M_S * elapsed_s, self.heading_rad, None, self.anchor)
         if elapsed_s > LOST_AFTER_S:
             return self._moved_on(LOST_AFTER_S, self.motion)._replace(motion=None).at(time_s)
         return self._moved_on(elapsed_s, self.motion)
@@ -46,21 +70,7 @@ class Pose(NamedTuple):
             return self._replace(time_s=self.time_s + elapsed_s)
         distance_m = self.distance_m + motion.speed_kmh / 3.6 * elapsed_s
         heading_rad = self.heading_rad + math.radians(motion.yaw_rate_dps or 0) * elapsed_s
-        return Pose(self.time_s + elapsed_s, distance_m, heading_rad, motion)
-
-
-def check_motion(motion: Motion) -> Motion:
-    """Return it in plain floats, or raise InputError if no vehicle moves like that."""
-    speed_kmh, yaw_rate_dps = motion
-    if not isinstance(speed_kmh, SupportsFloat) or not abs(speed_kmh) <= _HIGHEST_KMH:
-        raise InputError(f"The speed is {speed_kmh}. Give a number of km/h, up to {_HIGHEST_KMH}.")
-    if yaw_rate_dps is None:
-        return Motion(float(speed_kmh))
-    if not isinstance(yaw_rate_dps, SupportsFloat) or not abs(yaw_rate_dps) <= _HIGHEST_YAW_DPS:
-        raise InputError(
-            f"The yaw rate is {yaw_rate_dps}. Give a number of degrees a second, up to {_HIGHEST_YAW_DPS}."
-        )
-    return Motion(float(speed_kmh), float(yaw_rate_dps))
+        return Pose(self.time_s + elapsed_s, distance_m, heading_rad, motion, self.anchor)
 
 
 class Odometer:
@@ -69,6 +79,7 @@ class Odometer:
     def __init__(self) -> None:
         self._latest = Pose(0.0)
         self._path: collections.deque[Pose] = collections.deque(maxlen=_PATH_POINTS + 1)
+        self._bearing_from: Anchor | None = None
 
     def at(self, time_s: float) -> Pose:
         return self._latest.at(time_s)
@@ -76,6 +87,20 @@ class Odometer:
     def forget_motion(self, time_s: float) -> None:
         """Go on at the usual speed, without waiting for the last report to lapse."""
         self._latest = self.at(time_s)._replace(motion=None)
+
+    def locate(self, time_s: float, position: LatLon) -> None:
+        """Take a fix."""
+        pose = self.at(time_s)._replace(anchor=None)
+        earlier = self._bearing_from
+        anchor = Anchor(position, pose, earlier and earlier.east_rad)
+        if earlier is None:
+            self._bearing_from = anchor
+        elif abs(way := way_between(earlier.position, position)) >= _SHORTEST_BEARING_M:
+            heading_rad = (pose.heading_rad + earlier.pose.heading_rad) / 2
+            is_reversing = pose.distance_m < earlier.pose.distance_m
+            anchor = anchor._replace(east_rad=heading_rad - cmath.phase(-way if is_reversing else way))
+            self._bearing_from = anchor
+        self._latest = self._latest._replace(anchor=anchor)
 
     def report(self, time_s: float, motion: Motion) -> bool:
         """Take the vehicle's motion from this time on. Return whether it has just turned into another road."""

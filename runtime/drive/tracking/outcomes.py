@@ -22,6 +22,8 @@ class Outcome(NamedTuple):
     """Its prediction is unknown for a limit that could not be read."""
     reason: Reason | None
     """Why it was not passed, or None if it was."""
+    offset_m: tuple[float, float] = (0.0, 0.0)
+    """How far ahead and to the right it stands."""
 
 
 class Judge:
@@ -70,9 +72,9 @@ class Judge:
         is_surely_passed = is_reached and track.missed_s <= HIDDEN_S
         # A limit that was seldom read is passed as unknown. Any other such sign was probably clutter.
         is_surely_a_sign = sign.prediction.class_id is None or not track.reading.is_seldom_read
-        return Outcome(
-            sign, None if verdict.ours > SURELY_OURS and is_surely_passed and is_surely_a_sign else "vanished"
-        )
+        if verdict.ours > SURELY_OURS and is_surely_passed and is_surely_a_sign:
+            return Outcome(sign, None, track.offset_m)
+        return Outcome(sign, "vanished")
 
     def _weigh(self, track: Track, tracks: Sequence[Track]) -> Verdict:
         horizon = self._horizon.after(track.approach)
@@ -109,10 +111,9 @@ def _mirrors(track: Track, other: Track, horizon: Horizon) -> bool:
 
 def _without_unread_twins(outcomes: list[Outcome]) -> list[Outcome]:
     """A sign that could not be read, and most looks like the one that was read across the road, is that one again."""
-    passed = {sign.prediction.class_id for sign, reason in outcomes if reason is None}
-    return [
-        Outcome(sign, "replaced")
-        if sign.prediction.class_id is None and sign.prediction.top[0].class_id in passed
-        else Outcome(sign, reason)
-        for sign, reason in outcomes
-    ]
+    passed = {outcome.sign.prediction.class_id for outcome in outcomes if outcome.reason is None}
+
+    def is_a_twin(sign: Sign) -> bool:
+        return sign.prediction.class_id is None and sign.prediction.top[0].class_id in passed
+
+    return [Outcome(outcome.sign, "replaced") if is_a_twin(outcome.sign) else outcome for outcome in outcomes]

@@ -4,9 +4,14 @@ import math
 
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.runtime.drive.tracking.approach import Approach
+from edgecaps.runtime.drive.tracking.looks import Looks
 from edgecaps.runtime.drive.tracking.position import AHEAD, NEARER_PER_M, Lens, Position, Step
 from edgecaps.runtime.drive.tracking.reading import Reading
+from edgecaps.runtime.drive.tuning import USUAL_SIGN_M
 from edgecaps.runtime.events import Sign
+
+_WIDTHS_M = (0.4, 1.5)
+"""Those of real signs."""
 
 
 class Track:
@@ -15,6 +20,7 @@ class Track:
         self.position = Position(sign.box_xyxy, lens)
         self.reading = Reading(card)
         self.approach = Approach(self.position, sign.box_xyxy, lens)
+        self.looks = Looks()
         self.last_sign = sign
         self.announced: Sign | None = None
         """What its `sign` event said. From then on it is owed one outcome."""
@@ -58,6 +64,13 @@ class Track:
         self.is_interrupted = False
         self.is_weighed = False
 
+    def rest(self) -> None:
+        """It has not been looked for in this frame, so it has not been missed."""
+        self.unsure_s += self.unseen_s
+        self.unseen_s = 0.0
+        self.unseen_frames = 0
+        self.missed_s = 0.0
+
     @property
     def matters(self) -> bool:
         return self.announced is not None or self.reading.matters
@@ -76,3 +89,10 @@ class Track:
         if ahead <= 0:
             return 0.0
         return float(ahead / closing) if closing > 0 else math.inf
+
+    @property
+    def offset_m(self) -> tuple[float, float]:
+        """How far ahead and to the right it stands. How fast it has come nearer tells its width."""
+        closing = float(self.position.state[NEARER_PER_M])
+        width_m = min(max(1 / closing, _WIDTHS_M[0]), _WIDTHS_M[1]) if self.has_speed and closing > 0 else USUAL_SIGN_M
+        return float(self.position.state[AHEAD]) * width_m, self.approach.last.right * width_m

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecaps.core.arrays import Box
+from edgecaps.core.image.boxes import holds_centre
 from edgecaps.core.model.cards import ClassifierCard
 from edgecaps.runtime.drive.tracking.outcomes import Judge, Outcome
-from edgecaps.runtime.drive.tracking.position import AHEAD, WORST_SIZE_RATIO, Lens, Step
+from edgecaps.runtime.drive.tracking.position import AHEAD, DOWN, RIGHT, WORST_SIZE_RATIO, Lens, Step
 from edgecaps.runtime.drive.tracking.track import Track
 from edgecaps.runtime.drive.tuning import CONFIRM_READINGS, GLIMPSE_S, HIDDEN_S
 from edgecaps.runtime.events import Sign
+from edgecaps.runtime.recognition.search import Expectations
 
 _IN_LINE_WIDTHS = 0.6
 """Nearer than the next sign on a pole. Two tracks that have read the same sign may be twice as far apart."""
@@ -30,15 +32,18 @@ class Tracked(NamedTuple):
 
 
 class Tracker:
-    """It follows the signs of one camera. For each frame, call `advance`, search the `windows`, and `update`."""
+    """Follows one camera's signs. For each frame, call `advance`, search by its `expectations`, and `update`."""
 
     def __init__(self, card: ClassifierCard, track_ids: Iterator[int] | None = None) -> None:
         self._card = card
         self._ids = track_ids or itertools.count(1)
         self._judge = Judge()
         self.tracks: list[Track] = []
+        self._may_rest: dict[Track, Sign] = {}
+        """The tracks that need no look in this frame, with what they expect."""
 
     def advance(self, step: Step, lens: Lens) -> None:
+        self._may_rest = {}
         for track in self.tracks:
             track.advance(step, lens)
         self.tracks = [track for track in self.tracks if track.matters or _is_fresh(track)]
@@ -48,14 +53,29 @@ class Tracker:
         for track in self.tracks:
             track.is_interrupted = True
 
-    def windows(self, lens: Lens) -> list[Box]:
-        """Return where signs are expected in this frame."""
-        boxes = (lens.box_of(*track.position.place) for track in self.tracks if _is_worth_a_window(track))
-        return [box for box in boxes if box is not None]
+    def expectations(self, lens: Lens) -> Expectations:
+        """Return what to look for in this frame. The other tracks rest, unless all of it is searched."""
+        windows, mounted = [], []
+        for track in filter(_is_worth_a_window, self.tracks):
+            if (box := lens.box_of(*track.position.place)) is None:
+                continue
+            expected = dataclasses.replace(track.last_sign, box_xyxy=box, track_id=track.track_id, predicted=True)
+            error_widths = max(track.position.error(RIGHT), track.position.error(DOWN))
+            if track.unseen_frames == 1 and track.looks.can_skip(box, error_widths, lens):
+                self._may_rest[track] = expected
+            else:
+                windows.append(box)
+            if (mounting := track.looks.known_mounting(lens.size_px(box))) is not None:
+                mounted.append(dataclasses.replace(expected, mounting=mounting))
+        return Expectations(windows, mounted)
 
-    def update(self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True) -> Tracked:
+    def update(
+        self, signs: Sequence[Sign], lens: Lens, boxes_are_tight: bool = True, has_searched_all: bool = True
+    ) -> Tracked:
         in_the_gate = self._match(signs, lens)
         matched = in_the_gate | self._match_loose_boxes(signs, lens, in_the_gate)
+        resting = {} if has_searched_all else self._may_rest
+        resting = {track: sign for track, sign in resting.items() if track not in matched.values()}
         tracked = Tracked([], [], [])
         for at, sign in enumerate(signs):
             track = matched.get(at)
@@ -71,12 +91,16 @@ class Tracker:
             if not (is_cut and track.reading.confirmed):
                 # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
                 size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
-                if not track.reading.add(sign, size_px, is_cut):
-                    continue
-                self._merge_into(track, tracked, is_matched=matched.values())
-                self._announce(track, tracked)
+                is_sure = track.reading.add(sign, size_px, is_cut)
+                track.looks.note(sign, lens.size_px(sign.box_xyxy), is_sure)
+                if is_sure:
+                    self._merge_into(track, tracked, is_matched=[*matched.values(), *resting])
+                    self._announce(track, tracked)
         for at, sign in enumerate(signs):
             tracked.signs.append(dataclasses.replace(sign, track_id=matched[at].track_id) if at in matched else sign)
+        for track, expected in resting.items():
+            track.rest()
+            tracked.signs.append(expected)
         return tracked
 
     def take_outcomes(self, lens: Lens, is_the_end: bool = False) -> list[Outcome]:
@@ -166,20 +190,15 @@ def _is_one_sign(track: Track, other: Track) -> bool:
     here, there = track.approach.last, other.approach.last
     is_in_line = math.dist(here[:AHEAD], there[:AHEAD]) < _IN_LINE_WIDTHS * (2 if others is not None else 1)
     has_come_on = is_in_line and here.ahead < WORST_SIZE_RATIO * there.ahead
-    return has_come_on or _holds_centre(other.last_sign.box_xyxy, track.last_sign.box_xyxy)
+    return has_come_on or holds_centre(other.last_sign.box_xyxy, track.last_sign.box_xyxy)
 
 
 def _are_centred_on_each_other(one: Box, other: Box) -> bool:
-    return _holds_centre(one, other) and _holds_centre(other, one)
+    return holds_centre(one, other) and holds_centre(other, one)
 
 
 def _touch(one: Box, other: Box) -> bool:
     return one[0] <= other[2] and other[0] <= one[2] and one[1] <= other[3] and other[1] <= one[3]
-
-
-def _holds_centre(box: Box, other: Box) -> bool:
-    x1, y1, x2, y2 = box
-    return x1 <= (other[0] + other[2]) / 2 <= x2 and y1 <= (other[1] + other[3]) / 2 <= y2
 
 
 def _is_fresh(track: Track) -> bool:

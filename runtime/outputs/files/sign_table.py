@@ -14,11 +14,14 @@ from edgecaps.runtime.drive.tuning import HIDDEN_S
 from edgecaps.runtime.events import Event, FrameResult, IgnoredEvent, PassedEvent
 from edgecaps.runtime.outputs.base import Output
 from edgecaps.runtime.outputs.files.writing import GrowingFile, check_free, try_writing, writing
-from edgecaps.runtime.outputs.sightings import Sighting, Sightings
+from edgecaps.runtime.outputs.history.sightings import Sighting, Sightings
 
-COLUMNS = ("source", "time_s", "class_id", "label", "kmh", "score", "thumbnail", "zone", "plate", "plate_kind")
+COLUMNS = (
+    *("source", "time_s", "class_id", "label", "kmh", "score", "thumbnail", "zone", "plate", "plate_kind"),
+    *("outcome", "passed_s", "latitude", "longitude"),
+)
 _GONE_S = HIDDEN_S + 0.5
-"""A sign that has not been seen for this long has gone for good, so its row is written."""
+"""A sign that has not been seen for this long has gone for good, even if it gets no outcome."""
 _LONGEST_SIDE_PX = 256
 _NAME_BYTES = 90
 """For the clip and for the label. With the time and a scratch file's affixes, a name stays under 255 bytes."""
@@ -30,16 +33,18 @@ def as_text(cell: str) -> str:
 
 
 class SignTable(Output[list[Sighting]]):
-    """Rows are written as their signs go, or their clip ends. After recordings, the file is sorted by clip and time."""
+    """Rows are written as their signs go, or their drive ends. After recordings, it is sorted by clip and time."""
 
     is_a_record = True
 
-    def __init__(self, path: Path | None, thumbnails: Path | None, is_live: bool) -> None:
+    def __init__(self, path: Path | None, thumbnails: Path | None, is_live: bool, has_outcomes: bool) -> None:
+        """With `has_outcomes`, each sign is passed or ignored at some time, and its row waits for that."""
         if path is not None:
             check_free(path, "table of signs", keep_earlier=is_live)
         self._path = path
         self._thumbnails = thumbnails
         self._is_live = is_live
+        self._has_outcomes = has_outcomes
         self._sightings = Sightings(_LONGEST_SIDE_PX)
         self._waiting: list[Sighting] = []
         self._has_begun = False
@@ -57,22 +62,26 @@ class SignTable(Output[list[Sighting]]):
             try_writing(self, self._thumbnails / "sign.jpg")
 
     def select(self, event: Event) -> list[Sighting] | None:
-        if not isinstance(event, PassedEvent | IgnoredEvent):  # a row says what the `sign` event said
-            self._waiting += self._sightings.note(event)
+        if isinstance(event, PassedEvent | IgnoredEvent):
+            sighting = self._sightings.of(event)
+            sighting.ending = event  # all else in a row is what the `sign` event said
+            return self._take(lambda row: row is sighting) or None
+        self._waiting += self._sightings.note(event)
         if not isinstance(event, FrameResult):
             return None
-        rows = self._take(
-            lambda row: (
-                row.outcome == "photographed"
-                or (row.header.source == event.source and event.time_s - row.seen_s > _GONE_S)
-            )
-        )
+
+        def has_gone(row: Sighting) -> bool:
+            is_long_unseen = row.header.source == event.source and event.time_s - row.seen_s > _GONE_S
+            return row.outcome == "photographed" or (is_long_unseen and not self._has_outcomes)
+
+        rows = self._take(has_gone)
         is_first = not self._has_begun
         self._has_begun = True
         return rows if rows or is_first else None
 
     def select_end(self, source: str) -> list[Sighting] | None:
-        return self._take(lambda row: row.header.source == source) or None
+        """A sign in one clip of a longer drive may be passed in the next."""
+        return self._take(lambda row: row.header.source == source and row.header.clip_time_s is None) or None
 
     def write(self, item: list[Sighting]) -> None:
         with writing(self):
@@ -136,7 +145,15 @@ def _cells(row: Sighting, thumbnail: str) -> list[object]:
     sign, prediction = row.sign, row.sign.prediction
     where = [as_text(row.header.source), f"{row.header.time_s:.3f}"]
     what = [prediction.class_id, as_text(prediction.label), prediction.kmh, f"{prediction.score:.3f}"]
-    return [*where, *what, as_text(thumbnail), int(sign.zone), int(sign.plate), sign.plate_kind]
+    return [*where, *what, as_text(thumbnail), int(sign.zone), int(sign.plate), sign.plate_kind, *_ending(row)]
+
+
+def _ending(row: Sighting) -> list[object]:
+    if not isinstance(row.ending, PassedEvent):
+        return [None if row.ending is None else row.ending.reason, None, None, None]
+    outcome = "unreadable" if row.ending.prediction.class_id is None else "passed"
+    position = [f"{degrees:.6f}" for degrees in row.ending.position or ()]
+    return [outcome, f"{row.ending.time_s:.3f}", *(position or (None, None))]
 
 
 def _for_a_file_name(text: str) -> str:

@@ -1,5 +1,6 @@
 """The live page. The loop only leaves references here; pictures are drawn and encoded when a browser asks."""
 
+import atexit
 import threading
 import time
 from collections.abc import Mapping
@@ -25,7 +26,9 @@ _FAREWELL_S = 1.0
 class LiveView(Output[None]):
     """It keeps only the latest frames, and so queues nothing."""
 
-    def __init__(self, address: str, state: ViewState) -> None:
+    def __init__(self, address: str, state: ViewState, stays: bool = False) -> None:
+        """If it `stays`, the page of a run that has ended is served until the process does too."""
+        self._stays = stays
         self._state = state
         self._encoding = threading.Lock()
         self._encoded_s = 0.0
@@ -54,6 +57,12 @@ class LiveView(Output[None]):
 
     def close(self) -> None:
         self._state.has_ended = True
+        if self._stays:
+            atexit.register(self._stop_serving)
+        else:
+            self._stop_serving()
+
+    def _stop_serving(self) -> None:
         if time.monotonic() - self._asked_s < _FAREWELL_S:
             time.sleep(_FAREWELL_S)
         self._server.shutdown()

@@ -4,20 +4,22 @@ import collections
 import statistics
 import time
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from edgecaps.core.units import from_kmh
 from edgecaps.runtime.drive.journey import MOTION
-from edgecaps.runtime.drive.limit.machine import Limit
 from edgecaps.runtime.events import Event, FrameResult, Header, HealthEvent, LimitEvent, Problem
-from edgecaps.runtime.outputs.history import History, picture_url
-from edgecaps.runtime.outputs.sightings import Sighting
+from edgecaps.runtime.log_fields import Line
+from edgecaps.runtime.outputs.history.history import History, picture_url
+from edgecaps.runtime.outputs.history.sightings import Sighting
+from edgecaps.runtime.outputs.history.words import OUTCOMES, Explainer, Explanation, sign_words, where_words
 from edgecaps.runtime.outputs.status import Status, StatusBoard
-from edgecaps.runtime.outputs.words import OUTCOMES, cause_words, limit_words, sign_words
 from edgecaps.runtime.pipeline.pipeline import Pipeline
 
 _RECENT_FRAMES = 30
+_PICTURED_ENTRIES = 30
+"""The lists are fetched again at each event, so only their newest rows have pictures."""
 _LIVE_ENTRIES = 200
 """A live run has no end, so its page lists only this many signs and changes."""
 
@@ -54,7 +56,9 @@ class ViewState:
         self._pipeline = pipeline
         self._board = board
         self._run_id = uuid.uuid4().hex
-        self._history = History()
+        rules = pipeline.rules
+        self._history = History(rules.name, rules.vehicle, has_pictures=True, keeps_all=False)
+        self._explainer = Explainer(rules.name, rules.vehicle)
         named = list(zip(pipeline.names, pipeline.sources, strict=True))
         self._cameras = {name: Tile(name) for name, source in named if source.is_live}
         recordings = [name for name, source in named if not source.is_live]
@@ -62,7 +66,8 @@ class ViewState:
         self._recording = self._new_recording(recordings[0]) if recordings else None
         self._limit = pipeline.playing.limit
         self._cause_sign: Sighting | None = None
-        self._camera_at_fault: str | None = None
+        self._explanation = self._explainer.explain(asdict(self._limit))
+        self._camera_at_fault = ""
         self._speed_kmh: float | None = None
         self.has_ended = False
 
@@ -117,16 +122,27 @@ class ViewState:
         }
 
     def history(self) -> dict[str, Any]:
-        """Return the signs, the changes of the limit and the faults, each as rows of text with the newest first."""
+        """Return the signs, the changes of the limit and the faults, each as rows with the newest first."""
         history = self._history
+        changes = [change for drive in list(history.drives.values()) for change in drive.changes.copy()]
+        lists: dict[str, list[tuple[str, str, Line, Sighting | None]]] = {
+            "signs": [
+                (sign_words(one.line), OUTCOMES[one.outcome], one.line, one.sighting) for one in history.signs.copy()
+            ],
+            "limits": [
+                (explanation.limit, "; ".join(filter(None, explanation[1:3])), line, sighting)
+                for line, explanation, sighting in changes
+                if line["cause"] != "start"
+            ],
+            "faults": [(fault.words, "", fault.line, None) for fault in history.faults.copy()],
+        }
         most = _LIVE_ENTRIES if self._pipeline.is_live else None
-        signs = list(reversed(history.signs.copy()))[:most]
-        changes = [event for event, _ in reversed(history.changes.copy()) if event.cause != "start"][:most]
-        faults = list(reversed(history.faults.copy()))[:most]
         return {
-            "signs": [[sign_words(s.sign), OUTCOMES[s.outcome], s.header.source, s.header.time_s] for s in signs],
-            "limits": [[limit_words(e), self._reason(e, e.source), e.source, e.time_s] for e in changes],
-            "faults": [[e.message if isinstance(e, Problem) else e.state, e.source, e.time_s] for e in faults],
+            name: [
+                [what, why, where_words(line), picture_url(sighting) if at < _PICTURED_ENTRIES else None]
+                for at, (what, why, line, sighting) in enumerate(rows[::-1][:most])
+            ]
+            for name, rows in lists.items()
         }
 
     def _new_recording(self, name: str) -> Tile:
@@ -142,24 +158,29 @@ class ViewState:
         is_fault = isinstance(event, HealthEvent) and event.state != "ok" and event.source != MOTION
         if is_fault or (isinstance(event, LimitEvent) and event.cause == "camera_fault"):
             self._camera_at_fault = event.source
-        if drive.limit is not self._limit or (self._cause_sign is None and drive.limit.track_id is not None):
+        if drive.limit != self._limit:
             self._limit = drive.limit
-            self._cause_sign = self._history.sightings.behind(event.header.drive, drive.limit.track_id)
+            self._explanation = self._explainer.explain(asdict(self._limit), self._camera_words())
+            self._cause_sign = None
+        if self._cause_sign is None and self._explanation.track_id is not None and self._history.sightings:
+            self._cause_sign = self._history.sightings.behind(event.header.drive, self._explanation.track_id)
 
     def _describe(self, status: Status) -> dict[str, Any]:
-        limit = self._limit
-        has_expired = self.has_ended or status.kmh != limit.kmh or status.state != limit.state
-        sign = None if has_expired else self._cause_sign
-        conditional_kmh = status.conditional_kmh
+        explanation, sign = self._explanation, self._cause_sign
+        if self.has_ended or (status.state, status.kmh) != (self._limit.state, self._limit.kmh):
+            explanation, sign = self._explain_alone(status), None
         return status.limit_fields() | {
             "number": None if status.kmh is None else from_kmh(status.kmh, status.unit),
-            "words": limit_words(status),
-            "reason": self._reason(status if has_expired else limit, self._camera_at_fault),
-            "condition": conditional_kmh and f"{from_kmh(conditional_kmh, status.unit)} {status.unit}",
-            "sign": sign and sign_words(sign.sign),
+            "words": explanation.limit,
+            "reason": explanation.why,
+            "condition": explanation.condition,
+            "sign": sign and sign_words(sign.sign.as_json()),
             "picture": picture_url(sign),
         }
 
-    def _reason(self, limit: Limit | LimitEvent | Status, camera: str | None) -> str:
-        name = camera if camera and len(self._cameras) > 1 else "the camera"
-        return cause_words(limit.cause, limit.state == "unknown", bool(self._pipeline.rules.name), name)
+    def _explain_alone(self, status: Status) -> Explanation:
+        rules = self._pipeline.rules
+        return Explainer(rules.name, rules.vehicle).explain(status.limit_fields(), self._camera_words())
+
+    def _camera_words(self) -> str:
+        return self._camera_at_fault if self._camera_at_fault and len(self._cameras) > 1 else "the camera"

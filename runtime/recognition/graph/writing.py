@@ -13,7 +13,7 @@ from onnx import helper
 from edgecaps.core.image.boxes import areas
 from edgecaps.core.image.crops import with_border
 from edgecaps.core.image.frame_format import PARTS, PLACES, FrameFormat
-from edgecaps.core.image.yuv import matrix_to_bgr, split_planes
+from edgecaps.core.image.yuv import ALL_COLOURS, Colours, matrix_to_bgr, split_planes
 from edgecaps.core.model.cards import ClassifierCard, DetectorCard
 from edgecaps.core.model.cells import CELL_VALUES, cell_centres, decode_boxes, joint_scores, logit_map, scores_of_cells
 from edgecaps.core.model.mountings import MountingRule, surroundings
@@ -78,6 +78,13 @@ class _Frame:
     def __init__(self, pixels: Traced, format: FrameFormat) -> None:
         self.format = format
         packed: Tensor = pixels.astype(np.float16)[0]
+        self._to_bgr: Tensor = matrix_to_bgr(Colours()).T
+        if format.names_its_colours:
+            rows = len(packed) - 1
+            position = packed[rows, :1].astype(np.float32)
+            matrices = position.like([matrix_to_bgr(colours).T for colours in ALL_COLOURS])
+            self._to_bgr = matrices[position.astype(np.int32)][0]
+            packed = packed[:rows]
         if format.pixels == "nv12" or format.pixels == "yuyv":
             luma, chroma = split_planes(packed, format.pixels)
             self._planes: list[Tensor] = [luma[:, :, None], chroma]
@@ -107,8 +114,7 @@ class _Frame:
         values: Tensor = (np.concatenate(planes, -1) if self.format.is_yuv else planes[0]).astype(np.float32)
         flat = values.reshape(-1, values.shape[-1])[:, :3]
         if self.format.is_yuv:
-            matrix = matrix_to_bgr(self.format.colours)
-            flat = (flat @ matrix[:, :3].T + matrix[:, 3]).clip(0, 255)
+            flat = (flat @ self._to_bgr[:3] + self._to_bgr[3]).clip(0, 255)
         return flat.reshape(*values.shape[:-1], 3)
 
 

@@ -103,9 +103,9 @@ def _image_of(pixels: Pixels, request: Request) -> Image:
         return pixels
     if channels == (4,) and named not in (["RGBA"], ["RGBx"]):
         return cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
-    if not channels and named not in (["I420"], ["YV12"], ["NV21"]):
+    if not channels and (named == ["GRAY8"] or request.driver != "gstreamer"):  # planes of YUV look grey too
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
-    raise InputError("ends in a format that we cannot read. End it in BGR, BGRx, NV12, YUY2 or GRAY8.")
+    raise InputError("ends in a format that we cannot read. End it in format=BGR, BGRx, NV12, YUY2 or GRAY8.")
 
 
 def _read_device(request: Request, parent: Outbox) -> None:

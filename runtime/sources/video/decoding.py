@@ -39,7 +39,8 @@ class Mishap(enum.Enum):
 def open_container(address: str, options: dict[str, str]) -> InputContainer:
     """Open a file or a stream, even if its tags are not UTF-8. PyAV does that from version 19, and had an option."""
     older: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-    return av.open(address, "r", options=options, **older)
+    container: InputContainer = av.open(address, "r", options=options, **older)
+    return container
 
 
 def silence_ffmpeg() -> None:

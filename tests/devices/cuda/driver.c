@@ -135,7 +135,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) { CALL("dtoh"); return copy(to, 1, (void *)from, 0, size, stream); }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) { CALL("dtod"); return copy((void *)to, 0, (void *)from, 0, size, stream); }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) { CALL("Stream"); *stream = new_object(sizeof(Queue)); return CUDA_SUCCESS; }
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { CALL("Stream"); if (flags != CU_STREAM_NON_BLOCKING) append(misuse, "a stream", " that waits for the default one"); *stream = new_object(sizeof(Queue)); return CUDA_SUCCESS; }
 CUresult cuStreamDestroy(CUstream stream) { return delete_object(stream); }
 CUresult cuStreamSynchronize(CUstream stream) {
   Queue waiting = *(Queue *)stream;

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support import edgecaps, records, wait_until
+from tests.support import STOP, edgecaps, ffmpeg, records, save, scene, wait_until
 
 COMMAND = [sys.executable, str(Path(__file__).with_name("command.py"))]
 
@@ -58,6 +58,18 @@ def test_a_first_start_recognises_and_feeds_the_watchdog_while_its_engine_builds
     bench = ("--backend", "tensorrt", "--precision", "fp32", "--seconds", 0.01, "--batch", 1, "--json")
     stream = json.loads(on_the_stand_in("bench", "--model", tmp_path / "model", *bench).stdout)["stream"]
     assert stream["size"] == [960, 540] and "detect" not in stream["stages"]
+
+
+def test_video_of_any_colours_runs_on_the_engine_that_the_export_gated(tmp_path):
+    exported = on_the_stand_in("export", "--frame", "320x240", "-o", tmp_path / "model")
+    assert "Layers of the frame_320x240_nv12_any_colours_fp32 engine" in exported.stderr
+    picture = save(tmp_path / "road.png", scene([(STOP, 100, 60, 70)]))
+    for matrix, levels in (("bt709", "tv"), ("bt601", "pc")):
+        colours = ("-vf", f"scale=out_color_matrix={matrix}:out_range={levels},format=yuv420p", "-color_range", levels)
+        tag = ("-colorspace", "bt709" if matrix == "bt709" else "smpte170m")
+        video = ffmpeg("-loop", 1, "-i", picture, "-frames:v", 4, *colours, *tag, tmp_path / f"{matrix}.mp4")
+        run = on_the_stand_in("run", video, "--model", tmp_path / "model", "--precision", "fp32", "--search", "graph")
+        assert "Frame graph for 320x240_nv12" in run.stderr and "Building" not in run.stderr and "stop" in run.stdout
 
 
 def test_an_export_writes_what_passed_and_names_the_engines_that_failed(tmp_path):

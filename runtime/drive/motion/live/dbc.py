@@ -31,6 +31,8 @@ YAW_RATE = Quantity(
 )
 """A signal without a unit is taken to be in ours."""
 _NO_VALUE = re.compile(r"avail|valid|error|fault|fehler|init|unknown|\bsna\b|\bn/a\b", re.IGNORECASE)
+_UNLIMITED = re.compile(r"unlimited|unrestricted|unbegrenzt", re.IGNORECASE)
+"""A name such as "no limit" may as well mean that the map knows none."""
 _MAX_DBC_BYTES = 64 * 2**20
 _J1939_BROADCASTS_FROM, _J1939_NULL_ADDRESS = 0xF0, 0xFE
 
@@ -52,11 +54,24 @@ class DbcSignal:
 
     def value_in(self, frame: Any) -> float | None:
         """Return None if this frame does not carry the signal, or says that there is no measurement."""
+        raw = self._raw_in(frame)
+        return None if raw is None else self._measurement(raw)
+
+    def limit_in(self, frame: Any) -> float | None:
+        """Return a map's limit, 0 for a code, or infinity for the code of a road without one."""
+        if (raw := self._raw_in(frame)) is None:
+            return None
+        name = str((self._signal.choices or {}).get(raw, ""))
+        return math.inf if _UNLIMITED.search(name) else self._measurement(raw) or 0
+
+    def _raw_in(self, frame: Any) -> float | None:
         if not self._is_carried_by(frame):
             return None
         raws = self._message.decode(frame.data, decode_choices=False, scaling=False, allow_truncated=True)
-        if (raw := raws.get(self._signal.name)) is None:
-            return None
+        raw: float | None = raws.get(self._signal.name)
+        return raw
+
+    def _measurement(self, raw: float) -> float | None:
         value = raw * self._signal.scale + self._signal.offset
         name = (self._signal.choices or {}).get(raw)
         is_a_code = name is not None and (value != 0 or _NO_VALUE.search(str(name)))  # 0 may be named "standing"

@@ -27,6 +27,7 @@ class Sighting:
     crop_bgr: Pixels | None = None
     is_listed: bool = False
     """Whether an event has named it. Until then it is a track that may come to nothing."""
+    ending: PassedEvent | IgnoredEvent | None = None
     _quality: float = -1.0
 
     def offer(self, image: Image, sign: Sign, longest_side_px: int) -> None:
@@ -70,6 +71,9 @@ class Sightings:
         sighting.is_listed = True
         return [sighting]
 
+    def of(self, event: PassedEvent | IgnoredEvent) -> Sighting:
+        return self._track(event.header, event.sign)
+
     def behind(self, drive: int, track_id: int | None) -> Sighting | None:
         """Return the latest sign with that id which the drive has left behind."""
         for (its_drive, _, its_id), sighting in reversed(self._tracks.items()):
@@ -90,7 +94,8 @@ class Sightings:
                 sighting.seen_s = result.time_s
             else:
                 continue
-            sighting.offer(result.frame.image, sign, self._longest_side_px)
+            if not sign.predicted:
+                sighting.offer(result.frame.image, sign, self._longest_side_px)
         return stills
 
     def _track(self, header: Header, sign: Sign) -> Sighting:

@@ -1,4 +1,4 @@
-"""The vehicle's motion from its own CAN bus, through the user's DBC file."""
+"""The vehicle's motion and its map's limit from its own CAN bus, through the user's DBC file."""
 
 import math
 import time
@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 from edgecaps.core.errors import require
 from edgecaps.runtime.can_link import CanLink
-from edgecaps.runtime.drive.motion.base import LiveMotion
-from edgecaps.runtime.drive.motion.dbc import SPEED, YAW_RATE, DbcSignal, load_dbc
+from edgecaps.runtime.drive.motion.live.base import LiveMotion
+from edgecaps.runtime.drive.motion.live.dbc import SPEED, YAW_RATE, DbcSignal, load_dbc
 from edgecaps.runtime.drive.motion.odometer import LOST_AFTER_S
 from edgecaps.runtime.events import Motion
 
 
 class VehicleSignals(NamedTuple):
     dbc: Path
-    speed: str
+    speed: str | None
     yaw_rate: str | None = None
-    """Both are written as MESSAGE.SIGNAL, or as MESSAGE.SIGNAL:UNIT with an optional minus before the unit."""
+    map_limit: str | None = None
+    """Each is written as MESSAGE.SIGNAL, or as MESSAGE.SIGNAL:UNIT with an optional minus before the unit."""
 
 
 class CanMotion(LiveMotion):
@@ -26,9 +27,10 @@ class CanMotion(LiveMotion):
         self._name = str(link)
         self._decode_error = require("cantools", "can", "--motion can").database.DecodeError
         database = load_dbc(signals.dbc)
-        self._speed = DbcSignal(database, signals.speed, SPEED)
+        self._speed = DbcSignal(database, signals.speed, SPEED) if signals.speed else None
+        self._map_limit = DbcSignal(database, signals.map_limit, SPEED) if signals.map_limit else None
         self._yaw_rate = DbcSignal(database, signals.yaw_rate, YAW_RATE) if signals.yaw_rate else None
-        self.signals = "speed and yaw rate" if signals.yaw_rate else "speed"
+        self.signals = "speed and yaw rate" if signals.yaw_rate else "speed" if signals.speed else "none"
         self._latest_yaw_rate = (-math.inf, 0.0)
         link.listen(self._hear)
 
@@ -43,7 +45,9 @@ class CanMotion(LiveMotion):
         try:
             if self._yaw_rate is not None and (yaw_rate := self._yaw_rate.value_in(frame)) is not None:
                 self._latest_yaw_rate = (now_s, yaw_rate)
-            speed = self._speed.value_in(frame)
+            if self._map_limit is not None and (kmh := self._map_limit.limit_in(frame)) is not None:
+                self.add_map_kmh(now_s, kmh)
+            speed = None if self._speed is None else self._speed.value_in(frame)
         except self._decode_error as error:
             self.complain(f"{self} has frames that do not fit the DBC file ({error}). Give this vehicle's own.")
             return

@@ -1,0 +1,1 @@
+"""A whole drive against a table of its true signs and limits."""

@@ -1,0 +1,1 @@
+"""What a vehicle reports while it drives: over CAN, or on ROS 2."""
