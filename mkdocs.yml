@@ -23,7 +23,7 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}  # a line may explain several
 nav:
   - index.md
-  - In a vehicle: [run.md, limit.md, countries.md, bus.md, jetson.md, regulation.md]
+  - In a vehicle: [run.md, fleet.md, limit.md, countries.md, bus.md, jetson.md, regulation.md]
   - Models: [import.md, export.md, training.md, evaluate.md, data.md]
   - Figures: [models.md, performance.md, paper.md, hardware.md]
-  - Reference: [api.md, troubleshooting.md, development.md]
+  - Reference: [run-reference.md, api.md, troubleshooting.md, development.md]

@@ -12,12 +12,14 @@ import pytest
 
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.cameras import free_port, mjpeg_camera, standing_before
+from tests.drive.test_gps import gpx, northwards
 from tests.support import GIVE_WAY, LIMIT_50, STOP, class_folders, crop, edgecaps, save, save_video, scene
 from tests.test_interface import NETWORK
+from tests.video.test_bags import write_bag
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_MORE = ("ros:/", "csi:", "edgecaps download", "--artwork")
+NEEDS_MORE = ("run ros:/", "csi:", "edgecaps download", "--artwork")
 """ROS 2, a Jetson's camera, the internet, or the real artwork. `test_package` still checks these commands' options."""
 SHORTENINGS = {
     "run": ["--max-frames", 3],
@@ -52,7 +54,9 @@ def files(tmp_path_factory):
     save(folder / "road.png", scene([(STOP, 100, 60, 70)]))
     drive = DrawnDrive([Post("speed limit 70", 15, 3)])
     (folder / "clips").mkdir()
-    shutil.copy(save_video(folder / "drive.mp4", [drive.frame(n) for n in range(0, 45, 3)]), folder / "clips")
+    video = save_video(folder / "drive.mp4", [drive.frame(n) for n in range(0, 45, 3)])
+    shutil.copy(video, folder / "clips/20260504_140000.mp4")
+    write_bag(folder / "drive.bag")
     class_folders(folder / "my-crops", {"stop": STOP, "give way": GIVE_WAY}, tracks=10)
     for seed, part in enumerate(("train", "test")):
         class_folders(folder / "GTSRB" / part, {n: n for n in (LIMIT_50, GIVE_WAY, STOP)}, tracks=6, seed=seed)
@@ -69,6 +73,8 @@ def files(tmp_path_factory):
         "truth.csv": "time_s,sign,limit\n1.25,speed limit 70,70\n",
         "rules.json": blocks(ROOT / "docs/countries.md", "json")[0],
         "car.dbc": CAR_DBC,
+        "clips/20260504_140000.gpx": gpx(northwards(5)),
+        "day.gpx": gpx(northwards(5)),
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
@@ -81,6 +87,7 @@ def test_the_commands_run(page, files, tmp_path):
     with mjpeg_camera(standing_before(STOP)) as camera:
         for words in commands(page):
             line = shlex.join(words).replace("--camera 0", camera.url).replace("socketcan:can0", "virtual:0")
+            line = line.replace("/camera/image_raw", "/raw").replace("/odom", "/twist")
             line = line.replace("--view", f"--view-address 127.0.0.1:{free_port()}")
             edgecaps(*shlex.split(line), *SHORTENINGS.get(words[0], ()), cwd=folder)
 

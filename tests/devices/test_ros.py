@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -36,3 +37,9 @@ def test_a_node_sends_images_and_motion_and_gets_the_limit_and_health_back(devic
 def test_raw_720p_images_arrive_with_the_documented_profile(devices, tmp_path, reliability):
     settings = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(PROFILE), "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT"}
     assert float(run_node(devices, tmp_path, "ros_camera.py", reliability, **settings)) >= 0.95
+
+
+def test_fixes_give_a_place_and_a_speed_and_a_number_gives_the_map_s_limit(devices, tmp_path):
+    heard = json.loads(run_node(devices, tmp_path, "ros_navigation.py", ""))
+    assert statistics.median(heard["kmh"]) == pytest.approx(72, rel=0.1)
+    assert heard["longitudes"][-1] == pytest.approx(8) and set(heard["map_kmh"]) == {70}

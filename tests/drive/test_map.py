@@ -48,6 +48,14 @@ def test_it_fills_in_after_a_turn(classifier):
     assert journey.on(50, 3, kmh=18, yaw_dps=30) == (50, "map")
 
 
+@pytest.mark.parametrize("posted", [30, 70])
+@pytest.mark.parametrize(("map_kmh", "expected"), [(40, 40), (60, 50)])
+def test_after_a_turn_in_a_town_the_lower_of_the_map_and_the_town_holds(classifier, posted, map_kmh, expected):
+    journey = Mapped(classifier, Post("town", 40, width_m=0.9), limit(posted, 110), country="DE")
+    assert journey.on(map_kmh, 12) == (posted, "sign")
+    assert journey.on(map_kmh, 3, kmh=18, yaw_dps=30)[0] == expected
+
+
 @pytest.mark.parametrize(("map_kmh", "vehicle", "expected"), [(-1, "N3", 80), (130, "N3", 80), (-1, "M1", None)])
 def test_the_vehicle_s_class_caps_it(classifier, map_kmh, vehicle, expected):
     assert Mapped(classifier, country="DE", vehicle=vehicle).on(map_kmh, 1) == (expected, "map")

@@ -1,6 +1,7 @@
 """The limit on CAN, and the vehicle's motion from it."""
 
 import errno
+import functools
 import itertools
 import signal
 import termios
@@ -206,6 +207,32 @@ def test_a_real_car_s_frames_give_its_speed_and_yaw_rate(data, tmp_path):
         process.terminate()
         process.communicate()
     assert len({speed for speed, _ in heard}) >= 4
+
+
+def test_the_map_s_limit_comes_in_and_goes_out_again_until_it_stops(tmp_path):
+    adapter, dbc = Adapter(tmp_path / "tty"), tmp_path / "car.dbc"
+    dbc.write_text(
+        'BO_ 1 NAV: 1 X\n SG_ LIMIT : 0|8@1+ (1,0) [0|255] "mph" X\nVAL_ 1 LIMIT 254 "unlimited" 255 "invalid";\n'
+    )
+
+    def shows(raw, expected):
+        if raw is not None:
+            adapter.receive(1, bytes([raw]))
+        return [(one["SpeedLimit"], str(one["LimitState"]), str(one["Cause"])) for one in adapter.heard()[-1:]] == [
+            (*expected, "map")
+        ]
+
+    signals = ("--vehicle-dbc", dbc, "--map-signal", "NAV.LIMIT")
+    with (
+        mjpeg_camera(standing_before(STOP)) as camera,
+        start("run", camera.url, "--can", adapter.address, *signals) as run,
+    ):
+        wait_until(adapter.heard, "the bus to open")
+        steps = [(30, 48, "limit"), (255, 0, "unknown"), (254, 0, "unlimited"), (50, 80, "limit"), (None, 0, "unknown")]
+        for raw, *expected in steps:
+            wait_until(functools.partial(shows, raw, expected), f"the map's {raw}")
+        run.terminate()
+        run.communicate()
 
 
 def test_a_signal_that_the_dbc_lacks_is_named_with_those_like_it(tmp_path):

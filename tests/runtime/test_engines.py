@@ -142,6 +142,7 @@ def test_a_builder_that_cannot_start_cuda_gives_the_loggers_reason(trt, built_in
         raise TypeError("pybind11::init(): factory function returned nullptr")
 
     monkeypatch.setattr(trt.api, "Builder", builder)
+    monkeypatch.delitem(vars(trt), "builder", raising=False)  # an earlier test may have made one
     with pytest.raises(BackendError, match=r"error: 35.*-cu12"):
         build_engine(trt, built_in.read("fp16.onnx"), 32, "sm86", b"")
 

@@ -59,6 +59,10 @@ class Surroundings(NamedTuple):
     may_be_in_a_town: bool = False
     """Whether this motorway began in a town, and so may end in it too."""
 
+    def speed(self, rules: Rules) -> Speed | None:
+        """Return what holds here without a posted limit, if that is known."""
+        return self.zone or rules.implied.get(self.area or "")
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -213,7 +217,7 @@ def _after_turn(limit: Limit, rules: Rules) -> Limit:
     if area != "motorway" and not limit.ends_at_a_turn:
         return limit if limit.conditional_kmh is None else replace(limit, conditional_kmh=None, cause="turn")
     surroundings = Surroundings(None if area == "motorway" else area, zone)
-    after = _at(zone or rules.implied.get(surroundings.area or ""), "turn", None, surroundings)
+    after = _at(surroundings.speed(rules), "turn", None, surroundings)
     is_no_higher = after.kmh is not None and limit.kmh is not None and after.kmh <= limit.kmh
     return after if is_no_higher else _unknown("turn", None, surroundings)
 

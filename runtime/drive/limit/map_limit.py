@@ -4,7 +4,7 @@
 | ------------------------------------------------- | -------------------------------------------------- |
 | Nothing: at the start, after a turn or a timeout  | The map's                                          |
 | A number that was passed                          | That, even if it is higher                         |
-| What the country's rules give, as after an end    | The lower of the two                               |
+| What the rules give, after an end or a turn       | The lower of the two                               |
 | Nothing, after a fault or a sign in doubt         | The map's, but no more than the last limit known   |
 
 When the map's value changes to one below the limit in force, a sign has been missed, and the map takes over.
@@ -61,7 +61,8 @@ class MapLimit:
             self._ceiling_kmh = min(last_known_kmh, doubtful_kmh)
             self._is_overruled = False
         else:
-            self._ceiling_kmh = math.inf
+            by_rules = after.surroundings.speed(self._rules) if after.cause == "turn" else None
+            self._ceiling_kmh = by_rules.kmh if by_rules and by_rules.kmh else math.inf
             self._is_overruled = after.cause in _POSTED and after.state != "unknown"
 
     def fused(self, by_signs: Limit) -> Limit:

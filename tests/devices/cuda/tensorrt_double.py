@@ -8,6 +8,7 @@ inspector hides formats or names, and a Runtime that cannot start raises a bare 
 import ctypes
 import enum
 import json
+import threading
 import time
 from types import SimpleNamespace
 
@@ -87,6 +88,14 @@ class _Logged:
 
     def __del__(self):
         self._world.call(f"del {type(self).__name__}")
+
+
+class Builder:
+    """The real one stops every thread for seconds while it is made."""
+
+    def __init__(self, logger):
+        if threading.current_thread() is not threading.main_thread():
+            world.faults.append("a builder was made beside the loop")
 
 
 class Runtime(_Logged):
@@ -232,7 +241,7 @@ class IExecutionContext(_Logged):
         return world.call("execute_async_v3")
 
 
-CLASSES = (Runtime, ICudaEngine, IRuntimeCache, IRuntimeConfig, EngineInspector, IExecutionContext)
+CLASSES = (Builder, Runtime, ICudaEngine, IRuntimeCache, IRuntimeConfig, EngineInspector, IExecutionContext)
 
 
 def tensorrt(name):
@@ -251,6 +260,7 @@ def install(patch, name, frame_build_s=0):
 
     def build(trt, graph, *_):
         world.builds += 1
+        assert trt.builder
         done_s = time.monotonic() + frame_build_s * (b"frame_bgr" in graph)
         while time.monotonic() < done_s:
             trt.check(not cancel_event().wait(0.1), "build the engine")
