@@ -1,11 +1,12 @@
 """The CPU time of everything that users call, from Python and by command, beside another release.
 
-    git worktree add ../earlier 31d2051
+    git worktree add ../earlier f2fb011
     python benchmarks/drives/wide.py --data DIR [--beside ../earlier] [--inputs DIR]
 
-DIR holds GTSRB, GTSDB, TT100K and France. ffmpeg must be on the PATH. All rows are in INT8 and on one thread, unless
+DIR holds GTSRB, GTSDB, TT100K, France and karlsruhe.mp4. ffmpeg must be on the PATH. All rows are in INT8 and on one thread, unless
 they say otherwise. The releases take turns, and each row is the least of its rounds. A command's time includes its
-start-up and the processes that read its cameras. --inputs keeps the videos that are made, for the next run.
+start-up and the processes that read its cameras. The earlier release is
+left out of the rows that it cannot do. --inputs keeps the videos that are made, for the next run.
 """
 
 import argparse
@@ -27,24 +28,38 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 from composed_drives import ComposedDrive, find_materials
+from rosbags.rosbag1 import Writer
+from rosbags.typesys import Stores, get_typestore
+from simulated_navigation import ORIGIN, as_gpx
 
+from edgecaps.bench.stock import stock_graph
 from edgecaps.bench.workloads import FRAME_SIZE
 from edgecaps.data.crop_sets import find_crops
 from edgecaps.machine.info import describe_machine, in_words
+from edgecaps.models import variants
+from edgecaps.models.network import Network
+from edgecaps.runtime.drive.motion.earth import moved
+from edgecaps.runtime.drive.motion.receiver import Fix
+from edgecaps.synthetic.demo.drive import DrawnDrive
 
 HERE = Path(__file__).resolve().parent
 FPS = 30
 SEED = 77
 """No drive with this seed has guided a choice."""
-LONG_S, SHORT_S, CAMERA_S = 20, 2, 3
+LONG_S, SHORT_S, CAMERA_S, CROWDED_S = 20, 2, 3, 10
+REAL_FPS, FLEET_CLIPS, CLASSES = 10, 4, 43
 SIZES = {"720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
 CODECS = {"H.264": "libx264 -preset veryfast", "HEVC": "libx265 -preset ultrafast", "MJPEG": "mjpeg -q:v 4"}
 BITS_A_PIXEL = 15e6 / (1920 * 1080 * FPS)
 LONG = f"run, {LONG_S} s of 1080p H.264"
 START_UP = "run, start-up and one frame"
+BAG = "run, the real drive as a bag of JPEGs"
+FLEET = f"run, {FLEET_CLIPS} such clips with GPS, to GeoJSON"
+IMPORT = "import, a stock export with its channels last, on all cores"
 DECODING = "ffmpeg -threads 1, decoding that"
 
 
@@ -71,7 +86,42 @@ def make_inputs(data: Path, inputs: Path) -> None:
         source = ["-ss", str(LONG_S // 2), "-t", str(SHORT_S), "-i", inputs / "long.mp4", "-s", f"{width}x{height}"]
         command = ["ffmpeg", "-y", *source, "-c:v", *options.split(), *rate, clip(inputs, size, codec)]
         subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    with av.open(data / "karlsruhe.mp4") as video:
+        real = np.array([frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)])
+    np.save(inputs / "real.npy", real)
+    drawn = DrawnDrive()
+    np.save(inputs / "crowded.npy", np.array([drawn.frame(number) for number in range(CROWDED_S * FPS)]))
+    write_bag(real, inputs / "drive.bag")
+    write_fleet(data / "karlsruhe.mp4", inputs / "fleet")
+    write_network(inputs)
     np.save(inputs / "frames.npy", np.array(list(ComposedDrive(materials, SEED, LONG_S, FRAME_SIZE).frames(FPS))))
+
+
+def write_bag(frames: np.ndarray, path: Path) -> None:
+    store, kind = get_typestore(Stores.ROS1_NOETIC), "sensor_msgs/msg/CompressedImage"
+    with Writer(path) as writer:
+        connection = writer.add_connection("/camera", kind, typestore=store)
+        for number, frame in enumerate(frames):
+            stamp_ns = (number + 1) * 10**9 // REAL_FPS
+            stamp = store.types["builtin_interfaces/msg/Time"](*divmod(stamp_ns, 10**9))
+            header = store.types["std_msgs/msg/Header"](number, stamp, "camera")
+            message = store.types[kind](header, "jpeg", cv2.imencode(".jpg", frame)[1].ravel())
+            writer.write(connection, stamp_ns, store.serialize_ros1(message, kind))
+
+
+def write_fleet(video: Path, folder: Path) -> None:
+    """Each clip's track goes north at 10 m/s."""
+    folder.mkdir()
+    fixes = [Fix(second, moved(ORIGIN, 10j * second)) for second in range(12)]
+    for number in range(FLEET_CLIPS):
+        shutil.copy(video, folder / f"{number}.mp4")
+        (folder / f"{number}.gpx").write_text(as_gpx(fixes))
+
+
+def write_network(inputs: Path) -> None:
+    network = Network(variants.classifier("edge", classes=CLASSES, rounds=3)).eval()
+    (inputs / "network.onnx").write_bytes(stock_graph(network))
+    (inputs / "labels.txt").write_text("\n".join(map(str, range(CLASSES))))
 
 
 @contextlib.contextmanager
@@ -124,6 +174,10 @@ def commands(data: Path, inputs: Path, camera: str, page: str) -> dict[str, list
         f"run, {CAMERA_S} s of four cameras": ["run", *four, *live, *model],
         f"run, {CAMERA_S} s of four cameras, two threads": ["run", *four, *live, *model, "--threads", 2],
         f"run --view, {CAMERA_S} s of one camera": ["run", camera, *live, "--view", "--view-address", page, *model],
+        "run, a real drive of 9 s": ["run", data / "karlsruhe.mp4", *model],
+        BAG: ["run", inputs / "drive.bag", *model],
+        FLEET: ["run", inputs / "fleet", "--motion", "gps", "--geojson", "signs.geojson", *model],
+        IMPORT: ["import", inputs / "network.onnx", "-o", "mine", "--labels", inputs / "labels.txt"],
         "eval, 1,000 crops": ["eval", "--data", inputs / "crops", *model],
         "eval, 100 scenes": ["eval", "--data", data / "GTSDB", "--scene-range", "500-599", *model],
         "export --int8, on all cores": ["export", "--int8", "--no-engines"],
@@ -160,7 +214,8 @@ def measure(args: argparse.Namespace, inputs: Path) -> dict[str, dict[str, float
                 for row, ms in json.loads(output).items():
                     note(row, release, ms)
             for (row, words), release in itertools.product(commands(args.data, inputs, camera, page).items(), releases):
-                note(row, release, run(releases[release], sys.executable, "-m", "edgecaps", *words)[0])
+                if release == "now" or row not in (BAG, FLEET, IMPORT):
+                    note(row, release, run(releases[release], sys.executable, "-m", "edgecaps", *words)[0])
             decoding = ["ffmpeg", "-nostdin", "-threads", 1, "-i", inputs / "long.mp4", "-f", "null", "-"]
             note(DECODING, "now", run(HERE, *decoding)[0])
     return rows

@@ -15,6 +15,11 @@ import numpy as np
 from edgecaps.runtime import Frames, Pipeline, Recogniser
 
 STILL_SIZES = ((320, 240), (1920, 1080), (6000, 4000))
+STREAMS = {
+    "1360x800 at 30 fps": ("frames.npy", 30),
+    "a crowded drawn drive at 30 fps": ("crowded.npy", 30),
+    "a real drive at 10 fps": ("real.npy", 10),
+}
 
 
 def mean_ms(call: Callable[[object], object], inputs: Sequence[object]) -> float:
@@ -32,7 +37,6 @@ def main() -> None:
     crops = [cv2.imread(str(path)) for path in sorted((inputs / "crops").rglob("*.ppm"))]
     scenes = [cv2.imread(str(path)) for path in sorted((data / "GTSDB").glob("005??.*"))]
     streets = [cv2.imread(str(path)) for path in sorted((data / "France").glob("*.webp"))[:12]]
-    video = np.load(inputs / "frames.npy")
     with Recogniser.load(backend="onnxruntime", precision="int8", threads=1) as recogniser:
         classify = recogniser.classifier.classify
         rows = {
@@ -43,10 +47,12 @@ def main() -> None:
         for size in STILL_SIZES:
             stills = [cv2.resize(street, size, interpolation=cv2.INTER_AREA) for street in streets]
             rows["recognise, {}x{}".format(*size)] = mean_ms(recogniser.recognise, stills)
-        started = time.process_time()
-        for _ in Pipeline(Frames(video, 30), recogniser):
-            pass
-        rows["Pipeline, a frame of 1360x800 at 30 fps"] = (time.process_time() - started) * 1000 / len(video)
+        for name, (file, fps) in STREAMS.items():
+            video = np.load(inputs / file)
+            started = time.process_time()
+            for _ in Pipeline(Frames(video, fps), recogniser):
+                pass
+            rows[f"Pipeline, a frame of {name}"] = (time.process_time() - started) * 1000 / len(video)
     print(json.dumps(rows))
 
 

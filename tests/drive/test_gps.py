@@ -35,14 +35,18 @@ def gpx(points):
     return f'<?xml version="1.0"?><gpx version="1.1"><trk><name>Süd</name><trkseg>{body}</trkseg></trk></gpx>'
 
 
-def nmea(points, kind="RMC", mark=""):
+def nmea(points, kind="RMC", mark="", talker="GN"):
     lines = []
     for at, place in points:
         lat, lon = (f"{int(degrees) * 100 + degrees % 1 * 60:010.5f}" for degrees in place)
         where = (lat, "N", lon, "E")
         rmc = (f"{at:%H%M%S}.00", "A", *where, f"{M_S * 3600 / 1852:.2f}", "", f"{at:%d%m%y}", "", "")
         gga = (f"{at:%H%M%S}", *where, "1", "08", "1.0", "110", "M", "", "M", "", "")
-        lines += ["$GSENS,1,2,3", mark + str(getattr(pynmea2, kind)("GN", kind, rmc if kind == "RMC" else gga))]
+        lines += [
+            "$GSENS,1,2,3",
+            "$PASHR",
+            mark + str(getattr(pynmea2, kind)(talker, kind, rmc if kind == "RMC" else gga)),
+        ]
     return "\r\n".join([*lines, "$GPRMC,120059,V,,,,,,,040526,,", "$GPRMC,1201"])
 
 
@@ -58,7 +62,8 @@ def table(points, time=lambda at: at.isoformat(), row="{},{},{}"):
         ("a.GPX", gpx(northwards(20, every_s=2))),
         ("a.nmea", nmea(northwards(20))),
         ("a.gps", nmea(northwards(20), mark="[1777896000123]")),
-        ("a.log", nmea(northwards(20), "GGA")),
+        ("a.log", nmea(northwards(20), "GGA").partition("$GPRMC")[0]),
+        ("a.txt", nmea(northwards(20), talker="IN").partition("$GPRMC")[0]),
         ("a.csv", table(northwards(20))),
         ("a.csv", table(northwards(20), lambda at: int(at.timestamp() * 1000), "{};{};{}").replace(".", ",")),
     ],
@@ -80,9 +85,10 @@ def test_a_track_reads_the_same_in_any_format(tmp_path, name, text):
         ("a.gpx", gpx(northwards(9))[:-30], "cut short"),
         ("a.gpx", gpx(northwards(90, every_s=10)), "each second or two"),
         ("a.nmea", "nothing", "0 RMC or GGA"),
+        ("a.nmea", nmea(northwards(20), "GGA"), "0 RMC or GGA"),  # its RMC says that there is no fix
         ("a.csv", "time_s,lat,lon\n0,490100000,84100000", "line 2.*degrees"),
     ],
-    ids=["cut", "sparse", "empty", "scaled"],
+    ids=["cut", "sparse", "empty", "void", "scaled"],
 )
 def test_a_track_that_gives_no_motion_is_explained(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)

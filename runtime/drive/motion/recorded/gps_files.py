@@ -1,5 +1,6 @@
 """A satellite receiver's track, as GPX or as NMEA sentences."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
@@ -13,6 +14,8 @@ from edgecaps.core.errors import InputError
 from edgecaps.runtime.drive.motion.receiver import Fix, reports_of
 from edgecaps.runtime.drive.motion.reports import Report, check_position
 
+SENTENCE_WITH_A_FIX = re.compile(r"\$[A-OQ-Z][A-Z](?:RMC|GGA),[^\s$]*")
+"""Any two letters may name the talker, but a P begins a maker's own sentence."""
 _MAX_BYTES = 128 * 2**20
 """That is a week of fixes."""
 _M_S_A_KNOT = 1852 / 3600
@@ -42,7 +45,7 @@ def read_nmea(path: Path) -> list[Report]:
             time_s = datetime.combine(sentence.datestamp, sentence.timestamp, timezone.utc).timestamp()
             knots = sentence.spd_over_grnd
             fixes += _fix(time_s, sentence, None if knots is None else knots * _M_S_A_KNOT, sentence.true_course)
-    if not fixes:
+    if not any(isinstance(sentence, pynmea2.RMC) for sentence in sentences):
         located = [sentence for sentence in sentences if isinstance(sentence, pynmea2.GGA) and sentence.gps_qual]
         times = [sentence.timestamp for sentence in sentences]
         for sentence in located:
@@ -53,9 +56,9 @@ def read_nmea(path: Path) -> list[Report]:
 
 def _sentences(path: Path) -> Iterator[Any]:
     """Yield those that are whole. Dash cameras write their own lines between them, and their own marks in front."""
-    for text in _text_of(path).split("$"):
+    for text in SENTENCE_WITH_A_FIX.findall(_text_of(path)):
         try:
-            sentence = pynmea2.parse(f"${text.split()[0]}" if text.strip() else "")
+            sentence = pynmea2.parse(text)
             if isinstance(sentence, pynmea2.RMC | pynmea2.GGA) and _is_whole(sentence):
                 yield sentence
         except ValueError:  # a wrong checksum too

@@ -17,7 +17,7 @@ _ZONE_SHIFTS_S = range(-14 * 3600, 14 * 3600 + 1, _ZONE_STEP_S)
 """A camera stamps its clips in local time, and a receiver in UTC. These are all the time zones."""
 _SAME_START_S = 120
 """A receiver needs up to this long for its first fix, and a camera's clock is off by about as much."""
-_HEAD_BYTES = 4096
+_HEAD_BYTES = 2**16
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class MotionTrack:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
         if path.suffix.lower() == ".gpx" or b"<gpx" in head:
             return cls(str(path), gps_files.read_gpx(path))
-        if path.suffix.lower() == ".nmea" or b"$GP" in head or b"$GN" in head:
+        if path.suffix.lower() == ".nmea" or gps_files.SENTENCE_WITH_A_FIX.search(head.decode("latin-1")):
             return cls(str(path), gps_files.read_nmea(path))
         return cls(str(path), read_table(path))
 
