@@ -76,6 +76,8 @@ def _activations(fp32: onnx.ModelProto, groups: list[list[str]], inputs: Pixels)
     """Yield (group, values) for a few inputs at a time, so that memory does not grow with their number."""
     copies = {node.name for node in fp32.graph.node if node.op_type in COPYING_OPS} & trunk_nodes(fp32)
     group_of = {name: at for at, group in enumerate(groups) for name in group if name not in copies}
+    if not group_of:  # asked for no output, ONNX Runtime would give them all
+        return
     probe = onnx.ModelProto()
     probe.CopyFrom(fp32)
     probe.graph.output.extend(

@@ -89,9 +89,18 @@ def edgecaps(*arguments, status=0, **options):
     return result
 
 
+class Process(subprocess.Popen):
+    """A test that fails does not wait for ever for a run that nobody stops."""
+
+    def __exit__(self, error_type, *details):
+        if error_type is not None:
+            self.kill()
+        super().__exit__(error_type, *details)
+
+
 def start(*arguments, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], **options)
+    return Process([*COMMAND, *map(str, arguments)], **options)
 
 
 def records(text, kind=None):

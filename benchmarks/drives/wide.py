@@ -3,10 +3,10 @@
     git worktree add ../earlier f2fb011
     python benchmarks/drives/wide.py --data DIR [--beside ../earlier] [--inputs DIR]
 
-DIR holds GTSRB, GTSDB, TT100K, France and karlsruhe.mp4. ffmpeg must be on the PATH. All rows are in INT8 and on one thread, unless
-they say otherwise. The releases take turns, and each row is the least of its rounds. A command's time includes its
-start-up and the processes that read its cameras. The earlier release is
-left out of the rows that it cannot do. --inputs keeps the videos that are made, for the next run.
+DIR holds GTSRB, GTSDB, TT100K, France and karlsruhe.mp4. ffmpeg must be on the PATH. All rows are in INT8 and on one
+thread, unless they say otherwise. The releases take turns, and each row is the least of its rounds. The earlier one is
+left out of the rows that it cannot do. A command's time includes its start-up and the processes that read its cameras.
+--inputs keeps the videos that are made, for the next run.
 """
 
 import argparse

@@ -4,7 +4,7 @@ import pytest
 
 from edgecaps.core.model import catalogue
 from edgecaps.core.model.cards import Meaning
-from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, SignType
+from edgecaps.core.model.catalogue import BY_LABEL, CATALOGUE, ENDS, LIMITS, UNREADABLE_LIMIT, SignType
 from edgecaps.synthetic.drawing.canvas import Canvas
 from edgecaps.synthetic.photograph import drawn_crops
 from edgecaps.synthetic.subjects.signs import draw_sign
@@ -12,7 +12,8 @@ from tests.support import art
 
 
 def test_ids_are_positions_labels_differ_and_each_limit_has_its_end():
-    assert [sign.class_id for sign in CATALOGUE] == list(range(len(BY_LABEL)))
+    assert [sign.class_id for sign in CATALOGUE] == list(range(len(CATALOGUE)))
+    assert list(BY_LABEL.values()) == [*CATALOGUE, UNREADABLE_LIMIT]
     numbers = {5, 15, 25, *range(10, 141, 10)}
     assert ({sign.kmh for sign in LIMITS}, {sign.kmh for sign in ENDS}) == (numbers, numbers | {None})
 

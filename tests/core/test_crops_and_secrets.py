@@ -47,6 +47,7 @@ def test_no_part_of_a_password_survives(middle, form):
 def test_redacting_keeps_what_helps():
     assert public_url("rtsp://admin:secret@cam:554/live") == "rtsp://cam:554"
     assert redact("admin:secret@cam/live and user-pw=secret") == "***@cam/live and user-pw=***"
+    assert redact("Give ros:/camera/image_raw.") == "Give ros:/camera/image_raw."
     assert redact("See https://example.org/a.zip.") == "See https://example.org."
     assert redact("Cannot read drives/2024-05-01 12:30/a.png: No such file.").endswith("No such file.")
 

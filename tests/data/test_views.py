@@ -6,7 +6,8 @@ from edgecaps.data.views import views_of
 from tests.support import save
 
 
-def test_a_labelled_sign_is_known_as_one_in_every_view(tmp_path):
+def test_a_labelled_sign_is_known_as_one_in_every_view(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgecaps.data.views._TINTED_SHARE", 0)  # the two patches are told by their levels
     picture = np.zeros((240, 400, 3), np.uint8)
     picture[90:130, 140:180], picture[120:160, 230:270] = 255, 120
     scene = Scene(save(tmp_path / "scene.png", picture), {(140, 90, 180, 130): 1})

@@ -161,7 +161,7 @@ def test_a_recording_s_limit_neither_reaches_a_live_bus_nor_outlives_its_clip(tm
         mjpeg_camera(standing_before(STOP)) as camera,
         start("run", camera.url, clip, "--realtime", "--can", adapter.address, "--jsonl", log) as process,
     ):
-        wait_until(lambda: log.exists() and '"kmh": 120, "posted"' in log.read_text(), "the clip's limit")
+        wait_until(lambda: log.exists() and '"cause": "sign"' in log.read_text(), "the clip's limit")
         count = len(adapter.heard())
         wait_until(lambda: len(adapter.heard()) > count + 3, "more frames")
         process.terminate()

@@ -105,7 +105,8 @@ def test_the_drawn_drive_gives_the_signs_that_it_gave_in_0_2_0():
     """The boxes are no longer means over many cells, so their edges may differ a little."""
     drive = DrawnDrive()
     frames = Frames(map(drive.frame, range(0, drive.frames, 2)), fps=15)
-    with Pipeline.open(frames, model=SHIPPED, backend="onnxruntime", precision="fp32", threads=1) as pipeline:
+    options = {"search": "full", "backend": "onnxruntime", "precision": "fp32", "threads": 1}  # as 0.2.0 searched
+    with Pipeline.open(frames, model=SHIPPED, **options) as pipeline:
         replayed = [event.as_json() for event in pipeline if isinstance(event, FrameResult | SignEvent)]
     stored = records((RELEASED / "0.2.0/drive.jsonl").read_text())
     old_frames, new_frames = ([line for line in lines if line["type"] == "frame"] for lines in (stored, replayed))

@@ -27,7 +27,7 @@ def rows(path):
 def clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips")
     for at, class_id in enumerate((STOP, NO_ENTRY, KEEP_RIGHT)):
-        save_video(folder / f"{at}.avi", [scene([(class_id, 100, 60, 40 + 4 * step)]) for step in range(6)])
+        save_video(folder / f"{at}.avi", [scene([(class_id, 100, 60, side)]) for side in (36, 42, 48, 55, 63, 72)])
     return folder
 
 
@@ -53,7 +53,7 @@ def test_a_thumbnail_is_the_best_crop_and_a_name_stays_text(clips, tmp_path):
         edgecaps("run", "=1+1, ä.avi", "--csv", "signs.csv", "--thumbnails", "crops", cwd=tmp_path)
     [row], [thumbnail] = rows(tmp_path / "signs.csv"), (tmp_path / "crops").iterdir()
     assert (row["source"], row["label"], row["kmh"], row["time_s"]) == ("'=1+1, ä.avi", "stop", "", "0.200")
-    assert tmp_path / Path(row["thumbnail"]) == thumbnail and len(read_image(thumbnail)) >= 64
+    assert tmp_path / Path(row["thumbnail"]) == thumbnail and len(read_image(thumbnail)) >= 76
 
 
 def test_the_table_is_never_written_over_a_clip_of_the_folder(clips):

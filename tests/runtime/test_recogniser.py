@@ -64,7 +64,7 @@ def test_every_line_has_the_header_and_fits_the_schema(tmp_path):
     video = save_video(tmp_path / "a.avi", [SCENES[1]] * 20)
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
     lines = records(edgecaps("run", video, "--jsonl", "-", status=1).stdout)
-    assert {line["type"] for line in lines} == {"run", "frame", "sign", "limit", "error"}
+    assert {line["type"] for line in lines} == {"run", "frame", "sign", "ignored", "limit", "error"}
     for line in lines:
         jsonschema.validate(line, json_schema())
         assert line["source"] == str(video) and "time_s" in line

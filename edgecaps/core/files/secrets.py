@@ -2,8 +2,8 @@
 
 import re
 
-# A URL that was taken for a path has lost one of its two slashes. A CAN adapter's path is no URL.
-_URL = re.compile(r"(?<![a-z])(?!(?:slcan|serial):/[^/])([a-z][a-z0-9+.-]+:/)/?(\S*[^\s.,;:)'\"])", re.IGNORECASE)
+# A URL that was taken for a path has lost one of its two slashes. A CAN adapter's path and a topic are no URLs.
+_URL = re.compile(r"(?<![a-z])(?!(?:slcan|serial|ros):/[^/])([a-z][a-z0-9+.-]+:/)/?(\S*[^\s.,;:)'\"])", re.IGNORECASE)
 _BARE_LOGIN = re.compile(r"[^\s:/@]+:[^\s/][^\n]*@")
 _BARE_ADDRESS = re.compile(r"(?<![^\s'\"(])((?:\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|[\w.-]+:\d+)/)\S*[^\s.,;:)'\"]")
 _QUERY = re.compile(r"\?[^\s=]*=\S*")

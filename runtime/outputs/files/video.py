@@ -150,7 +150,8 @@ class _VideoFile:
         if tick <= self._last_tick and self._is_live:  # the camera is faster than the file can say
             return
         self._last_tick = max(tick, self._last_tick + 1)
-        picture = av.VideoFrame.from_ndarray(annotate(result, (self._stream.width, self._stream.height)), "bgr24")
+        codec = self._stream.codec_context
+        picture = av.VideoFrame.from_ndarray(annotate(result, (codec.width, codec.height)), "bgr24")
         picture = picture.reformat(format=self._format.pixel_format, threads=1)
         picture.pts = self._last_tick
         picture.time_base = self._tick_s
@@ -164,8 +165,9 @@ class _VideoFile:
     def _add_stream(self, first: FrameResult) -> av.VideoStream:
         stream = self._container.add_stream(self._format.codec, self._rate, {"qmin": _QUANTISER, "qmax": _QUANTISER})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = picture_size(first, _LONGEST_SIDE_PX)
-        stream.pix_fmt = self._format.pixel_format
-        stream.thread_count = 1
-        stream.time_base = stream.codec_context.time_base = self._tick_s
+        codec = stream.codec_context
+        codec.width, codec.height = picture_size(first, _LONGEST_SIDE_PX)
+        codec.pix_fmt = self._format.pixel_format
+        codec.thread_count = 1
+        stream.time_base = codec.time_base = self._tick_s
         return stream
