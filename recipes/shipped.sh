@@ -44,12 +44,16 @@ trap wait EXIT
 # The classifier learns to refuse the false alarms of a first, quick detector.
 stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
 
-stage model 76 "${classifier[@]}" --partner first-detector --batch-size 128 --learning-rate 0.005 &
+stage first-classifier 76 "${classifier[@]}" --partner first-detector --batch-size 128 --learning-rate 0.005 &
 stage detector 56 "${detector[@]}" --from first-detector --seed 1 --batch-size 64 --learning-rate 0.006
 wait $!
 
+# It then goes on with the final detector's false alarms, of which those that still fool it come first.
+stage model 20 "${roads[@]}" --all-signs --from first-classifier --partner detector --seed 1 --batch-size 128 \
+  --learning-rate 0.0015 &
 stage mounting 24 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
   --batch-size 128
+wait $!
 if [ -n "${STAGES:-}" ]; then exit; fi
 
 precisions=(--fp16 --int8)
