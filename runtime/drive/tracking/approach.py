@@ -1,5 +1,6 @@
 """How a sign came nearer, from its first good box to its last. This is the evidence on which its track is judged."""
 
+import cmath
 import math
 from typing import NamedTuple
 
@@ -46,6 +47,9 @@ class Approach:
         """The bounds of the way that the vehicle came between those two. They are the same if it reported its speed."""
         self.watched_m = 0.0
         """The whole way over which it was followed, as the odometer counts."""
+        self.swept = 0j
+        """How far the vehicle's turns between those two have moved it in the picture: ahead, and to the right."""
+        self._unseen_swept = 0j
         self.aspect = 1.0
         """Its width over its height in recent frames."""
         self.is_at_the_edge = False
@@ -69,7 +73,9 @@ class Approach:
         ahead, least_m = self._held_since
         return self.least_m - least_m > _KEPT_AWAY_M_A_WIDTH * max(ahead, _NEAR_WIDTHS)
 
-    def advance(self, step: Step) -> None:
+    def advance(self, step: Step, position: Position) -> None:
+        right, _, ahead = position.place
+        self._unseen_swept += complex(ahead, right) * (cmath.rect(1, step.turn_rad) - 1)
         least_m = most_m = step.distance_m
         if not step.has_speed:
             least_m, most_m = (speed * step.seconds for speed in _SPEEDS_M_S[step.pace])
@@ -84,11 +90,14 @@ class Approach:
         self.least_m += least_m
         self.most_m += most_m
         self.watched_m += watched_m
+        self.swept += self._unseen_swept
+        self._unseen_swept = 0j
         self.turn_rad = 0.0
         self.last = _sighting(position)
         if lens.focal_px < _TRUE_TO_SIZE_PX * min(self.first.ahead, self.last.ahead) and self._is_young():
             self.first = self.last
             self.least_m = self.most_m = 0.0
+            self.swept = 0j
         if self.last is self.first or self.last.ahead < _CLEARLY_NEARER * self._held_since[0]:
             self._held_since = (self.last.ahead, self.least_m)
         x1, y1, x2, y2 = box
@@ -104,6 +113,7 @@ class Approach:
     def continue_from(self, earlier: "Approach") -> None:
         """Begin where another track of the same sign began. That one's way has run on while it had no box."""
         self.first = earlier.first
+        self.swept = earlier.swept + earlier._unseen_swept
         self.least_m = earlier.least_m + earlier._unseen_m[0]
         self.most_m = earlier.most_m + earlier._unseen_m[1]
         self.watched_m = earlier.watched_m + earlier._unseen_m[2]

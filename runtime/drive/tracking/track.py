@@ -44,8 +44,8 @@ class Track:
         # While a sign is in view, its own boxes say best whether we stand.
         if step.pace == "standing" and self.unseen_frames > 1:
             return
+        self.approach.advance(step, self.position)
         self.position.predict(step, lens)
-        self.approach.advance(step)
         self.unseen_s += step.seconds
         if not self.approach.is_at_the_edge and lens.box_of(*self.position.place) is not None:
             self.missed_s += step.seconds

@@ -104,7 +104,8 @@ def _likelihood(row: Row, approach: Approach, horizon: Horizon, shows: Shows, is
     first, last = approach.first, approach.last
     widths = np.geomspace(*row.width_m, _WIDTHS)[:, None]
     size_error = last.ahead_error / last.ahead
-    bend_error = _BEND_SHARE * abs(first.right - last.right)
+    swept = 0j if row.reason == "moving" else approach.swept  # what drives with us also turns with us
+    bend_error = _BEND_SHARE * abs(first.right + swept.imag - last.right)
 
     aside_error = math.hypot(_HEADING_RAD * last.ahead, size_error * last.right, bend_error)
     aside = _density(abs(last.right), row.aside_m[0] / widths, np.hypot(row.aside_m[1] / widths, aside_error))
@@ -119,7 +120,7 @@ def _likelihood(row: Row, approach: Approach, horizon: Horizon, shows: Shows, is
     gain_spread = math.hypot(row.gain[1], row.gain[0] * step / 2)
     depth_error = math.hypot(first.ahead_error, last.ahead_error, bend_error)
     nearer_spread = np.hypot(gain_spread * ways_m / widths, depth_error)
-    nearer = _density(first.ahead - last.ahead, row.gain[0] * ways_m / widths, nearer_spread)
+    nearer = _density(first.ahead + swept.real - last.ahead, row.gain[0] * ways_m / widths, nearer_spread)
 
     shape = 1.0 if shows == "a board or a symbol" else _density(min(approach.aspect, 1), *row.aspect)
     turn = _density(abs(math.degrees(approach.turn_rad)), *row.turn_deg)
