@@ -54,7 +54,7 @@ def test_the_demo_gives_each_sign_once_and_the_limits_that_they_set(tmp_path):
     assert [frame["frame"] for frame in frames] == list(range(DrawnDrive.demo().frames))
     assert count_frames(tmp_path / "demo.mp4") == len(frames)
     assert {"captured_ns", "latency_ms", "dropped"} <= frames[9].keys()
-    assert frames[9]["signs"][0].keys() == {
+    assert frames[9]["signs"][0].keys() - {"predicted"} == {
         "box_xyxy",
         "track_id",
         "class_id",

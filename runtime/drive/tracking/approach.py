@@ -24,6 +24,8 @@ _KEPT_AWAY_M_A_WIDTH = 0.3
 """For each of its widths that a sign is ahead, the largest fixed one comes clearly nearer within 0.18 m of way."""
 _NEAR_WIDTHS = 25
 """Nearer than this, that way is only a few frames."""
+_SHARP_TURN_RAD = math.radians(25)
+"""No change of lanes turns a vehicle by this much."""
 _AIM_RAD = math.radians(3.5)
 """How far a camera is usually aimed above or below the horizon."""
 _HILL_RAD = math.radians(1.0)
@@ -53,8 +55,7 @@ class Approach:
         self.aspect = 1.0
         """Its width over its height in recent frames."""
         self.is_at_the_edge = False
-        self.turn_rad = 0.0
-        """How far the vehicle has turned since the last box."""
+        self._turn_rad = 0.0
         self._held_since = (self.last.ahead, 0.0)
         """How far ahead it was, and the least way, when it last got clearly nearer."""
         self.knows_fov = lens.fov_deg is not None
@@ -66,6 +67,15 @@ class Approach:
     def came_late(self) -> bool:
         """Whether it was large from the start, and showed only for a moment."""
         return not self._was_seen_from_afar and self.watched_m < SAME_PLACE_M
+
+    @property
+    def turn_towards_rad(self) -> float:
+        """How far the vehicle has turned to the sign's side since the last box."""
+        return -self._turn_rad if self.last.right > 0 else self._turn_rad
+
+    @property
+    def was_in_a_turn(self) -> bool:
+        return abs(self.swept) > _SHARP_TURN_RAD * (self.first.ahead + self.last.ahead) / 2
 
     @property
     def has_kept_away(self) -> bool:
@@ -82,7 +92,7 @@ class Approach:
         self._unseen_m[0] += least_m
         self._unseen_m[1] += most_m
         self._unseen_m[2] += step.distance_m
-        self.turn_rad += step.turn_rad
+        self._turn_rad += step.turn_rad
 
     def locate(self, position: Position, box: Box, lens: Lens) -> None:
         least_m, most_m, watched_m = self._unseen_m
@@ -92,7 +102,7 @@ class Approach:
         self.watched_m += watched_m
         self.swept += self._unseen_swept
         self._unseen_swept = 0j
-        self.turn_rad = 0.0
+        self._turn_rad = 0.0
         self.last = _sighting(position)
         if lens.focal_px < _TRUE_TO_SIZE_PX * min(self.first.ahead, self.last.ahead) and self._is_young():
             self.first = self.last

@@ -32,13 +32,15 @@ class Row(NamedTuple):
     """The share of our own way by which it comes nearer."""
     aspect: Spread
     turn_deg: Spread
-    """How far we turn between its last box and its moment."""
+    """How far we turn to its side between its last box and its moment."""
     at_edge: float
     """The chance that its last box is at the picture's edge."""
     came_late: float
     """The chance that it shows only for a moment."""
     kept_away: float
     """The chance that it keeps its distance for a while."""
+    in_a_turn: float
+    """The chance that it is watched while we turn sharply."""
     under_its_like: float
     """The chance that it is below the horizon, in line with a sign of its kind that is well above it."""
     only: Shows | None = None
@@ -46,19 +48,21 @@ class Row(NamedTuple):
 
 # fmt: off
 TABLE = (
-    #   name                  reason        share  width_m       aside_m     height_m     gain          aspect        turn_deg  edge  late  kept   under  only
-    Row("at the roadside",    None,         0.600, (0.4, 1.0),   (4.0, 1.9), (2.4, 0.7),  (1.0, 0.07),  (1.0, 0.09),  (0, 17),  0.80, 0.08, 0.002, 0.001),
-    Row("large, far aside",   None,         0.100, (0.9, 1.5),   (6.2, 2.2), (3.1, 0.6),  (1.0, 0.07),  (1.0, 0.09),  (0, 12),  0.80, 0.04, 0.002, 0.001),
-    Row("on a gantry",        None,         0.060, (0.9, 1.5),   (2.0, 3.5), (6.0, 0.9),  (1.0, 0.07),  (1.0, 0.09),  (0, 12),  0.80, 0.04, 0.002, 0.001),
-    Row("at road works",      None,         0.140, (0.5, 0.9),   (3.9, 1.5), (0.9, 0.35), (1.0, 0.07),  (1.0, 0.12),  (0, 17),  0.70, 0.15, 0.002, 0.001),
-    Row("knocked askew",      None,         0.004, (0.4, 0.9),   (3.0, 1.1), (2.2, 0.8),  (1.0, 0.07),  (0.7, 0.15),  (0, 17),  0.70, 0.15, 0.002, 0.001),
-    Row("facing a side road", "side_road",  0.060, (0.5, 0.8),   (8.5, 2.3), (2.4, 0.7),  (1.0, 0.07),  (0.55, 0.15), (0, 17),  0.50, 0.30, 0.002, 0.001),
-    Row("beyond our turn",    "side_road",  0.005, (0.4, 1.0),   (5.0, 4.0), (2.4, 0.7),  (1.0, 0.15),  (0.95, 0.15), (65, 20), 0.80, 0.20, 0.002, 0.001),
-    Row("sticker ahead",      "moving",     0.040, (0.15, 0.3),  (0.5, 1.2), (1.5, 0.7),  (0.0, 0.07),  (1.0, 0.09),  (0, 25),  0.15, 0.05, 0.800, 0.001, "a limit"),
-    Row("sticker overtaken",  "moving",     0.080, (0.18, 0.25), (2.6, 0.4), (1.4, 0.5),  (0.16, 0.11), (1.0, 0.09),  (0, 12),  0.70, 0.03, 0.150, 0.001, "a limit"),
-    Row("on the picture",     "moving",     0.010, (0.1, 1.0),   (0.0, 8.0), (1.8, 5.0),  (0.0, 0.005), (1.0, 0.15),  (0, 25),  0.20, 0.30, 0.700, 0.010),
-    Row("a reflection",       "reflection", 0.030, (0.4, 1.2),   (4.0, 2.2), (-0.2, 1.0), (1.0, 0.07),  (1.0, 0.12),  (0, 17),  0.70, 0.20, 0.002, 0.970),
-    Row("part of a board",    "vanished",   0.030, (0.3, 0.8),   (4.0, 1.9), (2.4, 0.9),  (1.0, 0.07),  (1.0, 0.15),  (0, 17),  0.80, 0.97, 0.002, 0.001, "a board or a symbol"),
+    #   name                  reason        share  width_m       aside_m     height_m     gain          aspect        turn_deg   edge  late  kept   in turn  under  only
+    Row("at the roadside",    None,         0.600, (0.4, 1.0),   (4.0, 1.9), (2.4, 0.7),  (1.0, 0.07),  (1.0, 0.09),  (0, 17),   0.80, 0.08, 0.002, 0.100,   0.001),
+    Row("large, far aside",   None,         0.100, (0.9, 1.5),   (6.2, 2.2), (3.1, 0.6),  (1.0, 0.07),  (1.0, 0.09),  (0, 12),   0.80, 0.04, 0.002, 0.100,   0.001),
+    Row("on a gantry",        None,         0.060, (0.9, 1.5),   (2.0, 3.5), (6.0, 0.9),  (1.0, 0.07),  (1.0, 0.09),  (0, 12),   0.80, 0.04, 0.002, 0.100,   0.001),
+    Row("at road works",      None,         0.140, (0.5, 0.9),   (3.9, 1.5), (0.9, 0.35), (1.0, 0.07),  (1.0, 0.12),  (0, 17),   0.70, 0.15, 0.002, 0.100,   0.001),
+    Row("knocked askew",      None,         0.004, (0.4, 0.9),   (3.0, 1.1), (2.2, 0.8),  (1.0, 0.07),  (0.7, 0.15),  (0, 17),   0.70, 0.15, 0.002, 0.100,   0.001),
+    Row("where we turn in",   None,         0.001, (0.4, 1.0),   (5.0, 4.0), (2.4, 0.7),  (1.0, 0.15),  (0.95, 0.15), (45, 18),  0.80, 0.20, 0.002, 0.500,   0.001),
+    Row("facing a side road", "side_road",  0.060, (0.5, 0.8),   (8.5, 2.3), (2.4, 0.7),  (1.0, 0.07),  (0.55, 0.15), (0, 17),   0.50, 0.30, 0.002, 0.050,   0.001),
+    Row("beyond our turn",    "side_road",  0.005, (0.4, 1.0),   (5.0, 4.0), (2.4, 0.7),  (1.0, 0.15),  (0.95, 0.15), (75, 20),  0.80, 0.20, 0.002, 0.500,   0.001),
+    Row("we turn from it",    "side_road",  0.005, (0.4, 1.0),   (5.0, 4.0), (2.4, 0.7),  (1.0, 0.15),  (0.95, 0.15), (-65, 20), 0.80, 0.20, 0.002, 0.500,   0.001),
+    Row("sticker ahead",      "moving",     0.040, (0.15, 0.3),  (0.5, 1.2), (1.5, 0.7),  (0.0, 0.07),  (1.0, 0.09),  (0, 25),   0.15, 0.05, 0.800, 0.300,   0.001, "a limit"),
+    Row("sticker overtaken",  "moving",     0.080, (0.18, 0.25), (2.6, 0.4), (1.4, 0.5),  (0.16, 0.11), (1.0, 0.09),  (0, 12),   0.70, 0.03, 0.150, 0.005,   0.001, "a limit"),
+    Row("on the picture",     "moving",     0.010, (0.1, 1.0),   (0.0, 8.0), (1.8, 5.0),  (0.0, 0.005), (1.0, 0.15),  (0, 25),   0.20, 0.30, 0.700, 0.300,   0.010),
+    Row("a reflection",       "reflection", 0.030, (0.4, 1.2),   (4.0, 2.2), (-0.2, 1.0), (1.0, 0.07),  (1.0, 0.12),  (0, 17),   0.70, 0.20, 0.002, 0.100,   0.970),
+    Row("part of a board",    "vanished",   0.030, (0.3, 0.8),   (4.0, 1.9), (2.4, 0.9),  (1.0, 0.07),  (1.0, 0.15),  (0, 17),   0.80, 0.97, 0.002, 0.100,   0.001, "a board or a symbol"),
 )
 # fmt: on
 
@@ -123,11 +127,12 @@ def _likelihood(row: Row, approach: Approach, horizon: Horizon, shows: Shows, is
     nearer = _density(first.ahead + swept.real - last.ahead, row.gain[0] * ways_m / widths, nearer_spread)
 
     shape = 1.0 if shows == "a board or a symbol" else _density(min(approach.aspect, 1), *row.aspect)
-    turn = _density(abs(math.degrees(approach.turn_rad)), *row.turn_deg)
+    turn = _density(math.degrees(approach.turn_towards_rad), *row.turn_deg)
     marks = (
         _chance(row.at_edge, approach.is_at_the_edge)
         * _chance(row.came_late, approach.came_late)
         * _chance(row.kept_away, approach.has_kept_away)
+        * _chance(row.in_a_turn, approach.was_in_a_turn)
         * _chance(row.under_its_like, is_under_its_like)
     )
     return float((aside * high * nearer * _WAY_WEIGHTS).mean() * shape * turn * marks)
