@@ -65,6 +65,7 @@ def table(points, time=lambda at: at.isoformat(), row="{},{},{}"):
         ("a.log", nmea(northwards(20), "GGA").partition("$GPRMC")[0]),
         ("a.txt", nmea(northwards(20), talker="IN").partition("$GPRMC")[0]),
         ("a.csv", table(northwards(20))),
+        ("a.csv", table(northwards(20)).replace("49.01,8.41", "NaN,NaN")),
         ("a.csv", table(northwards(20), lambda at: int(at.timestamp() * 1000), "{};{};{}").replace(".", ",")),
     ],
     ids=lambda value: value[:6],
@@ -86,9 +87,10 @@ def test_a_track_reads_the_same_in_any_format(tmp_path, name, text):
         ("a.gpx", gpx(northwards(90, every_s=10)), "each second or two"),
         ("a.nmea", "nothing", "0 RMC or GGA"),
         ("a.nmea", nmea(northwards(20), "GGA"), "0 RMC or GGA"),  # its RMC says that there is no fix
+        ("a.csv", table(northwards(9), lambda at: at.timestamp() / 86400 + 25569), "Give time_s in seconds"),
         ("a.csv", "time_s,lat,lon\n0,490100000,84100000", "line 2.*degrees"),
     ],
-    ids=["cut", "sparse", "empty", "void", "scaled"],
+    ids=["cut", "sparse", "empty", "void", "days", "scaled"],
 )
 def test_a_track_that_gives_no_motion_is_explained(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)

@@ -90,7 +90,7 @@ def read_truth(path: Path, card: ClassifierCard, country_unit: Unit = "km/h") ->
 
 
 def _class_id(row: Row, classes: dict[str, int], example: str) -> int:
-    name = " ".join(row.cells["sign"].replace("_", " ").split()).casefold()
+    name = " ".join(row.cells["sign"].removesuffix(".0").replace("_", " ").split()).casefold()
     if name not in classes:
         raise InputError(f"{row.place}: the model has no sign {name!r}. Give a label such as {example!r}, or an id.")
     return classes[name]
@@ -119,7 +119,7 @@ def _limit(row: Row, unit: Unit) -> LimitValue:
 
 
 def _word(row: Row, column: str, meanings: dict[str, Value], choices: str) -> Value:
-    word = re.sub(r"[\W_]", "", row.cells[column]).casefold()
+    word = re.sub(r"[\W_]", "", row.cells[column].removesuffix(".0")).casefold()
     if word not in meanings:
         raise InputError(f"{row.place}: {column} is {row.cells[column]!r}. Give {choices}.")
     return meanings[word]

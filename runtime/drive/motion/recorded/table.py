@@ -25,12 +25,14 @@ _ALL_VALUES = (
 _LOOKS_LIKE_A_VALUE = re.compile(r"speed|veloc|km/?h|mph|yaw|gyro|turn|geschw|gier|limit|map", re.IGNORECASE)
 _MAP_WORDS = {"unlimited": math.inf, "unknown": 0}
 _LONGEST_INTERVAL_S = 2.5
+_SHORTEST_INTERVAL_S = 1e-4
+"""No vehicle reports this often. A spreadsheet's dates do, which count in days."""
 
 log = logging.getLogger(__name__)
 
 
 def read_table(path: Path) -> list[Report]:
-    """Its rows may be in any order, and an empty cell is no report. Without speeds, the positions give the motion."""
+    """Its rows may be in any order, and an empty cell or NaN is no report. Without speeds, positions give them."""
     lines = read_lines(path)
     for name in other_columns(lines, TIME_COLUMN["time_s"], TIME_COLUMN | _ALL_VALUES):
         if _LOOKS_LIKE_A_VALUE.search(name):
@@ -43,7 +45,7 @@ def read_table(path: Path) -> list[Report]:
     if not reports:
         raise InputError(f"{path} holds no motion. Add rows of time_s and speed_kmh.")
     interval_s = float(np.median(np.diff([report.time_s for report in reports]))) if len(reports) > 1 else 0
-    if interval_s > _LONGEST_INTERVAL_S:
+    if interval_s > _LONGEST_INTERVAL_S or 0 < interval_s < _SHORTEST_INTERVAL_S:
         raise InputError(
             f"The rows of {path} are {interval_s:g} apart. Give time_s in seconds, with a row each second or two."
         )
@@ -60,7 +62,7 @@ def _report(row: Row) -> Report:
     numbers = {
         name: _MAP_WORDS[text.casefold()] if name in _MAP and text.casefold() in _MAP_WORDS else row.fraction(name)
         for name, text in row.cells.items()
-        if text and name != "time_s"
+        if text.casefold() not in ("", "nan") and name != "time_s"
     }
     motion = position = map_kmh = None
     try:
