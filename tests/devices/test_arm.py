@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgecaps.core.image.boxes import iou
-from edgecaps.core.model.catalogue import CATALOGUE
+from edgecaps.core.model.catalogue import BY_LABEL
 from edgecaps.synthetic.demo.drive import DrawnDrive
 from edgecaps.synthetic.photograph import drawn_crops
 from tests.devices.virtual_machine import CHECKOUT
@@ -28,7 +28,7 @@ print(json.dumps({"machine": platform.machine(), "scores": scores, "signs": sign
 @pytest.mark.parametrize("cpu", ["cortex-a76", "cortex-a72"])
 def test_the_same_answers_come_out_on_aarch64(devices, recogniser, tmp_path, cpu):
     classifier, drive, root = recogniser.classifier, DrawnDrive(), devices / "arm"
-    crops = drawn_crops(2, 40, signs=[CATALOGUE[class_id] for class_id in classifier.card.class_ids])[0]
+    crops = drawn_crops(2, 40, signs=[BY_LABEL[label] for label in classifier.card.labels])[0]
     frames = np.stack([drive.frame(number) for number in (45, 120, 230)])
     np.savez(tmp_path / "inputs.npz", crops=crops, frames=frames)
     python = ["qemu-aarch64", "-cpu", cpu, "-L", root, root / "usr/bin/python3", "-B"]

@@ -101,6 +101,7 @@ def test_time_between_clips_is_no_part_of_the_drive(tmp_path):
     [
         "time_s,sign,limit\n2.5,speed limit 50,50\n62,stop,\n70,,unlimited\n",
         "My drive\r\n\r\nTime_s;Sign;Limit\r\n2,5;Speed Limit 50;50\r\n;;\r\n1:02;14;\r\n70;;Unlimited\r\n",
+        "time_s,sign,limit\n2.5,2.0,50.0\n62.0,14.0,\n70.0,,unlimited\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_is_saved(tmp_path, built_in, table):

@@ -268,7 +268,8 @@ def install(patch, name, frame_build_s=0):
 
     global world
     world = World()
+    library = TensorRT(tensorrt(name))
     for module in (choice, tensor_rt, engines):
-        patch.setattr(module, "load_tensorrt", lambda: TensorRT(tensorrt(name)))
+        patch.setattr(module, "load_tensorrt", lambda: library)
     patch.setattr(cache, "build_engine", build)
     return world
