@@ -96,6 +96,15 @@ def test_signs_that_are_not_for_us_leave_the_limit_alone(journey, other, reason)
     assert (driven.limits, [event.reason for event in driven.of(IgnoredEvent)]) == ([120], [reason])
 
 
+def test_a_sticker_that_draws_away_in_a_queue_leaves_the_limit_alone(classifier):
+    journey = Journey(classifier, limit(50, 40)).go(4)
+    for gap_m in (*np.linspace(8, 6.5, 20), *np.linspace(6.5, 11, 30)):
+        journey.posts = [limit(80, journey.along_m + gap_m, right_m=-0.7, up_m=-0.4, width_m=0.23)]
+        journey.go(0.1, kmh=1.5)
+    journey.posts = []
+    assert journey.go(8).limits == [50]
+
+
 @either
 def test_a_sticker_that_we_gain_on_quickly_never_raises_the_limit(journey, has_motion):
     sticker = limit(100, 40, right_m=2.3, up_m=-0.2, width_m=0.22, speed_share=0.7)

@@ -58,6 +58,7 @@ class Approach:
         self._turn_rad = 0.0
         self._held_since = (self.last.ahead, 0.0)
         """How far ahead it was, and the least way, when it last got clearly nearer."""
+        self._nearest = self.last.ahead
         self.knows_fov = lens.fov_deg is not None
         self._was_seen_from_afar = lens.size_px(box) < READABLE_PX
         self._unseen_m = [0.0, 0.0, 0.0]
@@ -79,7 +80,9 @@ class Approach:
 
     @property
     def has_kept_away(self) -> bool:
-        """Whether the vehicle has come a long way since it last got clearly nearer."""
+        """Whether it has clearly drawn away, or the vehicle has come a long way since it last got clearly nearer."""
+        if self._nearest < _CLEARLY_NEARER * self.last.ahead and not self.is_at_the_edge:
+            return True
         ahead, least_m = self._held_since
         return self.least_m - least_m > _KEPT_AWAY_M_A_WIDTH * max(ahead, _NEAR_WIDTHS)
 
@@ -108,6 +111,7 @@ class Approach:
             self.first = self.last
             self.least_m = self.most_m = 0.0
             self.swept = 0j
+        self._nearest = self.last.ahead if self.last is self.first else min(self._nearest, self.last.ahead)
         if self.last is self.first or self.last.ahead < _CLEARLY_NEARER * self._held_since[0]:
             self._held_since = (self.last.ahead, self.least_m)
         x1, y1, x2, y2 = box

@@ -38,7 +38,7 @@ class Row(NamedTuple):
     came_late: float
     """The chance that it shows only for a moment."""
     kept_away: float
-    """The chance that it keeps its distance for a while."""
+    """The chance that it keeps its distance for a while, or draws away."""
     in_a_turn: float
     """The chance that it is watched while we turn sharply."""
     under_its_like: float
