@@ -21,7 +21,7 @@ from edgecaps.runtime.outputs.can_bus import CanBus
 from edgecaps.runtime.outputs.fan_out import Outputs
 from edgecaps.runtime.outputs.status import StatusBoard
 
-HEADER, PATIENCE_S = Header("demo", 0, 0), 60
+PATIENCE_S = 60
 BUS_OFF = 0x40
 heard = []
 reports = []
@@ -34,6 +34,10 @@ class Reports(Output):
 
     def write(self, item):
         raise AssertionError("nothing is selected")
+
+
+def now():
+    return Header("demo", 0, time.monotonic())
 
 
 def link(*words):
@@ -55,7 +59,7 @@ def turn_until(condition, has_frames=True):
     while not condition() and time.monotonic() < give_up_s:
         if has_frames:
             frame = Frame(0, np.zeros((1, 1, 3), np.uint8), time.monotonic_ns(), 0)
-            outputs.write(FrameResult(HEADER, frame, [], [], 0))
+            outputs.write(FrameResult(now(), frame, [], [], 0))
         time.sleep(0.02)
 
 
@@ -73,7 +77,7 @@ with CanLink(CanSettings("socketcan:vcan0")) as bus, Outputs([CanBus(bus, Status
     for line in read_log("demo.jsonl"):
         if line["type"] == "limit":
             one_more_frame()
-            outputs.write(LimitEvent(HEADER, *(line[key] for key in ("state", "kmh", "conditional_kmh", "cause")), 0))
+            outputs.write(LimitEvent(now(), *(line[key] for key in ("state", "kmh", "conditional_kmh", "cause")), 0))
     one_more_frame()
     marks = {"demo": len(heard)}
     turn_until(lambda: heard[-1][0] == 0, has_frames=False)

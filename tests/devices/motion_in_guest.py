@@ -24,5 +24,5 @@ with CanLink(CanSettings("socketcan:vcan0")) as link, can.Bus("vcan0", "socketca
         count = len(reports) + (frame.arbitration_id == SPEED)
         while len(reports) < count:  # an emulated processor cannot keep the log's own pace
             time.sleep(0.001)
-            reports += [report for _, report in motion.take()]
+            reports += [report.motion for report in motion.take()]
 Path("result.json").write_text(json.dumps(reports))

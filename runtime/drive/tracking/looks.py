@@ -13,7 +13,7 @@ _GROWTH_FOR_A_LOOK = 1.12
 _GROWTH_FOR_THE_PLATE = 1.25
 _UNSURE_WIDTHS = 0.5
 """A sign whose place is less sure than this could be mixed up with the next one on its pole."""
-_LEAVING_WIDTHS = 1.0
+_LEAVING_WIDTHS = 2.0
 """A sign this near to the picture's edge is watched in every frame, since its last box dates its passing."""
 
 
