@@ -40,7 +40,7 @@ def test_an_example_uses_public_names_only(path):
 def test_your_own_network_becomes_an_engine(script, tmp_path):
     pytest.importorskip("torch")
     said = run(script, class_folders(tmp_path / "crops", CLASSES, tracks=10), cwd=tmp_path)
-    assert "Ours replaces its routing" in said and said.endswith("shows: stop\n")
+    assert "Its routing is replaced" in said and said.endswith("shows: stop\n")
     pytest.importorskip("tensorrt_rtx_bindings")
     assert "built ahead of time" in said or "gated" in said
 
