@@ -22,7 +22,7 @@ from edgecaps.training.loop.run import Plan, first_export, first_network, run_jo
 
 _KEPT_SHARE = 0.995
 """The threshold accepts this share of the validation crops."""
-_HIGHEST_THRESHOLD = 0.5
+_HIGHEST_THRESHOLD = 0.6
 """A few easy validation tracks must not set a bar that other real signs then miss."""
 _RIVAL_THRESHOLD = 0.45
 """The margin loss holds absent classes near 0.1, so one that scores this much has real evidence for it."""
