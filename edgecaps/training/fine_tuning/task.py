@@ -25,13 +25,14 @@ from edgecaps.models.weights import network_from_folder
 from edgecaps.synthetic.studio import Studio
 from edgecaps.synthetic.subjects import foreign, look_alikes
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
-from edgecaps.training.augmentation.batches import augment
+from edgecaps.training.augmentation.batches import augment, augment_gently
 from edgecaps.training.classifier.losses import NO_CLASS, cross_entropy, margin_loss
 from edgecaps.training.classifier.pool import STORED_SCALE
 from edgecaps.training.fine_tuning.job import FineTuningJob
 from edgecaps.training.loop.fit import fingerprint_of
 from edgecaps.training.loop.job import Job
 from edgecaps.training.loop.process_group import ProcessGroup
+from edgecaps.training.loop.run import scores_of
 from edgecaps.training.loop.sampler import Sampler
 
 _FEWEST_STEPS_AN_EPOCH = 12
@@ -87,7 +88,9 @@ class KeepingTask:
         own = load_crops([crops.paths[at] for at in np.flatnonzero(~held_out)], stored)
         held_crops = load_crops([crops.paths[at] for at in np.flatnonzero(held_out)], self._size)
         drawer, held_drawer = (_Drawer(card, part, job, rng, progress) for part in scenes)
-        signs, others = drawer.signs(_DRAWN_PER_CLASS, stored).crops, drawer.non_signs(_NON_SIGNS, stored).crops
+        signs, sign_targets = drawer.signs(_DRAWN_PER_CLASS, stored)
+        others = drawer.non_signs(_NON_SIGNS, stored).crops
+        sign_weights = np.ones(len(signs))
         self.trials = {
             "own": Trial(held_crops, targets[held_out]),
             "drawn": held_drawer.signs(_HELD_OUT_PER_CLASS, self._size),
@@ -107,6 +110,9 @@ class KeepingTask:
             own = np.concatenate([own, load_crops(crops.non_signs, stored)])
             targets = np.concatenate([targets, np.full(count, NO_CLASS)])
             chances = np.concatenate([chances, np.full(count, 1 / count)])
+            # The classes that they were taken for would be unlearnt with them, so those get half of the replay.
+            taken_for = scores_of(self.original, load_crops(crops.non_signs, self._size)).argmax(1)
+            sign_weights += self._old * np.bincount(taken_for, minlength=self._old)[sign_targets] / count
         self._own, self._targets, self._chances, self._replayed = (
             torch.from_numpy(array).to(device) for array in (own, targets, chances, np.concatenate([signs, others]))
         )
@@ -114,7 +120,8 @@ class KeepingTask:
         self.steps_per_epoch = max(_FEWEST_STEPS_AN_EPOCH, -(-len(own) // job.recipe.batch_size))
         self.fingerprint = fingerprint_of(own, targets, signs, others)
         # What has drifted is replayed more often.
-        self._sampler = Sampler([np.full(len(part), 1 / len(part)) for part in (signs, others) if len(part)], device)
+        groups = (sign_weights, np.ones(len(others)))
+        self._sampler = Sampler([weights / weights.sum() for weights in groups if len(weights)], device)
         self._group, self._first_non_sign, self.memory = group, len(signs), {"losses": self._sampler.losses}
         self.record: dict[str, Any] = {"data": crops.description, "training_images": len(own), "keeps_classes": True}
 
@@ -155,6 +162,10 @@ class KeepingTask:
         replayed = self._sampler.draw(count - own_count, generator)
         with torch.autocast(generator.device.type, enabled=False), torch.no_grad():
             crops = self._augmented(torch.cat([self._own[own], self._replayed[replayed]]))
+            # A user's non-sign may differ from a sign only at its rim or in its colour, which must not be taken away.
+            non_signs = torch.nonzero(self._targets[own] == NO_CLASS)[:, 0]
+            if len(non_signs):
+                crops[non_signs] = augment_gently(self._own[own[non_signs]], self._size, generator)
             before = self.original(crops[own_count:])
         scores = network(crops)
         # A new class may score as an absent one does. On a non-sign, any score may fall, and none may rise above that.
