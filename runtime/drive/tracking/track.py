@@ -57,15 +57,12 @@ class Track:
         self.position.update(sign.box_xyxy, lens, fits_well=not (is_loose or lens.cuts(sign.box_xyxy)))
         self.approach.locate(self.position, sign.box_xyxy, lens)
         self.last_sign = sign
-        self.unsure_s += self.unseen_s
-        self.unseen_s = 0.0
-        self.unseen_frames = 0
-        self.missed_s = 0.0
+        self.count_as_seen()
         self.is_interrupted = False
         self.is_weighed = False
 
-    def rest(self) -> None:
-        """It has not been looked for in this frame, so it has not been missed."""
+    def count_as_seen(self) -> None:
+        """It has a box in this frame, or was not looked for and so has not been missed."""
         self.unsure_s += self.unseen_s
         self.unseen_s = 0.0
         self.unseen_frames = 0

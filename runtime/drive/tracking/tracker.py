@@ -99,7 +99,7 @@ class Tracker:
         for at, sign in enumerate(signs):
             tracked.signs.append(dataclasses.replace(sign, track_id=matched[at].track_id) if at in matched else sign)
         for track, expected in resting.items():
-            track.rest()
+            track.count_as_seen()
             tracked.signs.append(expected)
         return tracked
 
