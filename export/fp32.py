@@ -1,5 +1,6 @@
 """The FP32 graph, written from an architecture and its weights. PyTorch is not involved."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -79,16 +80,44 @@ def _write_normalisation(graph: GraphWriter, architecture: Architecture) -> None
     else:
         raised = graph.add("Add", "normalise/offset", pixels, np.float32(architecture.log_offset))
         logs = graph.add("Log", "normalise/log", raised)
-        # Not LayerNormalization: ONNX Runtime 1.23's takes the variance in one pass, and gives NaN for a white crop.
-        image = shape(-1, *architecture.input_hw, 3)
-        count = int(image[1:].prod())
-        flat = graph.add("Reshape", "normalise/flat", logs, shape(-1, count))
-        centred = graph.add("Sub", "normalise/centred", flat, graph.add("ReduceMean", "normalise/mean", flat, axes=[1]))
-        squares = graph.add("ReduceSumSquare", "normalise/squares", centred, axes=[1])
-        floored = graph.add("Add", "normalise/floored", squares, np.float32(architecture.variance_floor * count))
-        gain = graph.add("Sqrt", "normalise/gain", graph.add("Div", "normalise/inverse", np.float32(count), floored))
-        pixels = graph.add("Reshape", "normalise/image", graph.add("Mul", "normalise/standard", centred, gain), image)
+        write = _write_standardising if architecture.normalise == "log_standardise" else _write_balancing
+        pixels = graph.add(
+            "Reshape", "normalise/image", write(graph, logs, architecture), shape(-1, *architecture.input_shape())
+        )
     graph.add("Transpose", INPUT, pixels, perm=[0, 3, 1, 2])
+
+
+def _write_standardising(graph: GraphWriter, logs: str, architecture: Architecture) -> str:
+    flat = graph.add("Reshape", "normalise/flat", logs, shape(-1, math.prod(architecture.input_shape())))
+    centred = graph.add("Sub", "normalise/centred", flat, graph.add("ReduceMean", "normalise/mean", flat, axes=[1]))
+    return _write_unit_variance(graph, centred, architecture, axes=[1])
+
+
+def _write_balancing(graph: GraphWriter, logs: str, architecture: Architecture) -> str:
+    """It works on whole rows of pixels, since ONNX Runtime is slow over a last axis of three."""
+    height, width = architecture.input_hw
+
+    def along_a_row(name: str, channels: str) -> str:
+        repeated = graph.add("Add", f"{name}/repeated", channels, np.zeros((width, 3), np.float32))
+        return graph.add("Reshape", name, repeated, shape(-1, 1, width * 3))
+
+    rows = graph.add("Reshape", "normalise/rows", logs, shape(-1, height, width * 3))
+    mean_row = graph.add("ReduceMean", "normalise/mean_row", rows, axes=[1])
+    columns = graph.add("Reshape", "normalise/columns", mean_row, shape(-1, width, 3))
+    levels = graph.add("ReduceMean", "normalise/levels", columns, axes=[1])
+    centred = graph.add("Sub", "normalise/centred", rows, along_a_row("normalise/row_of_levels", levels))
+    pattern = _write_unit_variance(graph, centred, architecture, axes=[1, 2])
+    hue = graph.add("Sub", "normalise/hue", levels, graph.add("ReduceMean", "normalise/mean", levels, axes=[2]))
+    return graph.add("Add", "normalise/balanced", pattern, along_a_row("normalise/row_of_hues", hue))
+
+
+def _write_unit_variance(graph: GraphWriter, centred: str, architecture: Architecture, axes: list[int]) -> str:
+    """Not LayerNormalization: ONNX Runtime 1.23's takes the variance in one pass, and gives NaN for a white crop."""
+    count = math.prod(architecture.input_shape())
+    squares = graph.add("ReduceSumSquare", "normalise/squares", centred, axes=axes)
+    floored = graph.add("Add", "normalise/floored", squares, np.float32(architecture.variance_floor * count))
+    gain = graph.add("Sqrt", "normalise/gain", graph.add("Div", "normalise/inverse", np.float32(count), floored))
+    return graph.add("Mul", "normalise/standard", centred, gain)
 
 
 def _folded(layer: Conv, weights: Mapping[str, Floats]) -> tuple[Floats, Floats]:

@@ -28,9 +28,11 @@ drawings=(--scenes "$data/GTSDB" --artwork "$data/StVO" "${fonts[@]/#/--fonts=}"
   --backgrounds "$data/Night/train" --more-labels "$recipes/night-signs.csv")
 roads=("${drawings[@]}" --data "$data/GTSRB" --scene-range 0-499 --more-labels "$recipes/gtsdb-more-signs.csv"
   --photographs "$data/Belarus" --backgrounds lettering)
-# The detector's threshold, like the classifier's at the end, was chosen on validation data.
+# Both thresholds were chosen on validation data.
 detector=("${roads[@]}" --arch detector --threshold 0.2)
-classifier=("${roads[@]}" --all-signs --routing 2)
+classifier=("${roads[@]}" --all-signs --partner detector --threshold 0.5 --batch-size 128)
+# Linux then reuses the memory of large tensors, which saves a sixth of each step.
+export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=16000000000
 
 # stage FOLDER EPOCHS OPTIONS...
 stage() {
@@ -41,22 +43,17 @@ stage() {
 }
 trap wait EXIT
 
-# The classifier learns to refuse the false alarms of a first, quick detector.
-stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
-
-stage first-classifier 76 "${classifier[@]}" --partner first-detector --batch-size 128 --learning-rate 0.005 &
-stage detector 56 "${detector[@]}" --from first-detector --seed 1 --batch-size 64 --learning-rate 0.006
-wait $!
-
-# It then goes on with the final detector's false alarms, of which those that still fool it come first.
-stage model 20 "${roads[@]}" --all-signs --from first-classifier --partner detector --seed 1 --batch-size 128 \
-  --learning-rate 0.0015 &
 stage mounting 24 "${drawings[@]}" --arch mounting --scene-range 230-499 --mountings "$recipes/gtsdb-mountings.csv" \
-  --batch-size 128
+  --batch-size 128 &
+stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
+stage detector 56 "${detector[@]}" --from first-detector --seed 1 --batch-size 64 --learning-rate 0.006
+# The classifier learns to refuse the detector's false alarms. In the second round, those that still fool it come first.
+stage first-classifier 110 "${classifier[@]}" --routing 2 --learning-rate 0.005
+stage model 24 "${classifier[@]}" --from first-classifier --seed 1 --learning-rate 0.0012
 wait $!
 if [ -n "${STAGES:-}" ]; then exit; fi
 
 precisions=(--fp16 --int8)
 if [ -n "$trial_epochs" ]; then precisions=(); fi # barely trained networks do not pass the gate in these
 cp -r detector mounting model/
-edgecaps export --model model "${precisions[@]}" --no-engines --threshold 0.5
+edgecaps export --model model "${precisions[@]}" --no-engines

@@ -97,7 +97,7 @@ def train_model(
         mountings: For "mounting", the table of the scenes' zones and plates.
         partner: For a classifier, the detector whose false alarms it learns to refuse. For a detector, the
             classifier with which it is scored. Without it, that is the model that it is stored in, or else ours.
-        threshold: For a detector, the score that a box needs. Without it, training chooses.
+        threshold: The score that a box or a crop needs. Without it, training chooses.
         note: Text to keep in the model's card, such as the commit of your own recipe.
         threads: For PyTorch, in this whole process. As many processes make the examples.
         progress: True for bars on stderr, or a function that takes a step's name, its count and its total.
@@ -162,8 +162,8 @@ def train_model(
     }
     if network.name in ("detector", "mounting") and scenes is None:
         raise TrainingError(f"The {network.name} network trains on road scenes. Add --scenes with a folder of them.")
-    if threshold is not None and not (is_detector and 0 <= threshold <= 1):
-        raise InputError("--threshold is a detector's score from 0 to 1. Give a classifier's to `edgecaps export`.")
+    if threshold is not None and (network.name == "mounting" or not 0 <= threshold <= 1):
+        raise InputError("--threshold is a detector's or a new classifier's score, from 0 to 1.")
     with progress_for(progress) as bars:
         if network.name == "mounting":
             if mountings is None:
@@ -180,6 +180,8 @@ def train_model(
         else:
             crops = _crops(data, source, as_path(names), classes)
             if (kept := _kept_classes(crops, source, classes, bars)) is not None:
+                if threshold is not None:
+                    raise InputError("Fine-tuning keeps the model's threshold. Give --threshold to `edgecaps export`.")
                 folder = fine_tune(FineTuningJob(recipe=recipe, crops=crops, classes=kept, **shared), bars)
             else:
                 had_all_signs = source is not None and getattr(source.card, "labels", None) in _ALL_LABELS
@@ -188,6 +190,7 @@ def train_model(
                     crops=crops,
                     recipe=ClassifierRecipe.suited_to(crops, recipe, all_signs),
                     detector=as_path(partner),
+                    threshold=threshold,
                     architecture=network.architecture,
                     **shared,
                 )

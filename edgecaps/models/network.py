@@ -74,7 +74,13 @@ class Network(nn.Module):
             return (pixels / 255).sqrt()
         # The logarithm turns a change of light into an offset, which standardising then removes.
         logs = (pixels + self.architecture.log_offset).log()
-        return functional.layer_norm(logs, pixels.shape[1:], eps=self.architecture.variance_floor)
+        if self.architecture.normalise == "log_standardise":
+            return functional.layer_norm(logs, pixels.shape[1:], eps=self.architecture.variance_floor)
+        # Coloured light is another offset in each channel. Left in, it would count as contrast, and drown a dim sign.
+        levels = logs.mean((1, 2), keepdim=True)
+        pattern = functional.layer_norm(logs - levels, pixels.shape[1:], eps=self.architecture.variance_floor)
+        hue = levels - levels.mean(3, keepdim=True)
+        return pattern + hue
 
     def forward_features(self, pixels: Tensor) -> Tensor:
         """The last layer, as (batch, height, width, channel)."""

@@ -84,14 +84,15 @@ def classifier(name: str, classes: int, rounds: int = 3, width: float = 1.0) -> 
     trunks = {"edge": _edge, "linear": _edge, "multiscale": _multiscale, "baseline": _baseline, "mscnn": _mscnn}
     if name not in trunks:
         raise InputError(f"There is no architecture {name!r}. Choose from: {', '.join(CLASSIFIERS)}.")
-    size = 28 if name in PAPER else 40
     head = (
         LinearHead(classes=classes)
         if name in ("linear", "mscnn")
         else CapsuleHead(classes=classes, primary_values=8, class_values=16 if name in PAPER else 8, rounds=rounds)
     )
     layers = tuple(trunks[name](partial(_conv, width=width)))
-    return Architecture(name=name, input_hw=(size, size), normalise="log_standardise", layers=layers, head=head)
+    if name in PAPER:
+        return Architecture(name=name, input_hw=(28, 28), normalise="log_standardise", layers=layers, head=head)
+    return Architecture(name=name, input_hw=(40, 40), normalise="log_balance", layers=layers, head=head)
 
 
 def detector(width: float = 1.0) -> Architecture:

@@ -24,12 +24,21 @@ class Ingredient(NamedTuple):
     share: float
     needs_colour: bool
     """Whether they could be taken for another class in grey."""
+    needs_rim: bool
+    """Whether they could be taken for another class in a box that cuts into them."""
 
 
 def read_mixture(name: MixtureName) -> list[Ingredient]:
     if name == "none":
         return []
-    columns = {column: (column,) for column in ("crops", name, "needs_colour")}
-    rows = parse_rows(read_lines(_TABLE), str(_TABLE), columns)
-    ingredients = [Ingredient(row.text("crops"), row.fraction(name), row.text("needs_colour") == "yes") for row in rows]
+    columns = {column: (column,) for column in ("crops", name, "needs_colour", "needs_rim")}
+    ingredients = [
+        Ingredient(
+            row.text("crops"),
+            row.fraction(name),
+            needs_colour=row.text("needs_colour") == "yes",
+            needs_rim=row.text("needs_rim") == "yes",
+        )
+        for row in parse_rows(read_lines(_TABLE), str(_TABLE), columns)
+    ]
     return [ingredient for ingredient in ingredients if ingredient.share]

@@ -72,7 +72,9 @@ def train(
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(min=0, max=1, help="For a detector: the score that a box needs.", show_default="what scores best"),
+        typer.Option(
+            min=0, max=1, help="The score that a box or a crop needs.", show_default="chosen on held-out data"
+        ),
     ] = None,
     note: Annotated[str, typer.Option(metavar="TEXT", help="Keep this in the model's card.")] = "",
     batch_size: Annotated[

@@ -124,7 +124,7 @@ class Outline(Protocol):
 class Architecture(Record):
     name: str
     input_hw: tuple[PositiveInt, PositiveInt]
-    normalise: Literal["scale", "sqrt", "log_standardise", "imported"]
+    normalise: Literal["scale", "sqrt", "log_standardise", "log_balance", "imported"]
     log_offset: PositiveFloat = 8.0
     """It is added before the logarithm, so that sensor noise in black areas is not blown up."""
     variance_floor: PositiveFloat = 1e-3

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from edgecaps.training.augmentation.dice import Dice
 
-_ROUGH_SHARE, _CUT_SHARE = 0.22, 0.17
+_ROUGH_SHARE, CUT_SHARE = 0.22, 0.19
 """Of the boxes: those that are loose or off-centre, and those that cut into the sign on every side."""
 SKEWED_SHARE, _MOST_SKEW_RAD = 0.3, 0.8
 """Of the round signs: those that hang crooked, or are seen from close beside them through a wide lens."""
@@ -16,9 +16,9 @@ _SYMBOL_REACH = 0.5
 """Digits and pictograms end this far from a crop's centre, as a share of half its side. No box may hide them."""
 
 
-def reframe(images: Tensor, size: int, dice: Dice, skewed: Tensor, gently: bool = False) -> Tensor:
+def reframe(images: Tensor, size: int, dice: Dice, skewed: Tensor, cut: Tensor, gently: bool = False) -> Tensor:
     """Turn, shear and move the box. The rough boxes are as tight, loose or off-centre as a poor detector's."""
-    rough, cut = dice.chance(0 if gently else _ROUGH_SHARE), dice.chance(0 if gently else _CUT_SHARE) * (1 - skewed)
+    rough = dice.chance(0 if gently else _ROUGH_SHARE)
     zoom = torch.lerp(dice.uniform(0.84 if gently else 0.8, 1.12), dice.uniform(0.68, 1.45), rough)
     reach = 0.1 + rough * (0.08 + 0.6 * (zoom - 1).clamp_min(0))
     zoom = torch.lerp(zoom, dice.uniform(0.5, 0.74), cut)

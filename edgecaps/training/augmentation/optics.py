@@ -8,7 +8,9 @@ from torch.nn import functional
 
 from edgecaps.training.augmentation.dice import Dice
 
-_BLUR_TAPS = 7
+SHAKEN_SHARE = 0.13
+"""Of the crops: those that a bump in the road smears by up to a quarter of their side."""
+_BLUR_TAPS = 9
 _COARSE_COLOUR_SHARE = 0.25
 
 
@@ -34,7 +36,7 @@ def shade(images: Tensor, dice: Dice) -> Tensor:
     return torch.lerp(images, colour, torch.maximum(sticker, twig)).clamp(0, 1)
 
 
-def blur(images: Tensor, dice: Dice, is_harsh: Tensor) -> Tensor:
+def blur(images: Tensor, dice: Dice, is_harsh: Tensor, shaken: Tensor) -> Tensor:
     """Defocus, motion or in-camera sharpening, as one kernel an image."""
     count, _, size, _ = images.shape
     y = (torch.arange(_BLUR_TAPS, device=images.device) - _BLUR_TAPS // 2).view(1, 1, -1, 1).float()
@@ -42,15 +44,15 @@ def blur(images: Tensor, dice: Dice, is_harsh: Tensor) -> Tensor:
     angle = dice.uniform(0, math.pi)
     across = 0.2 + dice.uniform(0.1, 0.75) * dice.chance(0.3)
     across = across + dice.uniform(0, 0.6) * is_harsh  # in poor light, a camera smooths its noise away
-    moving = dice.chance(0.22)
+    moving = dice.chance(0.16).maximum(shaken)
     across = torch.maximum(across, 0.4 * moving)
-    along = across + dice.uniform(0.2, 1.2) * moving
+    along = across + torch.lerp(dice.uniform(0.2, 1.2), dice.uniform(1, 2.4), shaken) * moving
     u, v = x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()
     kernel = torch.exp(-0.5 * ((u / along).square() + (v / across).square()))
     kernel = (kernel / kernel.sum((2, 3), keepdim=True)).repeat_interleave(3, 0)
-    padded = functional.pad(images, [_BLUR_TAPS // 2] * 4, mode="replicate").reshape(1, count * 3, size + 6, size + 6)
-    blurred = functional.conv2d(padded, kernel, groups=count * 3).view(count, 3, size, size)
-    return torch.lerp(images, blurred, 1 - 2 * dice.chance(0.15)).clamp(0, 1)
+    padded = functional.pad(images, [_BLUR_TAPS // 2] * 4, mode="replicate")
+    blurred = functional.conv2d(padded.flatten(0, 1)[None], kernel, groups=count * 3).view(count, 3, size, size)
+    return torch.lerp(images, blurred, 1 - 2 * dice.chance(0.15) * (1 - shaken)).clamp(0, 1)
 
 
 def coarsen_colour(images: Tensor, dice: Dice) -> Tensor:

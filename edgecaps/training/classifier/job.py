@@ -51,5 +51,7 @@ class ClassifierJob(Job):
     crops: CropSet
     detector: Path | None = None
     """The one whose false alarms in the scenes it learns to refuse. None is the built-in one."""
+    threshold: float | None = None
+    """Without it, the validation crops set one."""
     architecture: Architecture | None = None
     """A user's own network, in place of the one that the recipe names."""

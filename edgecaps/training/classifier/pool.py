@@ -37,7 +37,8 @@ class Part:
     crops: str
     share: float
     count: int
-    needs_colour: bool
+    needs_colour: bool = False
+    needs_rim: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,11 @@ def make_pool(
     samples = len(paths) * job.recipe.epochs
     most = min(samples // _FEWEST_SHOWINGS, max(_USUAL_CROPS, samples // _MOST_SHOWINGS), _MOST_CROPS)
     parts = []
-    for name, share, needs_colour in ingredients:
+    for name, share, needs_colour, needs_rim in ingredients:
         maker = makers[name]
         count = 1 + int(share * most) if callable(maker) else len(maker)
         if count:
-            parts.append(Part(name, share, count, needs_colour))
+            parts.append(Part(name, share, count, needs_colour, needs_rim))
     own_share = round(1 - sum(part.share for part in parts), 6)
 
     crops = shared_pixels(len(paths) + sum(part.count for part in parts), size, size, 3)
@@ -91,7 +92,7 @@ def make_pool(
 
     workers.make("Loading images", len(paths), load)
     all_targets = np.array([*targets, *workers.make("Drawing", len(plan), draw)])
-    return CropPool(crops, all_targets, [Part(DATA_SET, own_share, len(paths), needs_colour=False), *parts])
+    return CropPool(crops, all_targets, [Part(DATA_SET, own_share, len(paths)), *parts])
 
 
 def _makers(job: ClassifierJob, paths: Sequence[Path], targets: Ints, size: int, workers: Workers) -> dict[str, Maker]:

@@ -16,10 +16,10 @@ from edgecaps.core.model.architecture import Architecture, CapsuleHead
 from edgecaps.core.model.catalogue import ALL_CLASSES, BY_LABEL, SignType
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
-from edgecaps.training.augmentation.batches import augment, augment_gently
+from edgecaps.training.augmentation.batches import Marks, augment, augment_gently
 from edgecaps.training.classifier.job import ClassifierJob
 from edgecaps.training.classifier.losses import NO_CLASS, cross_entropy, margin_loss
-from edgecaps.training.classifier.pool import make_pool
+from edgecaps.training.classifier.pool import CropPool, Part, make_pool
 from edgecaps.training.loop.fit import fingerprint_of
 from edgecaps.training.loop.process_group import ProcessGroup
 from edgecaps.training.loop.run import scores_of, workers_for
@@ -59,15 +59,21 @@ class ClassifierTask:
         }
         self._crops = torch.from_numpy(pool.crops).to(device)
         self._targets = torch.from_numpy(pool.targets).to(device)
-        by_part = np.repeat([part.needs_colour for part in pool.parts], [part.count for part in pool.parts])
+        self._needs_rim = self._of_parts(pool, lambda part: part.needs_rim)
         # In grey, a town's sign is just a board with a name on it.
-        self._needs_colour = torch.from_numpy(by_part).to(device) | self._of_signs(lambda sign: sign.kind == "town")
+        self._needs_colour = self._of_signs(lambda sign: sign.kind == "town")
+        self._needs_colour |= self._of_parts(pool, lambda part: part.needs_colour)
         self._may_skew = self._of_signs(lambda sign: sign.shape in ("ring", "white_disc"))
         if recipe.draws_signs:  # otherwise being skewed would tell a limit from its look-alikes
             self._may_skew |= self._targets == NO_CLASS
         self._sampler = Sampler(pool.chances(recipe.balances_classes), device)
         self.memory = {"losses": self._sampler.losses}
         self._generator = torch.Generator(device)
+
+    def _of_parts(self, pool: CropPool, fits: Callable[[Part], bool]) -> Tensor:
+        """Mark the crops of the pool that belong to such a part."""
+        marks = np.repeat([fits(part) for part in pool.parts], [part.count for part in pool.parts])
+        return torch.from_numpy(marks).to(self._targets.device)
 
     def _of_signs(self, fits: Callable[[SignType], bool]) -> Tensor:
         """Mark the crops of the pool that show such a sign of the catalogue."""
@@ -99,7 +105,8 @@ class ClassifierTask:
             if self._job.recipe.augmentation == "gentle":
                 crops = augment_gently(crops, self._size, generator)
             else:
-                crops = augment(crops, self._size, generator, self._needs_colour[chosen], self._may_skew[chosen])
+                marks = Marks(self._needs_colour[chosen], self._needs_rim[chosen], self._may_skew[chosen])
+                crops = augment(crops, self._size, generator, marks)
         losses = self._loss(network(crops), self._targets[chosen])
         if self._job.recipe.repeats_hard_crops:
             self._sampler.note(self._group.gather(chosen), self._group.gather(losses.detach()))

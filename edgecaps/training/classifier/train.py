@@ -50,7 +50,9 @@ def train_classifier(job: ClassifierJob, progress: Progress, deadline: float = m
         task = ClassifierTask(job, network.architecture, group, progress)
         towns = {"town_boards": TOWN_BOARDS} if recipe.mixture == "catalogue" else {}
         return Plan(
-            network, task, lambda record: write_classifier(job, network, task, class_ids, labels, record, **towns)
+            network,
+            task,
+            lambda record: write_classifier(job, network, task, class_ids, labels, record, job.threshold, **towns),
         )
 
     return run_job(job, job.crops.description, make_plan, progress, deadline)
@@ -63,6 +65,7 @@ def write_classifier(
     class_ids: tuple[int, ...],
     labels: tuple[str, ...],
     record: dict[str, Any],
+    threshold: float | None = None,
     **more_fields: Any,
 ) -> ModelFolder[ClassifierCard]:
     """Write the folder, with the threshold, the FP32 graph and the INT8 ranges."""
@@ -72,7 +75,9 @@ def write_classifier(
             "The trained network's scores are not finite, so no model was written. Start again in an empty folder with "
             "a lower learning_rate (--learning-rate)."
         )
-    threshold = min(float(np.quantile(best, 1 - _KEPT_SHARE, method="lower")), _HIGHEST_THRESHOLD)
+    if threshold is None:
+        lowest_kept = float(np.quantile(best, 1 - _KEPT_SHARE, method="lower"))
+        threshold = int(min(lowest_kept, _HIGHEST_THRESHOLD) * 1e4) / 1e4
     card = ClassifierCard(
         architecture=network.architecture,
         class_ids=class_ids,
@@ -80,7 +85,7 @@ def write_classifier(
         meanings=tuple(map(Meaning.of_label, labels)),
         rival_threshold=_RIVAL_THRESHOLD,
         smallest_sign_px=_SMALLEST_SIGN_PX,
-        threshold=int(threshold * 1e4) / 1e4,
+        threshold=threshold,
         training=record,
         **more_fields,
     )

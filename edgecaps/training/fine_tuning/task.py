@@ -25,7 +25,7 @@ from edgecaps.models.weights import network_from_folder
 from edgecaps.synthetic.studio import Studio
 from edgecaps.synthetic.subjects import foreign, look_alikes
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
-from edgecaps.training.augmentation.batches import augment, augment_gently
+from edgecaps.training.augmentation.batches import Marks, augment
 from edgecaps.training.classifier.losses import NO_CLASS, cross_entropy, margin_loss
 from edgecaps.training.classifier.pool import STORED_SCALE
 from edgecaps.training.fine_tuning.job import FineTuningJob
@@ -151,9 +151,11 @@ class KeepingTask:
                 parameter.grad.narrow(2 if is_capsules else 0, 0, self._old).zero_()
             optimiser.step()
 
-    def _augmented(self, crops: Tensor) -> Tensor:
+    def _augmented(self, crops: Tensor, are_non_signs: Tensor | None = None) -> Tensor:
+        """A user's non-sign may differ from a sign only at its rim or in its colour, which must not be taken away."""
         nowhere = torch.zeros(len(crops), dtype=torch.bool, device=crops.device)
-        return augment(crops, self._size, self._generator, needs_colour=nowhere, may_skew=nowhere)
+        spared = nowhere if are_non_signs is None else are_non_signs
+        return augment(crops, self._size, self._generator, Marks(spared, spared, may_skew=nowhere))
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         network.eval()  # BatchNorm keeps the statistics of the real photographs that it was trained on
@@ -161,11 +163,8 @@ class KeepingTask:
         own = torch.multinomial(self._chances, own_count, replacement=True, generator=generator)
         replayed = self._sampler.draw(count - own_count, generator)
         with torch.autocast(generator.device.type, enabled=False), torch.no_grad():
-            crops = self._augmented(torch.cat([self._own[own], self._replayed[replayed]]))
-            # A user's non-sign may differ from a sign only at its rim or in its colour, which must not be taken away.
-            non_signs = torch.nonzero(self._targets[own] == NO_CLASS)[:, 0]
-            if len(non_signs):
-                crops[non_signs] = augment_gently(self._own[own[non_signs]], self._size, generator)
+            are_non_signs = nn.functional.pad(self._targets[own] == NO_CLASS, (0, len(replayed)))
+            crops = self._augmented(torch.cat([self._own[own], self._replayed[replayed]]), are_non_signs)
             before = self.original(crops[own_count:])
         scores = network(crops)
         # A new class may score as an absent one does. On a non-sign, any score may fall, and none may rise above that.
