@@ -20,6 +20,8 @@ VEHICLE_EVERY_M, LORRY_M = 3000, 350
 CLUTTER_PER_S, CLUTTER_READ_SHARE = 2.0, 0.02
 OVERLAY_EVERY_M = 15_000
 WRONG_PACE_SHARE = 0.05
+PAN_NOISE_DPS, PAN_GAINS, PAN_LOST_SHARE, PAN_LOST_S = 1.5, (0.8, 1.1), 0.2, 4.0
+"""The real clips with a yaw rate show less noise. For whole spells, a lorry or the dark leaves nothing to follow."""
 NUMBERS = (30, 40, 50, 60, 70, 80, 100, 120)
 
 
@@ -40,6 +42,8 @@ class Shot(NamedTuple):
     boxes: list[Box]
     pace: str
     """What the picture's flow would say."""
+    pan_widths: float
+    """How far the picture would have been seen to move sideways so far."""
     speed_kmh: float
     yaw_rate_dps: float
     """Both as the vehicle's sensors report them."""
@@ -86,8 +90,17 @@ class Camera:
         yaw_rates_dps = self._sample(self._route.yaw_rates_dps) + rng.uniform(-0.4, 0.4) + rng.normal(0, 0.3, count)
         names = [("standing", "creeping", "driving")[pace] for pace in paces]
         boxes = [self._boxes.get(at, []) for at in range(count)]
-        columns = (self._times_s.tolist(), boxes, names, speeds_kmh.tolist(), yaw_rates_dps.tolist(), is_lost.tolist())
+        numbers = (self._pans_widths(), speeds_kmh, yaw_rates_dps, is_lost)
+        columns = (self._times_s.tolist(), boxes, names, *(column.tolist() for column in numbers))
         return [Shot(*row) for row in zip(*columns, strict=True)]
+
+    def _pans_widths(self) -> np.ndarray:
+        rng = self._rng
+        spells = (self._times_s // PAN_LOST_S).astype(int)
+        gains = rng.uniform(*PAN_GAINS, spells[-1] + 1) * (rng.random(spells[-1] + 1) > PAN_LOST_SHARE)
+        rates_dps = self._sample(self._route.yaw_rates_dps) + rng.normal(0, PAN_NOISE_DPS, len(spells))
+        headings_rad = np.cumsum(np.radians(rates_dps * gains[spells]) * np.diff(self._times_s, prepend=0))
+        return headings_rad * self._focal_px / WIDTH
 
     def _sample(self, values: np.ndarray) -> np.ndarray:
         return np.interp(self._times_s, self._route.times_s, values)

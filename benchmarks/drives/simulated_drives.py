@@ -49,6 +49,7 @@ class SimulatedFlow:
 
     latest_pace = None
     has_moved = False
+    pan_widths = 0.0
 
     def add(self, image: np.ndarray, time_s: float) -> None:
         self.has_moved |= self.latest_pace != "standing"
@@ -89,6 +90,7 @@ def events_of(
             yield from drive.take(Tick(header, reports=tuple(playback.take_until(shot.time_s))))
         if not shot.is_lost:
             flow.latest_pace = shot.pace
+            flow.pan_widths = shot.pan_widths
             search.signs = [as_sign(box, card) for box in shot.boxes]
             yield from drive.take(drive.observe(viewpoint, header, Frame(number, NO_PICTURE, 0, shot.time_s)))
 

@@ -82,6 +82,9 @@ class Journey:
         is_anothers_fault = gone_blind and gone_blind[0] != header.source and header.clip_time_s is None
         at_fault = dataclasses.replace(header, source=gone_blind[0], frame=None) if is_anothers_fault else header
         events += self._report_limit(at_fault)
+        if view is not None and view.has_turned:
+            self.keeper.interrupt(Turn())
+            events += self._report_limit(header)
         if isinstance(record, Observation):
             events += self._pass_places(record, pose)
         self.keeper.drive_to(pose.distance_m, pose.time_s)

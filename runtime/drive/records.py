@@ -26,6 +26,8 @@ class View:
     """Whether the picture ever has. One that never has may be mostly dashboard, and cannot say that we stand."""
     has_a_limit_ahead: bool = False
     """Whether it follows a sign that may change the limit."""
+    has_turned: bool = False
+    """Whether the picture has just shown a turn into another road, which the vehicle itself does not report."""
 
 
 @dataclass(frozen=True)

@@ -58,3 +58,5 @@ TURN_DEG = 60.0
 """A change of heading by this much is a turn into another road. Less takes bends for turns; more misses forks."""
 TURN_WITHIN_M = 25.0
 """It must happen within this distance, which only a slow vehicle can do. More takes tight bends for turns."""
+CORNERING_SPEED_M_S = 7.0
+"""The speed that is assumed for a turn without a speed input. Less takes bends for turns; more misses slow turns."""

@@ -11,12 +11,19 @@ from edgecaps.core.units import Unit
 from edgecaps.runtime.drive.coverage import is_a_gap
 from edgecaps.runtime.drive.motion.odometer import Pose
 from edgecaps.runtime.drive.motion.picture import Pace, PictureMotion
+from edgecaps.runtime.drive.motion.turns import Turns
 from edgecaps.runtime.drive.picture_check import PictureCheck
 from edgecaps.runtime.drive.records import Observation, Place, View
 from edgecaps.runtime.drive.tracking.outcomes import Outcome
 from edgecaps.runtime.drive.tracking.position import Lens, Step
 from edgecaps.runtime.drive.tracking.tracker import Tracker
-from edgecaps.runtime.drive.tuning import CONFIRM_READINGS, FARTHEST_CONTACT_S, READABLE_PX, UNSEEN_M
+from edgecaps.runtime.drive.tuning import (
+    CONFIRM_READINGS,
+    CORNERING_SPEED_M_S,
+    FARTHEST_CONTACT_S,
+    READABLE_PX,
+    UNSEEN_M,
+)
 from edgecaps.runtime.events import Event, Frame, FrameResult, Header, IgnoredEvent, PassedEvent, Sign, SignEvent
 from edgecaps.runtime.recognition.limit_like import looks_like_a_limit
 from edgecaps.runtime.recognition.search import Search
@@ -64,6 +71,7 @@ class Viewpoint:
         self._seen_m: collections.deque[float] = collections.deque(maxlen=CONFIRM_READINGS)
         """Where the vehicle was at the last few useful frames."""
         self._picture_motion = self.setup.picture_motion()
+        self._turns = Turns()
         is_checked = self.setup.sees_passings and self.setup.checks_pictures
         self._check = PictureCheck(self._picture_motion, is_needed=is_checked)
 
@@ -155,7 +163,17 @@ class Viewpoint:
         # A speed of zero is checked against every picture. Otherwise the last measurement will do.
         pace = picture.pace() if pose.is_standing else picture.latest_pace
         has_a_limit_ahead = any(track.reading.bears_on_limit for track in self._tracker.tracks)
-        return View(self.number, pose.distance_m, self._seen_m[0], pace, picture.has_moved, has_a_limit_ahead)
+        seen_from_m, has_turned = self._seen_m[0], self._has_turned(pose)
+        return View(self.number, pose.distance_m, seen_from_m, pace, picture.has_moved, has_a_limit_ahead, has_turned)
+
+    def _has_turned(self, pose: Pose) -> bool:
+        lens = self._lens
+        heading_rad = self._picture_motion.pan_widths * lens.width * lens.pixel_aspect / lens.focal_px
+        if pose.motion is None:
+            return self._turns.has_turned(CORNERING_SPEED_M_S * pose.time_s, heading_rad)
+        if pose.is_standing or pose.motion.yaw_rate_dps is not None:
+            self._turns = Turns()
+        return self._turns.has_turned(pose.distance_m, heading_rad)
 
     def _result(self, header: Header, frame: Frame, pose: Pose, signs: Sequence[Sign]) -> FrameResult:
         done_ns = monotonic_ns()

@@ -1,12 +1,12 @@
 """How far the vehicle has come and where it is heading, from its reported motion or else from an assumed speed."""
 
 import cmath
-import collections
 import math
 from typing import NamedTuple
 
 from edgecaps.runtime.drive.motion.earth import moved, way_between
-from edgecaps.runtime.drive.tuning import TURN_DEG, TURN_WITHIN_M, USUAL_SPEED_M_S
+from edgecaps.runtime.drive.motion.turns import Turns
+from edgecaps.runtime.drive.tuning import USUAL_SPEED_M_S
 from edgecaps.runtime.events import LatLon, Motion
 
 LOST_AFTER_S = 1.5
@@ -17,8 +17,6 @@ _POSITION_HOLDS_S = 5.0
 """For this long after a fix, the vehicle's own motion says well enough where it is."""
 _SHORTEST_BEARING_M = 6.0
 """Two fixes that are closer than this give no direction, for their noise."""
-_PATH_POINTS = 50
-"""The stretch in which a turn is looked for is remembered at this many points."""
 
 
 class Anchor(NamedTuple):
@@ -78,7 +76,7 @@ class Odometer:
 
     def __init__(self) -> None:
         self._latest = Pose(0.0)
-        self._path: collections.deque[Pose] = collections.deque(maxlen=_PATH_POINTS + 1)
+        self._turns = Turns()
         self._bearing_from: Anchor | None = None
 
     def at(self, time_s: float) -> Pose:
@@ -105,13 +103,4 @@ class Odometer:
     def report(self, time_s: float, motion: Motion) -> bool:
         """Take the vehicle's motion from this time on. Return whether it has just turned into another road."""
         pose = self._latest = self.at(time_s)._replace(motion=motion)
-        if self._path and abs(pose.distance_m - self._path[-1].distance_m) < TURN_WITHIN_M / _PATH_POINTS:
-            return False
-        self._path.append(pose)
-        while abs(pose.distance_m - self._path[0].distance_m) > TURN_WITHIN_M:
-            self._path.popleft()
-        sharpest_rad = max(abs(pose.heading_rad - earlier.heading_rad) for earlier in self._path)
-        if sharpest_rad < math.radians(TURN_DEG):
-            return False
-        self._path.clear()  # or the rest of this turn would end a limit that is posted at its corner
-        return True
+        return self._turns.has_turned(pose.distance_m, pose.heading_rad)

@@ -1,7 +1,8 @@
-"""Whether the vehicle stands, creeps or drives, from the picture alone."""
+"""Whether the vehicle stands, creeps or drives, and how it turns, from the picture alone."""
 
 import collections
 import math
+import statistics
 from typing import Literal, NamedTuple
 
 import cv2
@@ -24,11 +25,19 @@ _JUST_STOPPED_S = 15.0
 _CORNERS, _FEWEST_CORNERS = 60, 4
 _MIDDLE_SHARE = 0.36
 """This much of the picture's width is left out, since the vehicle ahead is there."""
+_PAN_SIZE = (96, 54)
+_PAN_POINTS = np.array([(x, y) for x in (24, 48, 72) for y in (11, 24)], np.float32)
+"""They lie above the road, where things are far enough to move by the turn alone."""
+_LEAST_AGREEMENT = 0.1
+"""A point moves with the others if it does so by this share of their shift. Driving on slows one side down."""
+_LONGEST_PAN_S = 0.35
+"""In a longer time, a turn moves the picture further than it can be followed."""
 
 
 class _Glance(NamedTuple):
     time_s: float
     grey: Pixels
+    small: Pixels
 
 
 class PictureMotion:
@@ -41,6 +50,8 @@ class PictureMotion:
         self._moved_s = -math.inf
         self.has_moved = False
         """A picture that never has may be mostly dashboard, and so cannot say that the vehicle stands."""
+        self.pan_widths = 0.0
+        """How far the whole picture has moved to the right so far, as it does when the vehicle turns left."""
 
     def add(self, image: Pixels, time_s: float) -> None:
         """Take a picture in BGR or grey."""
@@ -49,7 +60,11 @@ class PictureMotion:
         sampled = cv2.resize(image, (2 * _SIZE[0], 2 * _SIZE[1]))
         if sampled.ndim == 3:
             sampled = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
-        self._glances.append(_Glance(time_s, cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)))
+        grey = cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)
+        glance = _Glance(time_s, grey, cv2.resize(grey, _PAN_SIZE, interpolation=cv2.INTER_AREA))
+        if self._glances:
+            self.pan_widths += _pan_between(self._glances[-1], glance)
+        self._glances.append(glance)
         if self.latest_pace == "standing" or time_s - self._measured_s >= _WATCH_EVERY_S:
             self.pace()
 
@@ -66,6 +81,21 @@ class PictureMotion:
     def has_just_stopped(self) -> bool:
         """Whether the picture moved a little while ago and stands now. One that freezes stops dead, or stood before."""
         return self.pace() == "standing" and self._measured_s - self._moved_s <= _JUST_STOPPED_S
+
+
+def _pan_between(earlier: _Glance, later: _Glance) -> float:
+    """Return 0 unless nearly all of the picture moves one way. Cross traffic and wipers move only a part of it."""
+    if later.time_s - earlier.time_s > _LONGEST_PAN_S:
+        return 0.0
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        earlier.small, later.small, _PAN_POINTS, _PAN_POINTS.copy(), winSize=(15, 15), maxLevel=1
+    )
+    shifts = (moved - _PAN_POINTS)[found.ravel() > 0, 0].tolist()
+    if len(shifts) < _FEWEST_CORNERS:
+        return 0.0
+    shift: float = statistics.median(shifts)
+    dissenting = sum(other * shift < _LEAST_AGREEMENT * shift**2 for other in shifts)
+    return shift / _PAN_SIZE[0] if dissenting <= 1 else 0.0
 
 
 def _pace_between(earlier: _Glance, later: _Glance) -> Pace | None:
