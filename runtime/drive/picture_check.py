@@ -1,7 +1,9 @@
 """Whether a frame of a recording, or of a user's own loop, shows the road as it is now."""
 
+import math
 from typing import Literal
 
+from edgecaps.core.arrays import Pixels
 from edgecaps.core.image.yuv import luma_or_bgr
 from edgecaps.runtime.drive.motion.picture import PictureMotion
 from edgecaps.runtime.events import Frame, Header, Health, HealthEvent
@@ -12,6 +14,8 @@ Picture = Literal["new", "repeated", "blank"]
 
 _LONGEST_STILL_STAND_S = 30.0
 """An encoder may give a standing vehicle's picture as identical frames. That is believed for one red light."""
+_CLEAR_FOR_S = 0.095
+"""A picture that showed something is trusted for this long. A cover takes six times that to count as a fault."""
 
 
 class PictureCheck:
@@ -22,6 +26,7 @@ class PictureCheck:
         self._monitor = HealthMonitor()
         self._health: Health = "ok"
         self._changed_s = 0.0
+        self._clear_s = -math.inf
         self._is_a_stand: bool | None = None
 
     def look_at(self, header: Header, frame: Frame) -> tuple[Picture, list[HealthEvent]]:
@@ -37,7 +42,7 @@ class PictureCheck:
 
     def _judge(self, frame: Frame) -> Picture:
         image = luma_or_bgr(frame.image)
-        its_checksum = None if is_blank(image) else checksum(image)
+        its_checksum = None if self._is_blank(image, frame.time_s) else checksum(image)
         if self._monitor.frame(frame.time_s, its_checksum):
             self._changed_s = frame.time_s
             self._is_a_stand = None
@@ -48,3 +53,11 @@ class PictureCheck:
             self._is_a_stand = self._motion.has_just_stopped()
         is_believed = self._is_a_stand and frame.time_s - self._changed_s < _LONGEST_STILL_STAND_S
         return "new" if is_believed else "repeated"
+
+    def _is_blank(self, image: Pixels, time_s: float) -> bool:
+        if time_s - self._clear_s < _CLEAR_FOR_S:
+            return False
+        if is_blank(image):
+            return True
+        self._clear_s = time_s
+        return False

@@ -10,6 +10,7 @@ from edgecaps.bench.probes import under_load
 from edgecaps.bench.timer import interleave, percentile
 from edgecaps.bench.verdicts import Budget, advice, observations
 from edgecaps.machine.sensors import Sensors
+from edgecaps.reports.bench_page import write_bench_page
 from tests.support import STOP, class_folders, edgecaps
 
 QUICK = ("bench", "--seconds", 0.01, "--threads", 1)
@@ -49,6 +50,15 @@ def test_the_page_stands_alone(full, browser):
         browser.execute_script("return [...document.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:'))")
         == [True] * 5
     )
+
+
+@pytest.mark.parametrize("share", [0.6, 3.55])
+def test_the_page_explains_a_share_of_the_limit_that_cannot_be_true(full, tmp_path, share):
+    report = copy.deepcopy(full[0])
+    for row in report["results"]:
+        row["share_of_limit"] = share
+    write_bench_page(tmp_path / "bench.html", report)
+    assert ("the machine was busy" in (tmp_path / "bench.html").read_text()) == (share > 1)
 
 
 def test_a_broken_budget_or_a_bad_earlier_report_sets_the_exit_status(tmp_path):

@@ -95,3 +95,13 @@ def test_the_stock_form_computes_the_same_scores():
     network = lively_network(variants.classifier("multiscale", 5, width=0.1))
     pixels = torch.rand(3, 28, 28, 3) * 255
     torch.testing.assert_close(StockNetwork(network)(pixels), network(pixels), atol=1e-4, rtol=0)
+
+
+def test_coloured_light_only_shifts_each_channel_of_the_small_classifier_s_input():
+    network = Network(variants.classifier("edge", classes=5, width=0.25))
+    offset = network.architecture.log_offset
+    by_day = torch.rand(2, 40, 40, 3, generator=torch.Generator().manual_seed(0)) * 60 + 150
+    under_sodium = (by_day + offset) * torch.tensor([0.1, 0.4, 0.9]) - offset
+    change = network.normalise(under_sodium) - network.normalise(by_day)
+    assert change.std((1, 2)).max() < 1e-3
+    assert (change[..., 2] > change[..., 0] + 2).all()

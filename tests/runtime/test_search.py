@@ -6,9 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, SignEvent
+from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipeline, Sign, SignEvent
+from edgecaps.runtime.drive.tracking.position import Lens, Step
+from edgecaps.runtime.drive.tracking.tracker import Tracker
 from edgecaps.runtime.recognition.pyramid import level_step, whole_levels, windows
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
+from tests.journeys import reading
 from tests.support import KEEP_RIGHT, STOP, scene
 
 SIZE = (1280, 720)
@@ -57,6 +60,25 @@ def test_a_slow_camera_and_unrelated_frames_get_the_full_search(recogniser, pixe
         pixels_searched.clear()
         assert all(event.signs for event in Pipeline(source, recogniser) if isinstance(event, FrameResult))
         assert pixels_searched == [whole] * 3
+
+
+def test_the_frames_of_a_real_drive_are_not_taken_for_cuts(data, recogniser, pixels_searched):
+    events = Pipeline(data / "karlsruhe.mp4", recogniser)
+    frames = sum(isinstance(event, FrameResult) for event in events)
+    assert sum(pixels == max(pixels_searched) for pixels in pixels_searched) == (frames + 1) // 2
+
+
+def test_a_box_that_is_refused_twice_rests_until_it_has_grown(classifier):
+    tracker, lens = Tracker(classifier.card), Lens(*SIZE)
+    refused = Sign((800, 300, 840, 340), reading(classifier.card, "stop", 0.1), None, 0.9)
+    looks = []
+    for _ in range(6):
+        tracker.advance(Step(1 / 30, 0), lens)
+        looks.append(bool(tracker.expectations(lens).windows or not tracker.tracks))
+        tracker.update([refused] if looks[-1] else [], lens, has_searched_all=False)
+    assert looks == [True, True, False, False, False, False]
+    tracker.advance(Step(0.3, 4), lens)
+    assert tracker.expectations(lens).windows
 
 
 def test_a_confirmed_sign_is_predicted_between_looks_and_its_plate_is_seldom_read(recogniser, monkeypatch):

@@ -280,3 +280,9 @@ def test_on_a_gpu_a_resumed_run_equals_an_unbroken_one(signs, tmp_path):
     whole, broken = (fit(signs, tmp_path / name, epochs=20) for name in ("whole", "broken"))
     assert torch.cuda.max_memory_allocated() > 0
     assert whole.read(WEIGHTS) == broken.read(WEIGHTS)
+
+
+def test_a_threshold_that_is_given_counts_as_the_trained_one(signs, tmp_path):
+    edgecaps("train", "--data", signs / "train", "-o", tmp_path / "model", "--epochs", 1, "--threshold", 0.42, *SMALL)
+    card = open_folder(tmp_path / "model").card
+    assert (card.threshold, card.leniency) == (0.42, 1)

@@ -57,9 +57,10 @@ class PictureMotion:
         """Take a picture in BGR or grey."""
         if self._glances and time_s - self._glances[-1].time_s < _EVERY_S:
             return
-        sampled = cv2.resize(image, (2 * _SIZE[0], 2 * _SIZE[1]))
-        if sampled.ndim == 3:
-            sampled = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
+        rows = image[:: max(len(image) // (2 * _SIZE[1]), 1)]
+        if rows.ndim == 3:
+            rows = cv2.cvtColor(rows, cv2.COLOR_BGR2GRAY)
+        sampled = cv2.resize(rows, (2 * _SIZE[0], 2 * _SIZE[1]))
         grey = cv2.resize(sampled, _SIZE, interpolation=cv2.INTER_AREA)
         glance = _Glance(time_s, grey, cv2.resize(grey, _PAN_SIZE, interpolation=cv2.INTER_AREA))
         if self._glances:
@@ -70,13 +71,19 @@ class PictureMotion:
 
     def pace(self) -> Pace | None:
         """Return the pace over the latest pictures, or None if they cannot tell."""
-        if len(self._glances) > _APART and self._glances[-1].time_s != self._measured_s:
+        if len(self._glances) > _APART and self._is_due():
             self.latest_pace = _pace_between(self._glances[0], self._glances[-1])
             self._measured_s = self._glances[-1].time_s
             if self.latest_pace in ("creeping", "driving"):
                 self._moved_s = self._measured_s
                 self.has_moved = True
         return self.latest_pace
+
+    def _is_due(self) -> bool:
+        """A fast pace takes seconds to end, so it is measured only once over each stretch of time."""
+        if self.latest_pace == "driving":
+            return self._glances[0].time_s >= self._measured_s
+        return self._glances[-1].time_s != self._measured_s
 
     def has_just_stopped(self) -> bool:
         """Whether the picture moved a little while ago and stands now. One that freezes stops dead, or stood before."""

@@ -57,10 +57,7 @@ class Reading:
         self._mounting_votes = {mounting: MEMORY * votes for mounting, votes in self._mounting_votes.items()}
         self._mounting_votes[sign.mounting] = self._mounting_votes.get(sign.mounting, 0) + 1
 
-        # The detector's boxes have a least size, so one of just the card's size may hold a far smaller sign.
-        least_px = (1 - 2 * BOX_NOISE) * size_px
-        is_too_small = sign.detector_score is not None and least_px < self._card.smallest_sign_px
-        if self._accepted[class_id] < CONFIRM_READINGS or is_too_small:
+        if self._accepted[class_id] < CONFIRM_READINGS or self.is_too_small(sign, size_px):
             return False
         fused = self._fused(sign)
         second, best = np.sort(fused.prediction.scores)[-2:]
@@ -69,6 +66,11 @@ class Reading:
         self._near_views_read += is_near
         self.confirmed = fused
         return True
+
+    def is_too_small(self, sign: Sign, size_px: float) -> bool:
+        """The detector's boxes have a least size, so one of just the card's size may hold a far smaller sign."""
+        least_px = (1 - 2 * BOX_NOISE) * size_px
+        return sign.detector_score is not None and least_px < self._card.smallest_sign_px
 
     def count_views_of(self, earlier: "Reading") -> None:
         self._near_views += earlier._near_views

@@ -41,9 +41,12 @@ class Tracker:
         self.tracks: list[Track] = []
         self._may_rest: dict[Track, Sign] = {}
         """The tracks that need no look in this frame, with what they expect."""
+        self._keep_mounting: set[Track] = set()
+        """The tracks whose zone and plate are not read in this frame."""
 
     def advance(self, step: Step, lens: Lens) -> None:
         self._may_rest = {}
+        self._keep_mounting = set()
         for track in self.tracks:
             track.advance(step, lens)
         self.tracks = [track for track in self.tracks if track.matters or _is_fresh(track)]
@@ -67,6 +70,7 @@ class Tracker:
                 windows.append(box)
             if (mounting := track.looks.known_mounting(lens.size_px(box))) is not None:
                 mounted.append(dataclasses.replace(expected, mounting=mounting))
+                self._keep_mounting.add(track)
         return Expectations(windows, mounted)
 
     def update(
@@ -92,7 +96,9 @@ class Tracker:
                 # Of many small boxes, one is large enough by chance. The filter is not fooled by it.
                 size_px = min(lens.size_px(sign.box_xyxy), track.position.size_px(lens))
                 is_sure = track.reading.add(sign, size_px, is_cut)
-                track.looks.note(sign, lens.size_px(sign.box_xyxy), is_sure)
+                is_too_small = track.reading.is_too_small(sign, size_px)
+                has_read_mounting = track not in self._keep_mounting
+                track.looks.note(sign, lens.size_px(sign.box_xyxy), is_sure, is_too_small, has_read_mounting)
                 if is_sure:
                     self._merge_into(track, tracked, is_matched=[*matched.values(), *resting])
                     self._announce(track, tracked)
