@@ -18,7 +18,7 @@ from edgecaps.synthetic.materials import Materials, sign_crops
 from edgecaps.synthetic.studio import FAR_PX, READABLE_PX, Studio, pick
 from edgecaps.synthetic.subjects import boards, foreign, look_alikes
 from edgecaps.synthetic.subjects.designs import Designer
-from edgecaps.synthetic.subjects.lights import draw_light
+from edgecaps.synthetic.subjects.lights import draw_light, draw_tail_light
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
 from edgecaps.synthetic.subjects.signs import Drawing
 
@@ -36,6 +36,7 @@ def non_sign_makers(studio: Studio, false_alarms: Sequence[Pixels]) -> dict[str,
     return {
         "non-signs": _drawn_non_sign(studio, draw_non_sign),
         "lights": _drawn_non_sign(studio, draw_light),
+        "tail lights": _drawn_non_sign(studio, draw_tail_light),
         "backgrounds": lambda rng: (studio.background(rng), None),
         "false alarms": [(crop, None) for crop in false_alarms],
     }

@@ -10,6 +10,7 @@ from edgecaps.runtime import FrameResult, Frames, LimitEvent, PassedEvent, Pipel
 from edgecaps.runtime.drive.tracking.position import Lens, Step
 from edgecaps.runtime.drive.tracking.tracker import Tracker
 from edgecaps.runtime.recognition.pyramid import level_step, whole_levels, windows
+from edgecaps.runtime.sources.video_file import Video
 from edgecaps.synthetic.demo.drive import DrawnDrive, Post
 from tests.journeys import reading
 from tests.support import KEEP_RIGHT, STOP, scene
@@ -63,8 +64,8 @@ def test_a_slow_camera_and_unrelated_frames_get_the_full_search(recogniser, pixe
 
 
 def test_the_frames_of_a_real_drive_are_not_taken_for_cuts(data, recogniser, pixels_searched):
-    events = Pipeline(data / "karlsruhe.mp4", recogniser)
-    frames = sum(isinstance(event, FrameResult) for event in events)
+    with Video(data / "karlsruhe.mp4") as video:
+        frames = sum(isinstance(event, FrameResult) for event in Pipeline(video, recogniser))
     assert sum(pixels == max(pixels_searched) for pixels in pixels_searched) == (frames + 1) // 2
 
 

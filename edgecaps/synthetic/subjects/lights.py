@@ -1,4 +1,4 @@
-"""What shines at night and is no sign: street lamps, brake lights, lit windows, strings of lights and cars' badges."""
+"""What shines and is no sign: street lamps, cars' lights, lit windows, strings of lights and cars' badges."""
 
 import cv2
 import numpy as np
@@ -17,6 +17,25 @@ def draw_light(canvas: Canvas, rng: Rng) -> None:
     draw_one(
         (_street_lamp, _street_lamp, _brake_light, _window, _window, _string_of_lights, _badge, _badge), canvas, rng
     )
+
+
+def draw_tail_light(canvas: Canvas, rng: Rng) -> None:
+    """By day, a round, clear lamp in a red housing has a limit's colours. Its reflections can pass for digits."""
+    red = (rng.uniform(10, 50), rng.uniform(10, 50), rng.uniform(120, 240))
+    canvas.box(-1, -1, 1, 1, grey(rng.uniform(10, 120)) if rng.random() < 0.7 else any_colour(rng))
+    housing = np.array(regular(int(rng.choice([4, 5, 6, 24])), rng.uniform(1.1, 1.6), rng.uniform(0, 90)))
+    canvas.fill(housing * (rng.uniform(1, 1.6), rng.uniform(0.75, 1)) + rng.normal(0, 0.1, 2), red)
+    radius, level = rng.uniform(0.55, 0.85), rng.uniform(120, 225)
+    canvas.disc(0, 0, radius, grey(rng.uniform(110, 255)))
+    canvas.disc(0, 0, radius * rng.uniform(0.75, 0.92), grey(level * rng.uniform(0.5, 0.9)))
+    canvas.disc(0, 0, radius * rng.uniform(0.55, 0.75), grey(level))
+    for _ in range(rng.integers(2, 8)):
+        reach, start = radius * rng.uniform(0.15, 0.8), rng.uniform(0, 360)
+        reflection = arc(0, 0, reach, reach, start, start + rng.uniform(40, 200))
+        canvas.stroke(reflection, rng.uniform(0.05, 0.2), grey(min(level * rng.uniform(0.6, 1.5), 255)))
+    if rng.random() < 0.5:
+        canvas.disc(0, 0, radius * rng.uniform(0.12, 0.35), grey(rng.uniform(50, 255)))
+    canvas.image = cv2.GaussianBlur(canvas.image, (0, 0), rng.uniform(0.8, 2.5))
 
 
 def _bloom(canvas: Canvas, rng: Rng, glow: Colour) -> None:
