@@ -147,7 +147,7 @@ class _CpuLowering:
         scale, zero = self._grid(source)
         (weight,), (step,) = integer_matrix(graph.constants[node.input[1]][None])
         # ONNX Runtime's kernel for one row, which is twice as fast, takes no zero point. So the weights undo it.
-        undoing = rows_that_undo(weight, int(zero))
+        undoing = rows_that_undo(weight)
         margins = shape(0, 0, 0, 0, 0, 0, 0, undoing.shape[1])
         capsules = graph.add("Pad", f"{node.name}/padded", self._as_integers(source), margins, zero)
         product = graph.add("MatMulInteger", f"{node.name}/q", capsules, np.concatenate([weight, undoing], axis=1))

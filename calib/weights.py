@@ -39,15 +39,14 @@ def integer_kernel(
     return rounded.reshape(weight.shape).astype(np.int8), scales
 
 
-def rows_that_undo(matrices: NDArray[np.int8], zero_point: int) -> NDArray[np.int8]:
+def rows_that_undo(matrices: NDArray[np.int8]) -> NDArray[np.int8]:
     """Return further rows for each matrix, with which all of its columns add up to zero.
 
     If the inputs for those rows are the zero point, a product is the same as with the zero point taken off first.
     """
-    limit = min(np.iinfo(np.int8).max, 255 * CPU_WEIGHT_LIMIT // max(zero_point, 1))
     lacking = -matrices.sum(axis=1, keepdims=True, dtype=np.int32)
     rows: list[NDArray[np.int32]] = []
     while not rows or lacking.any():
-        rows.append(lacking.clip(-limit, limit))
+        rows.append(lacking.clip(-CPU_WEIGHT_LIMIT, CPU_WEIGHT_LIMIT))
         lacking = lacking - rows[-1]
     return np.concatenate(rows, axis=1).astype(np.int8)

@@ -86,3 +86,9 @@ def test_an_ordinary_mistake_in_a_job_names_its_argument(job, mistake, files, tm
     }
     with pytest.raises(edgecaps.EdgecapsError, match=next(iter(mistake))):
         getattr(edgecaps, job)(**usual.get(job, {}) | mistake)
+
+
+@pytest.mark.parametrize("sources", ["drive.mp4", ["drive.mp4"]])
+def test_a_pipeline_that_is_given_an_address_says_how_to_open_it(recogniser, sources):
+    with pytest.raises(edgecaps.EdgecapsError, match=r"sources holds a str.*Pipeline\.open"):
+        edgecaps.Pipeline(sources, recogniser)

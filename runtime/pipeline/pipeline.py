@@ -92,7 +92,7 @@ class Pipeline(Closing):
         search: SearchChoice = "auto",
         helpers: Sequence[Recogniser] = (),
     ) -> None:
-        self.sources = [sources] if isinstance(sources, Source) else list(sources)
+        self.sources = [sources] if isinstance(sources, Source | str | Path) else list(sources)
         _check_sources(self.sources, regions, one_drive)
         for reporter in filter(None, (motion, map_limit)):
             _check_reporter(self.sources, regions, reporter, one_drive)
@@ -277,6 +277,11 @@ def _motion_of(motion: LiveMotion, loop: SourceLoop, header: Header) -> Tick:
 
 
 def _check_sources(sources: Sequence[Source], regions: Regions | None, one_drive: bool) -> None:
+    for source in sources:
+        if not isinstance(source, Source):
+            raise InputError(
+                f"sources holds a {type(source).__name__}. Give `Frames`, or an address to `Pipeline.open`."
+            )
     cameras = sum(source.is_live for source in sources)
     check_camera_count(cameras)
     if not sources:
