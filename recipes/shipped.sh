@@ -49,7 +49,7 @@ stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
 stage detector 56 "${detector[@]}" --from first-detector --seed 1 --batch-size 64 --learning-rate 0.006
 # The classifier learns to refuse the detector's false alarms. In the second round, those that still fool it come first.
 stage first-classifier 110 "${classifier[@]}" --routing 2 --learning-rate 0.005
-stage model 24 "${classifier[@]}" --from first-classifier --seed 1 --learning-rate 0.0012
+stage model 28 "${classifier[@]}" --from first-classifier --seed 1 --learning-rate 0.0012
 wait $!
 if [ -n "${STAGES:-}" ]; then exit; fi
 

@@ -41,10 +41,10 @@ def measure(designer: Designer, canvas: Canvas, colour: Colour, rng: Rng) -> Non
     text = str(rng.choice((_TONNES, _ROUND_TONNES)[rng.integers(2)] if is_mass else _METRES))
     zoom, y = (1, 0) if kind == "weight" else (0.72, -0.3) if kind == "axle" else (rng.uniform(0.72, 1.05), 0)
     width = {1: 0.48, 2: 0.88, 3: 0.92}[len(text)] * rng.uniform(0.85, 1.15) * zoom
-    height, gap = rng.uniform(0.55, 0.82) * zoom, rng.uniform(0.03, 0.13)
-    unit_height = height * (rng.uniform(0.36, 0.8) if is_mass else rng.uniform(0.35, 0.7))
+    height, gap = rng.uniform(0.55, 0.82) * zoom, rng.uniform(0.02, 0.12)
+    unit_height = height * (rng.uniform(0.3, 0.75) if is_mass else rng.uniform(0.35, 0.7))
     unit_width = unit_height * rng.uniform(0.38, 0.6) if is_mass else rng.uniform(0.25, 0.52)
-    left = -(width + gap + unit_width) / 2 + rng.uniform(-0.02, 0.06)
+    left = -(width + gap + unit_width) / 2 + rng.uniform(-0.02, 0.1)
     canvas.place(left + width / 2, y)
     designer.typefaces.write(canvas, text, width, height, colour, rng)
     canvas.place(left + width + gap + unit_width / 2, y + (height - unit_height) / 2)
