@@ -23,6 +23,7 @@ from edgecaps.runtime.backends.base import on_black
 from edgecaps.runtime.recognition.pyramid import whole_levels
 from edgecaps.synthetic.demo.drive import DrawnDrive
 from edgecaps.synthetic.photograph import drawn_crops
+from edgecaps.synthetic.surroundings import drawn_surroundings
 
 Runner = Callable[[Pixels], Floats]
 
@@ -66,6 +67,9 @@ class CropSamples:
 
     def drawn(self, per_class: int = _DRAWN_PER_CLASS) -> Samples:
         size = self.card.architecture.input_hw
+        if self.card.architecture.name == "mounting":
+            views, class_ids = drawn_surroundings(per_class, len(self.card.labels), size)
+            return Samples(f"{len(views)} views of drawn poles", views, class_ids)
         signs = [sign_named(label) for label in self.card.labels]
         known = np.flatnonzero([sign is not None for sign in signs])
         if len(known) < len(signs) / 2:
