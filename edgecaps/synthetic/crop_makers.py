@@ -64,6 +64,7 @@ class SignMakers:
         # An empty ring is the sign that is most like nothing at all, so it needs the most examples.
         plain = [sign for sign in CATALOGUE if sign.kind == "other"] + [BY_LABEL["no vehicles"]] * 3
         plain += [sign for sign in CATALOGUE if sign.shape == "blue_disc"]  # their arrows differ most between countries
+        plain += [BY_LABEL["stop"]] * 2  # any word on red is there to be refused, and looks much like it
         places = [sign for sign in CATALOGUE if sign.is_board] + [BY_LABEL["town"], BY_LABEL["end of town"]] * 2
         return {
             "mirrored signs": self._mirrored,

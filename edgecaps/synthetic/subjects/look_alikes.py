@@ -165,6 +165,13 @@ def number_without_a_disc(designer: Designer, rng: Rng) -> Design:
         canvas.fill([*_SHIELD, *_SHIELD_FOOT], WHITE)
         designer.number(canvas, _number_or_letters(rng), BLACK, rng, zoom=rng.uniform(0.95, 1.35))
         return Design(canvas.image, backing=BLACK)
+    if kind < 0.6:  # only its straight edges tell a pale board from a bleached disc
+        board = Canvas(SURROUND * CANVAS_PX // 2)
+        board.place(zoom=1 / SURROUND)
+        half_width, half_height = rng.uniform(0.85, 1.8), rng.uniform(0.7, 1.25)
+        board.box(-half_width, -half_height, half_width, half_height, WHITE)
+        designer.number(board, _number_or_letters(rng), BLACK, rng, zoom=rng.uniform(0.55, 1.4) / SURROUND)
+        return Design.in_the_middle_of(board.image)
     face, ink = (light, dark) if rng.random() < 0.65 else (dark, light)
     canvas.box(-1, -1, 1, 1, face)
     designer.number(canvas, _number_or_letters(rng), ink, rng, zoom=rng.uniform(1, 2))
