@@ -39,13 +39,22 @@ def scene_sets(data: Path) -> dict[str, SceneSet]:
         "Sicily": SceneSet([_sure_signs(scene) for scene in sicilian_scenes(data / "Sicily")], can_judge=_is_on_a_sign),
         "India": SceneSet(listed_scenes(data / "India/limits.csv"), can_judge=_is_a_limit_or_end),
         "France": SceneSet(listed_scenes(data / "France/limits.csv"), can_judge=_is_a_limit_or_end),
-        "Night": SceneSet(listed_scenes(data / "Night/validate/signs.csv", is_large=_is_wide_enough)),
+        "Night": SceneSet(night_scenes(data / "Night/validate")),
         "Lettering": SceneSet([Scene(path) for path in held_out_lettering(data / "Lettering")]),
     }
 
 
 def sicilian_scenes(folder: Path) -> list[Scene]:
     return find_scenes(folder, names=ClassNames.of(None, RECIPES / "sicily-names.csv"))
+
+
+def night_scenes(folder: Path) -> list[Scene]:
+    """Its table leaves out some true signs. Those that a model has since found count neither way."""
+    scenes = {scene.path.name: scene for scene in listed_scenes(folder / "signs.csv", is_large=_is_wide_enough)}
+    table = RECIPES / "night-validation-more-signs.csv"
+    for row in parse_rows(read_lines(table), str(table), LABEL_COLUMNS):
+        scenes[row.text("file")].ignored.append(tuple(round(row.number(edge)) for edge in BOX_COLUMNS))
+    return list(scenes.values())
 
 
 def held_out_lettering(folder: Path) -> list[Path]:
