@@ -29,7 +29,7 @@ drawings=(--scenes "$data/GTSDB" --artwork "$data/StVO" "${fonts[@]/#/--fonts=}"
 roads=("${drawings[@]}" --data "$data/GTSRB" --scene-range 0-499 --more-labels "$recipes/gtsdb-more-signs.csv"
   --photographs "$data/Belarus" --backgrounds lettering)
 # Both thresholds were chosen on validation data.
-detector=("${roads[@]}" --arch detector --threshold 0.2)
+detector=("${roads[@]}" --arch detector --threshold 0.22)
 classifier=("${roads[@]}" --all-signs --partner detector --threshold 0.5 --batch-size 128)
 # Linux then reuses the memory of large tensors, which saves a sixth of each step.
 export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=16000000000
@@ -49,10 +49,13 @@ stage first-detector 5 "${detector[@]}" --batch-size 48 --learning-rate 0.008
 stage detector 56 "${detector[@]}" --from first-detector --seed 1 --batch-size 64 --learning-rate 0.006
 # The classifier learns to refuse the detector's false alarms. In the second round, those that still fool it come first.
 stage first-classifier 110 "${classifier[@]}" --routing 2 --learning-rate 0.005
-stage model 28 "${classifier[@]}" --from first-classifier --seed 1 --learning-rate 0.0012
+wait $!
+stage second-classifier 28 "${classifier[@]}" --from first-classifier --seed 1 --learning-rate 0.0012 &
+stage third-classifier 28 "${classifier[@]}" --from first-classifier --seed 2 --learning-rate 0.0012
 wait $!
 if [ -n "${STAGES:-}" ]; then exit; fi
 
+if [ ! -e model/model.json ]; then python "$recipes/average.py" "$data/GTSRB" model {second,third}-classifier; fi
 precisions=(--fp16 --int8)
 if [ -n "$trial_epochs" ]; then precisions=(); fi # barely trained networks do not pass the gate in these
 cp -r detector mounting model/

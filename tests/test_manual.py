@@ -57,7 +57,6 @@ def files(tmp_path_factory):
     video = save_video(folder / "drive.mp4", [drive.frame(n) for n in range(0, 45, 3)])
     shutil.copy(video, folder / "clips/20260504_140000.mp4")
     write_bag(folder / "drive.bag")
-    (folder / "recipes").symlink_to(ROOT / "recipes")
     class_folders(folder / "my-crops", {"stop": STOP, "give way": GIVE_WAY}, tracks=10)
     for seed, part in enumerate(("train", "test")):
         class_folders(folder / "GTSRB" / part, {n: n for n in (LIMIT_50, GIVE_WAY, STOP)}, tracks=6, seed=seed)

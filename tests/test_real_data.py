@@ -87,13 +87,9 @@ TARGETS = {
 # The shipped models miss these targets, as docs/models.md says. The bounds are the figures that it gives, with a sign
 # or two to spare, since CPUs round INT8 differently.
 SHORT_OF_TARGET = {
-    ("GTSRB", "top-1"): (0.9958, 1),
-    ("GTSDB", "recall"): (65 / 71, 1),
-    ("GTSDB", "precision"): (65 / 70, 1),
-    ("GTSDB", "plain limits flagged"): (0, 0.05),
-    ("Sicily", "signs found and right"): (0.91, 1),
-    ("India", "limits found and right"): (0.855, 1),
-    ("India", "limits read as another"): (0, 0.025),
+    ("GTSDB", "recall"): (66 / 71, 1),
+    ("GTSDB", "precision"): (66 / 70, 1),
+    ("India", "limits read as another"): (0, 0.02),
 }
 
 

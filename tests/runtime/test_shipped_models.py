@@ -33,11 +33,12 @@ def labels(recogniser, picture):
     return [sign.prediction.label for sign in recogniser.recognise(picture)]
 
 
-def test_a_number_is_a_limit_only_within_its_ring(recogniser):
+def test_a_number_is_a_limit_only_on_its_disc_which_may_be_bleached(recogniser):
     assert labels(recogniser, disc(road(), "70", RED)) == ["speed limit 70"]
     assert labels(recogniser, cv2.cvtColor(disc(road(), "70", RED), cv2.COLOR_BGR2GRAY)) == ["speed limit 70"]
-    marker = cv2.rectangle(road(), (124, 84), (196, 156), BLACK, -1)
-    for picture in (disc(road(), "70", WHITE, 1.2), disc(marker, "70", WHITE, 1.2)):
+    assert labels(recogniser, disc(road(), "70", WHITE, 1.2)) == ["speed limit 70"]
+    for picture in (road(), cv2.rectangle(road(), (60, 70), (260, 170), WHITE, -1)):
+        write(picture, "70", CENTRE, 1.2)
         assert labels(recogniser, picture) == []
 
 
@@ -71,6 +72,5 @@ def test_a_name_in_a_red_frame_is_a_town(recogniser):
     assert labels(recogniser, cv2.line(board(RED), (105, 140), (215, 100), RED, 6)) == ["end of town"]
 
 
-@pytest.mark.xfail(cv2.__version__.startswith("4."), reason="In OpenCV 4's lettering, the models take it for a town.")
 def test_a_bare_name_is_no_town(recogniser):
     assert labels(recogniser, board(BLACK)) == []
