@@ -29,7 +29,7 @@ def main() -> None:
     networks[0].load_state_dict(mean)
 
     notes = [folder.card.training["note"] for folder in folders]
-    record = folders[-1].card.training | {"note": f"The average of {' and '.join(notes)}"}
+    record = folders[-1].card.training | {"note": ", averaged with ".join(notes)}
     card = folders[-1].card.model_copy(update={"training": record})
     calibration, [held_out, *_] = CropSamples(card).real(args.data)
     export = first_export(networks[0].eval(), card, held_out)

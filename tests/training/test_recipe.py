@@ -50,7 +50,7 @@ def test_it_makes_all_three_networks_and_resumes_without_training_again(tmp_path
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     first, again = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
     assert (first.returncode, again.returncode) == (0, 0), first.stderr + again.stderr
-    assert (first.stderr.count("Training "), again.stderr.count("Training ")) == (5, 0)
+    assert (first.stderr.count("Training "), again.stderr.count("Training ")) == (6, 0)
     assert [path.name for path in (tmp_path / "out/lettering").iterdir()] == ["004.png"]
     folders = [open_folder(tmp_path / "out/model" / name) for name in ("", *COMPANIONS)]
     assert all(folder.has("calibration.json") for folder in folders)
