@@ -1,6 +1,7 @@
 """The whole recogniser as one graph: as other programs run it, and as our own runtime does."""
 
 import math
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import onnx
 import onnxruntime
 import pytest
 
+from edgecaps import Recogniser
 from edgecaps.core.errors import BackendError, GateError, InputError, ModelError
 from edgecaps.core.image.frame_format import PLACES, FrameFormat
 from edgecaps.core.image.yuv import ALL_COLOURS, YuvImage
@@ -93,11 +95,13 @@ def test_a_run_makes_its_own_graph_for_any_size_without_an_export(pixel_format):
     assert {sign.prediction.class_id for sign in result.signs} == {STOP, LIMIT_50}
 
 
-def test_one_graph_serves_streams_of_any_colours(recogniser):
+def test_one_graph_serves_streams_of_any_colours():
+    """The built-in classifier is made to ignore a cast, so an earlier one shows a wrong conversion better."""
+    model = Path(__file__).parents[1] / "released/0.4.0/model"
     picture = scene([(STOP, 250, 170, 60), (LIMIT_50, 10, 20, 30)], (322, 246))
     images = [YuvImage.from_bgr(picture, colours) for colours in ALL_COLOURS]
     [format] = {FrameFormat.of(image) for image in images}
-    with FrameGraph(recogniser, format) as graph:
+    with Recogniser.load(model, backend="onnxruntime") as recogniser, FrameGraph(recogniser, format) as graph:
         scores = np.array([sorted(sign.prediction.score for sign in graph.search(image))[-2:] for image in images])
     assert np.ptp(scores, axis=0).max() < 0.02 and scores.min() > 0.7
 
