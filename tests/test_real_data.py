@@ -29,7 +29,7 @@ def test_run_gives_the_answers_of_eval(data, int8):
     options = ("--crops", "--backend", "onnxruntime", "--precision", "int8", "--jsonl", "-")
     frames = records(edgecaps("run", data / "GTSRB/Final_Test/Images", *options).stdout, "frame")
     best = {Path(frame["path"]).name: frame["signs"][0]["top"][0] for frame in frames}
-    assert [best[path.name]["class_id"] for path in int8.paths] == int8.answers.tolist()
+    assert [best[path.name]["class_id"] for path in int8.paths] == [int8.card.class_ids[at] for at in int8.answers]
     np.testing.assert_allclose([best[path.name]["score"] for path in int8.paths], int8.scores, atol=2e-5)
 
 
