@@ -17,6 +17,9 @@ from edgecaps.core.arrays import Floats
 from edgecaps.core.model.architecture import INPUT
 from edgecaps.core.onnx.graphs import GraphWriter, attributes_of, shape, with_plain_sums
 
+_LOG_STEP = 2.0**-10
+"""On this grid, a channel's logarithms add up exactly in any order. So the batch size changes no rounding."""
+
 
 def int8_for_tensorrt(fp32: onnx.ModelProto, calibration: Calibration) -> onnx.ModelProto:
     """Return the graph with Q/DQ on the weights and inputs of convolutions, and none before their ReLUs."""
@@ -161,4 +164,5 @@ class _CpuLowering:
         pixels = graph.add("Reshape", f"{node.name}/pixels", self._fp32.graph.input[0].name, shape(-1))
         places = graph.add("Cast", f"{node.name}/places", pixels, to=onnx.TensorProto.INT32)
         offset = graph.constants[self._makers[node.input[0]].input[1]]
-        graph.add("GatherElements", node.name, np.log(np.arange(256, dtype=np.float32) + offset), places)
+        logs = np.log(np.arange(256, dtype=np.float32) + offset)
+        graph.add("GatherElements", node.name, np.round(logs / _LOG_STEP) * _LOG_STEP, places)
