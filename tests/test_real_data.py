@@ -84,7 +84,7 @@ TARGETS = {
     ("France", "limits read as another"): (0, 0),
     ("France", "ends right, and flagged as a zone's"): (1, 1),
 }
-# The shipped models miss these targets, as docs/models.md says. The bounds are the figures that it gives, with a sign
+# The shipped models miss these targets. The bounds are the figures that docs/models.md gives, with a sign
 # or two to spare, since CPUs round INT8 differently.
 SHORT_OF_TARGET = {
     ("GTSDB", "recall"): (66 / 71, 1),

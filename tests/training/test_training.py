@@ -18,7 +18,7 @@ from edgecaps.data.scene_crops import training_crops
 from edgecaps.data.scenes import find_scenes
 from edgecaps.runtime import Detector
 from edgecaps.synthetic.materials import Materials
-from edgecaps.training.augmentation.batches import Marks, augment
+from edgecaps.training.augmentation.batches import Allowances, augment
 from edgecaps.training.classifier.job import ClassifierJob, ClassifierRecipe
 from edgecaps.training.classifier.train import train_classifier
 from edgecaps.training.detector.job import DetectorJob, DetectorRecipe
@@ -266,7 +266,7 @@ def test_the_detector_and_a_classifier_train_on_scenes(gtsrb, tmp_path):
 def test_augmentation_keeps_a_sign_readable(classifier):
     crops = torch.from_numpy(np.stack([crop(n, 48) for n in range(43)] * 4))
     nowhere = torch.zeros(len(crops), dtype=torch.bool)
-    changed = augment(crops, 40, torch.Generator().manual_seed(0), Marks(nowhere, nowhere, nowhere))
+    changed = augment(crops, 40, torch.Generator().manual_seed(0), Allowances(nowhere, nowhere, nowhere))
     assert 0 <= changed.min() <= changed.max() <= 255
     assert not torch.equal(changed[0], changed[43])
     assert (classifier.backend.run(changed.byte().numpy()).argmax(1) == np.arange(172) % 43).mean() > 0.85

@@ -11,7 +11,7 @@ from edgecaps.training.augmentation.light import HARSH_SHARE, relight, sometimes
 from edgecaps.training.augmentation.optics import SHAKEN_SHARE, blur, coarsen_colour, shade
 
 
-class Marks(NamedTuple):
+class Allowances(NamedTuple):
     """For each crop of a batch, which changes would make it another class."""
 
     needs_colour: Tensor
@@ -22,13 +22,13 @@ class Marks(NamedTuple):
     """Only these are turned far, since that makes one arrow another."""
 
 
-def augment(crops: Tensor, size: int, generator: torch.Generator, marks: Marks) -> Tensor:
+def augment(crops: Tensor, size: int, generator: torch.Generator, allowances: Allowances) -> Tensor:
     """Return crops of that size. Nothing is mirrored, since that changes the class."""
     dice = Dice(len(crops), generator)
     is_harsh = dice.chance(HARSH_SHARE)
-    may_lose_colour = ~marks.needs_colour.view(-1, 1, 1, 1)
-    skewed = dice.chance(SKEWED_SHARE) * marks.may_skew.view(-1, 1, 1, 1)
-    cut = dice.chance(CUT_SHARE) * (1 - skewed) * ~marks.needs_rim.view(-1, 1, 1, 1)
+    may_lose_colour = ~allowances.needs_colour.view(-1, 1, 1, 1)
+    skewed = dice.chance(SKEWED_SHARE) * allowances.may_skew.view(-1, 1, 1, 1)
+    cut = dice.chance(CUT_SHARE) * (1 - skewed) * ~allowances.needs_rim.view(-1, 1, 1, 1)
     images = reframe(_as_images(crops), size, dice, skewed, cut)
     images = coarsen_colour(blur(shade(images, dice), dice, is_harsh, shaken=dice.chance(SHAKEN_SHARE)), dice)
     images = relight(images, dice, is_harsh, may_lose_colour)

@@ -16,7 +16,7 @@ from edgecaps.core.model.architecture import Architecture, CapsuleHead
 from edgecaps.core.model.catalogue import ALL_CLASSES, BY_LABEL, SignType
 from edgecaps.data.crop_sets import CropSet
 from edgecaps.data.sampling import balanced, load_crops, validation_mask
-from edgecaps.training.augmentation.batches import Marks, augment, augment_gently
+from edgecaps.training.augmentation.batches import Allowances, augment, augment_gently
 from edgecaps.training.classifier.job import ClassifierJob
 from edgecaps.training.classifier.losses import NO_CLASS, cross_entropy, margin_loss
 from edgecaps.training.classifier.pool import CropPool, Part, make_pool
@@ -105,8 +105,8 @@ class ClassifierTask:
             if self._job.recipe.augmentation == "gentle":
                 crops = augment_gently(crops, self._size, generator)
             else:
-                marks = Marks(self._needs_colour[chosen], self._needs_rim[chosen], self._may_skew[chosen])
-                crops = augment(crops, self._size, generator, marks)
+                allowances = Allowances(self._needs_colour[chosen], self._needs_rim[chosen], self._may_skew[chosen])
+                crops = augment(crops, self._size, generator, allowances)
         losses = self._loss(network(crops), self._targets[chosen])
         if self._job.recipe.repeats_hard_crops:
             self._sampler.note(self._group.gather(chosen), self._group.gather(losses.detach()))

@@ -25,7 +25,7 @@ from edgecaps.models.weights import network_from_folder
 from edgecaps.synthetic.studio import Studio
 from edgecaps.synthetic.subjects import foreign, look_alikes
 from edgecaps.synthetic.subjects.non_signs import draw_non_sign
-from edgecaps.training.augmentation.batches import Marks, augment
+from edgecaps.training.augmentation.batches import Allowances, augment
 from edgecaps.training.classifier.losses import NO_CLASS, cross_entropy, margin_loss
 from edgecaps.training.classifier.pool import STORED_SCALE
 from edgecaps.training.fine_tuning.job import FineTuningJob
@@ -155,7 +155,7 @@ class KeepingTask:
         """A user's non-sign may differ from a sign only at its rim or in its colour, which must not be taken away."""
         nowhere = torch.zeros(len(crops), dtype=torch.bool, device=crops.device)
         spared = nowhere if are_non_signs is None else are_non_signs
-        return augment(crops, self._size, self._generator, Marks(spared, spared, may_skew=nowhere))
+        return augment(crops, self._size, self._generator, Allowances(spared, spared, may_skew=nowhere))
 
     def loss(self, network: nn.Module, count: int, seed: int) -> Tensor:
         network.eval()  # BatchNorm keeps the statistics of the real photographs that it was trained on
